@@ -1,0 +1,63 @@
+export type FailureCode =
+  /** The command line is wrong: exit 2. */
+  | 'usage'
+  /** A file, a credential or the Secret cannot be used as it is. */
+  | 'input'
+  /** No usable connection, and trying again would not help: TLS, a proxy's refusal, not an API server. */
+  | 'connection'
+  /** The API server cannot answer just now. */
+  | 'unavailable'
+  | 'unauthorized'
+  /** RBAC does not grant the request. */
+  | 'denied'
+  /** Validation, admission or a quota refused the write. */
+  | 'rejected'
+  /** Someone else wrote first. */
+  | 'conflict'
+  /** The object is not there, or not yet. */
+  | 'missing'
+  | 'timeout'
+  | 'interrupted';
+
+interface FailureOptions extends ErrorOptions {
+  /** The least time, in milliseconds, before another try. */
+  retryAfter?: number;
+}
+
+/** Anything that goes wrong in a way we can explain: what happened, then what to do next. */
+export class Failure extends Error {
+  readonly retryAfter: number;
+
+  constructor(
+    readonly code: FailureCode,
+    readonly problem: string,
+    readonly remedy = '',
+    options: FailureOptions = {},
+  ) {
+    super(`${problem} ${remedy}`.trim(), options);
+    this.retryAfter = options.retryAfter ?? 0;
+  }
+}
+
+export function isFailure(error: unknown, ...codes: FailureCode[]): error is Failure {
+  return error instanceof Failure && codes.includes(error.code);
+}
+
+/** The result of `work`, or its failure if that has one of the codes. */
+export async function orFailure<T>(work: Promise<T>, ...codes: FailureCode[]): Promise<T | Failure> {
+  try {
+    return await work;
+  } catch (error) {
+    if (isFailure(error, ...codes)) return error;
+    throw error;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The code that Node gives a system or TLS error, such as ENOENT. */
+export function systemCode(error: unknown): string {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}

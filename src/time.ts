@@ -1,0 +1,44 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+export const YEAR = 365 * DAY;
+
+const UNITS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: SECOND,
+  m: MINUTE,
+  h: HOUR,
+  d: DAY,
+  y: YEAR,
+};
+
+/** Go's durations, plus days and years, in milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  const terms = text.replace(/^\+/, '');
+  if (terms === '0') return 0;
+  let total = 0;
+  let length = 0;
+  for (const [term, amount, unit = ''] of terms.matchAll(/(\d+(?:\.\d*)?|\.\d+)([nuµμm]s|[smhdy])/gy)) {
+    total += Number(amount) * (UNITS[unit] ?? Number.NaN);
+    length += term.length;
+  }
+  return length > 0 && length === terms.length && Number.isFinite(total) ? total : undefined;
+}
+
+/** In the largest unit that fits twice, rounded: for people, not for parsing. */
+export function formatDuration(milliseconds: number): string {
+  for (const unit of ['y', 'd', 'h', 'm']) {
+    const amount = milliseconds / (UNITS[unit] ?? 1);
+    if (amount >= 2) return `${Math.round(amount)}${unit}`;
+  }
+  return `${Number((milliseconds / SECOND).toFixed(3))}s`;
+}
+
+export function formatTime(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+}
