@@ -1,0 +1,11 @@
+// The module alone loads in a fraction of the time that all of node-forge takes, but has no types of its own.
+declare module 'node-forge/lib/asn1.js' {
+  import type { asn1 } from 'node-forge';
+
+  const module: Omit<typeof asn1, 'fromDer'> & {
+    fromDer(bytes: string, options: { decodeBitStrings: boolean }): asn1.Asn1;
+    dateToUtcTime(date: Date): string;
+    dateToGeneralizedTime(date: Date): string;
+  };
+  export default module;
+}

@@ -1,0 +1,117 @@
+import { createHash, type KeyObject, randomBytes, sign } from 'node:crypto';
+import { SECOND } from '../time.ts';
+import { BACKDATE, toPem } from './certificate.ts';
+import * as der from './der.ts';
+import { addressBytes, isAddress } from './hosts.ts';
+import { generateKeys, type KeyType } from './keys.ts';
+
+export interface Order {
+  hosts: readonly string[];
+  keyType: KeyType;
+  lifetime: number;
+}
+
+/** A CA and the one certificate that it ever signs, in PEM. The CA's key is gone. */
+export interface Generation {
+  ca: string;
+  cert: string;
+  key: string;
+}
+
+const OID = {
+  commonName: '2.5.4.3',
+  organization: '2.5.4.10',
+  subjectKeyId: '2.5.29.14',
+  keyUsage: '2.5.29.15',
+  subjectAltName: '2.5.29.17',
+  basicConstraints: '2.5.29.19',
+  authorityKeyId: '2.5.29.35',
+  extendedKeyUsage: '2.5.29.37',
+  serverAuth: '1.3.6.1.5.5.7.3.1',
+  ecdsaWithSha256: '1.2.840.10045.4.3.2',
+  ecdsaWithSha384: '1.2.840.10045.4.3.3',
+  rsaWithSha256: '1.2.840.113549.1.1.11',
+};
+const KEY_CERT_SIGN = der.bits(Buffer.of(0x04), 2);
+const DIGITAL_SIGNATURE = der.bits(Buffer.of(0x80), 7);
+const SIGNATURE_AND_ENCIPHERMENT = der.bits(Buffer.of(0xa0), 5);
+const LONGEST_COMMON_NAME = 64;
+
+export async function issue(order: Order, now: number, newSerial = (): Buffer => randomBytes(16)): Promise<Generation> {
+  const [caKeys, leafKeys] = await Promise.all([generateKeys(order.keyType), generateKeys(order.keyType)]);
+  const ca = describeKey(caKeys.publicKey);
+  const leaf = describeKey(leafKeys.publicKey);
+  // Verifiers look a CA up by subject, and a bundle holds several generations.
+  const issuer = name(`webhook-certgen CA ${ca.id.toString('hex', 0, 8)}`);
+  const start = now - (now % SECOND);
+  const { hash, algorithm } = signatureOf(order.keyType);
+
+  const certify = (subject: der.Der, key: PublicKey, extensions: der.Der[]): string => {
+    const body = der.sequence(
+      der.explicit(0, der.integer(Buffer.of(2))),
+      der.integer(newSerial()),
+      algorithm,
+      issuer,
+      der.sequence(der.time(start - BACKDATE), der.time(start + order.lifetime)),
+      subject,
+      key.info,
+      der.explicit(
+        3,
+        der.sequence(
+          ...extensions,
+          extension(OID.subjectKeyId, der.octets(key.id)),
+          extension(OID.authorityKeyId, der.sequence(der.implicit(0, ca.id))),
+        ),
+      ),
+    );
+    return toPem(der.encode(der.sequence(body, algorithm, der.bits(sign(hash, der.encode(body), caKeys.privateKey)))));
+  };
+
+  const commonName = order.hosts.find((host) => host.length <= LONGEST_COMMON_NAME) ?? 'webhook';
+  return {
+    ca: certify(issuer, ca, [
+      critical(OID.basicConstraints, der.sequence(der.TRUE, der.integer(Buffer.of(0)))),
+      critical(OID.keyUsage, KEY_CERT_SIGN),
+    ]),
+    cert: certify(name(commonName), leaf, [
+      critical(OID.basicConstraints, der.sequence()),
+      critical(OID.keyUsage, order.keyType.startsWith('rsa') ? SIGNATURE_AND_ENCIPHERMENT : DIGITAL_SIGNATURE),
+      extension(OID.extendedKeyUsage, der.sequence(der.oid(OID.serverAuth))),
+      extension(OID.subjectAltName, der.sequence(...order.hosts.map(alternativeName))),
+    ]),
+    key: leafKeys.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
+  };
+}
+
+interface PublicKey {
+  info: der.Der;
+  id: Buffer;
+}
+
+function describeKey(key: KeyObject): PublicKey {
+  const info = key.export({ type: 'spki', format: 'der' });
+  return { info: der.decode(info), id: createHash('sha256').update(info).digest().subarray(0, 20) };
+}
+
+function signatureOf(type: KeyType): { hash: string; algorithm: der.Der } {
+  if (type === 'ecdsa-p256') return { hash: 'sha256', algorithm: der.sequence(der.oid(OID.ecdsaWithSha256)) };
+  if (type === 'ecdsa-p384') return { hash: 'sha384', algorithm: der.sequence(der.oid(OID.ecdsaWithSha384)) };
+  return { hash: 'sha256', algorithm: der.sequence(der.oid(OID.rsaWithSha256), der.NULL) };
+}
+
+function name(commonName: string): der.Der {
+  const attribute = (id: string, value: string): der.Der => der.set(der.sequence(der.oid(id), der.utf8(value)));
+  return der.sequence(attribute(OID.organization, 'webhook-certgen'), attribute(OID.commonName, commonName));
+}
+
+function alternativeName(host: string): der.Der {
+  return isAddress(host) ? der.implicit(7, addressBytes(host)) : der.implicit(2, Buffer.from(host));
+}
+
+function extension(id: string, value: der.Der): der.Der {
+  return der.sequence(der.oid(id), der.octets(der.encode(value)));
+}
+
+function critical(id: string, value: der.Der): der.Der {
+  return der.sequence(der.oid(id), der.TRUE, der.octets(der.encode(value)));
+}

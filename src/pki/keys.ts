@@ -1,0 +1,35 @@
+import { createPrivateKey, generateKeyPair, type KeyObject, type KeyPairKeyObjectResult } from 'node:crypto';
+import { promisify } from 'node:util';
+
+export const KEY_TYPES = ['ecdsa-p256', 'ecdsa-p384', 'rsa-2048', 'rsa-3072', 'rsa-4096'] as const;
+export type KeyType = (typeof KEY_TYPES)[number];
+
+const CURVES: Record<string, string> = { prime256v1: 'p256', secp384r1: 'p384', secp521r1: 'p521' };
+
+export function generateKeys(type: KeyType): Promise<KeyPairKeyObjectResult> {
+  const generate = promisify(generateKeyPair);
+  const size = Number(type.replace(/\D+/, ''));
+  return type.startsWith('rsa')
+    ? generate('rsa', { modulusLength: size })
+    : generate('ec', { namedCurve: `P-${size}` });
+}
+
+/** Named as --key-type names it, also for the types that we do not issue. */
+export function keyTypeOf(key: KeyObject): string {
+  const { modulusLength, namedCurve } = key.asymmetricKeyDetails ?? {};
+  if (namedCurve) return `ecdsa-${CURVES[namedCurve] ?? namedCurve}`;
+  return [key.asymmetricKeyType ?? 'unknown', modulusLength].filter(Boolean).join('-');
+}
+
+export function holdsPrivateKey(pem: string): boolean {
+  return pem.includes('PRIVATE KEY-----');
+}
+
+/** PKCS#8, SEC 1 or PKCS#1. */
+export function parsePrivateKey(pem: string): KeyObject | undefined {
+  try {
+    return holdsPrivateKey(pem) ? createPrivateKey(Buffer.from(pem, 'latin1')) : undefined;
+  } catch {
+    return undefined;
+  }
+}
