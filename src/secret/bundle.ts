@@ -1,0 +1,45 @@
+// Which CAs a bundle keeps. They stand newest first; dates would not do, for clocks differ and a second is long.
+import { type Certificate, parseCertificates, toPem } from '../pki/certificate.ts';
+import { issuersOf } from '../pki/trust.ts';
+import type { SecretState } from './state.ts';
+
+export const MOST_CAS = 8;
+
+const format = (cas: Certificate[]): string => cas.map(({ x509 }) => toPem(x509.raw)).join('');
+
+function without(cas: Certificate[], others: Certificate[]): Certificate[] {
+  const unwanted = new Set(others.map(({ fingerprint }) => fingerprint));
+  return cas.filter(({ fingerprint }) => !unwanted.has(fingerprint));
+}
+
+function liveCas({ live, bundle }: SecretState): Certificate[] {
+  return issuersOf(live.chain, bundle.cas);
+}
+
+function stagedCas(state: SecretState): Certificate[] {
+  const { staged, bundle } = state;
+  if (!staged) return [];
+  const live = liveCas(state);
+  // When the staged certificate is past reading, its CA is still known by its place: just ahead of the live one.
+  const byPlace = live[0] && bundle.cas[1] === live[0] ? bundle.cas.slice(0, 1) : [];
+  return without(staged.chain.length > 0 ? issuersOf(staged.chain, bundle.cas) : byPlace, live);
+}
+
+/** The CAs that neither the live nor the staged certificate needs. */
+export function earlierCas(state: SecretState): Certificate[] {
+  return without(state.bundle.cas, [...liveCas(state), ...stagedCas(state)]);
+}
+
+/** The bundle without the staged pair's CA, tidied, and with `newCa` in front if there is one. */
+export function rebuiltBundle(state: SecretState, now: number, newCa = ''): string {
+  const unexpired = (cas: Certificate[]): Certificate[] => cas.filter(({ notAfter }) => notAfter >= now);
+  const needed = [...parseCertificates(newCa), ...unexpired(liveCas(state))];
+  return format([...needed, ...unexpired(earlierCas(state)).slice(0, Math.max(0, MOST_CAS - needed.length))]);
+}
+
+/** The bundle without those CAs, as far as they are still earlier ones. Undefined if that changes nothing. */
+export function bundleWithout(state: SecretState, cas: Certificate[]): string | undefined {
+  const earlier = earlierCas(state);
+  const dropped = without(earlier, without(earlier, cas));
+  return dropped.length > 0 ? format(without(state.bundle.cas, dropped)) : undefined;
+}

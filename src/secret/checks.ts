@@ -1,0 +1,160 @@
+import { Failure } from '../failure.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import { covers } from '../pki/hosts.ts';
+import type { KeyType } from '../pki/keys.ts';
+import { trustedUntil } from '../pki/trust.ts';
+import { formatDuration, formatTime } from '../time.ts';
+import type { Bundle, Pair } from './state.ts';
+
+export type ReasonCode =
+  | 'ca-unreadable'
+  | 'cert-unreadable'
+  | 'key-unreadable'
+  | 'key-mismatch'
+  | 'chain-broken'
+  | 'not-for-servers'
+  | 'expired'
+  | 'renew-requested'
+  | 'host-not-covered'
+  | 'key-type-differs'
+  | 'lifetime-too-long'
+  | 'renewal-due';
+
+export interface Reason {
+  code: ReasonCode;
+  /** Fits after "because". */
+  text: string;
+}
+
+/** What the flags ask of a certificate. What they leave out is never a reason to renew. */
+export interface Policy {
+  hosts: readonly string[];
+  keyType?: KeyType | undefined;
+  validity?: number | undefined;
+  renewBefore?: number | undefined;
+  renew?: boolean;
+}
+
+interface Subject {
+  pair: Pair;
+  leaf: Certificate;
+  /** When the bundle stops trusting the pair. */
+  expires: number | undefined;
+  policy: Policy;
+  now: number;
+}
+
+type Check = [ReasonCode, (subject: Subject) => string | false];
+
+const SERVER_USAGES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
+
+const UNUSABLE: Check[] = [
+  ['key-unreadable', ({ pair }) => !pair.privateKey && unreadable(pair.keyName, pair.key, 'private key')],
+  [
+    'key-mismatch',
+    ({ pair, leaf }) =>
+      !(pair.privateKey && leaf.x509.checkPrivateKey(pair.privateKey)) &&
+      `the key in "${pair.keyName}" does not match the certificate in "${pair.certName}"`,
+  ],
+  [
+    'chain-broken',
+    ({ pair, expires }) => expires === undefined && `no CA of the bundle signed the certificate in "${pair.certName}"`,
+  ],
+  [
+    'not-for-servers',
+    ({ leaf }) =>
+      leaf.x509.keyUsage?.some((usage) => SERVER_USAGES.includes(usage)) === false &&
+      'the certificate is not for servers (it lacks serverAuth)',
+  ],
+  [
+    'expired',
+    ({ leaf, expires = leaf.notAfter, now }) =>
+      now > expires && `the certificate${expires < leaf.notAfter ? "'s CA" : ''} expired at ${formatTime(expires)}`,
+  ],
+];
+
+const DUE: Check[] = [
+  ['renew-requested', ({ policy }) => policy.renew === true && '--renew asks for a new certificate'],
+  [
+    'host-not-covered',
+    ({ pair, policy }) => {
+      const hosts = uncovered(pair, policy.hosts);
+      return hosts.length > 0 && `the certificate does not cover ${hosts.join(', ')}`;
+    },
+  ],
+  [
+    'key-type-differs',
+    ({ leaf, policy: { keyType = leaf.keyType } }) =>
+      keyType !== leaf.keyType && `the key is ${leaf.keyType}, not ${keyType}`,
+  ],
+  [
+    'lifetime-too-long',
+    ({ leaf, policy: { validity = leaf.lifetime } }) =>
+      leaf.lifetime > validity &&
+      `the certificate's lifetime (${formatDuration(leaf.lifetime)}) is longer than --validity (${formatDuration(validity)})`,
+  ],
+  [
+    'renewal-due',
+    ({ leaf, expires = leaf.notAfter, policy, now }) =>
+      now >= renewalTime(leaf, expires, policy) && `the certificate expires soon, at ${formatTime(expires)}`,
+  ],
+];
+
+function unreadable(name: string, value: string, what: string): string {
+  if (value.trim() === '') return `the key "${name}" is missing or empty`;
+  const hint = value.includes('-----BEGIN') ? ' (its PEM is cut, indented, encrypted or behind a byte order mark)' : '';
+  return `the key "${name}" holds no readable ${what}${hint}`;
+}
+
+function firstReason(checks: Check[], pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {
+  const [leaf] = pair.chain;
+  if (!leaf) return { code: 'cert-unreadable', text: unreadable(pair.certName, pair.cert, 'certificate') };
+  const subject = { pair, leaf, expires: trustedUntil(pair.chain, bundle.cas), policy, now };
+  for (const [code, check] of checks) {
+    const text = check(subject);
+    if (text) return { code, text };
+  }
+  return undefined;
+}
+
+export function whyNoCa(bundle: Bundle): Reason | undefined {
+  if (bundle.cas.length > 0) return undefined;
+  return { code: 'ca-unreadable', text: unreadable(bundle.keyName, bundle.pem, 'CA certificate') };
+}
+
+export function whyUnusable(pair: Pair, bundle: Bundle, now: number): Reason | undefined {
+  return whyNoCa(bundle) ?? firstReason(UNUSABLE, pair, bundle, { hosts: [] }, now);
+}
+
+export function whyDue(pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {
+  return firstReason(DUE, pair, bundle, policy, now);
+}
+
+export function renewalTime(leaf: Certificate, expires: number, policy: Policy): number {
+  return expires - (policy.renewBefore ?? leaf.lifetime / 3);
+}
+
+export function uncovered({ chain: [leaf] }: Pair, hosts: readonly string[]): string[] {
+  return hosts.filter((host) => !leaf || !covers(leaf.hosts, host));
+}
+
+/** The hosts that work now and would not with the staged pair. */
+export function hostsLost(live: Pair, staged: Pair, hosts: readonly string[]): string[] {
+  return uncovered(staged, hosts).filter((host) => uncovered(live, [host]).length === 0);
+}
+
+/** A start in the future says more about the clocks than about the certificate. */
+export function clockSkew({ chain: [leaf] }: Pair, now: number): string | undefined {
+  if (!leaf || leaf.notBefore <= now) return undefined;
+  return `The certificate is not valid before ${formatTime(leaf.notBefore)}, which is still to come. Check this machine's clock, and that of the one that made it.`;
+}
+
+/** Otherwise every new certificate would be due at once. */
+export function checkRenewBefore({ renewBefore }: Policy, lifetime: number): void {
+  if (renewBefore === undefined || renewBefore < lifetime) return;
+  throw new Failure(
+    'usage',
+    `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
+    'Shorten it, or renew with a longer --validity.',
+  );
+}

@@ -1,0 +1,71 @@
+// The Secret as it is to be written. Other keys, labels, annotations and owners stay.
+import { objectAt, withValue } from '../json.ts';
+import type { Generation } from '../pki/issue.ts';
+import type { KubeObject } from '../store/store.ts';
+import { rebuiltBundle } from './bundle.ts';
+import { formatLayout, LAYOUT_ANNOTATION, ROLES, STAGED } from './layout.ts';
+import type { SecretState } from './state.ts';
+import { toBase64 } from './values.ts';
+
+interface Pems {
+  cert: string;
+  key: string;
+}
+
+export interface Metadata {
+  labels: Readonly<Record<string, string>>;
+  annotations: Readonly<Record<string, string>>;
+}
+
+function write(state: SecretState, bundle: string, live: Pems, staged: Pems | undefined): KubeObject {
+  const data = new Map(Object.entries(objectAt(state.secret, 'data')));
+  const put = (name: string, value: string): void => {
+    if (state.values.get(name) !== value) data.set(name, toBase64(value));
+  };
+  const contents = { ca: bundle, cert: live.cert, key: live.key };
+  for (const role of ROLES) for (const name of state.layout[role]) put(name, contents[role]);
+  for (const role of ['cert', 'key'] as const) {
+    if (staged) put(STAGED[role], staged[role]);
+    else if (state.staged) data.delete(STAGED[role]);
+  }
+  const secret = { ...state.secret, data: Object.fromEntries(data) };
+  return withValue(secret, ['metadata', 'annotations', LAYOUT_ANNOTATION], formatLayout(state.layout));
+}
+
+/** The same pairs, under every key of the layout. */
+export function kept(state: SecretState, bundle = state.bundle.pem): KubeObject {
+  return write(state, bundle, state.live, state.staged);
+}
+
+export function staged(state: SecretState, generation: Generation, now: number): KubeObject {
+  return write(state, rebuiltBundle(state, now, generation.ca), state.live, generation);
+}
+
+export function discarded(state: SecretState, now: number): KubeObject {
+  return write(state, rebuiltBundle(state, now), state.live, undefined);
+}
+
+/** The bundle is not tidied here: the targets have just been given it, and a second run is to write nothing. */
+export function promoted(state: SecretState): KubeObject {
+  return write(state, state.bundle.pem, state.staged ?? state.live, undefined);
+}
+
+export function replaced(state: SecretState, generation: Generation, now: number): KubeObject {
+  return write(state, rebuiltBundle(state, now, generation.ca), generation, undefined);
+}
+
+/** The same object if it has all of the metadata already. */
+export function withMetadata(secret: KubeObject, metadata: Metadata): KubeObject {
+  let result = secret;
+  for (const field of ['labels', 'annotations'] as const) {
+    for (const [key, value] of Object.entries(metadata[field]))
+      result = withValue(result, ['metadata', field, key], value);
+  }
+  return result;
+}
+
+/** The body that makes the Secret anew with another type: all that was ours or the user's, nothing of the server's. */
+export function retyped(secret: KubeObject, type: string): KubeObject {
+  const { uid, resourceVersion, creationTimestamp, generation, managedFields, selfLink, ...metadata } = secret.metadata;
+  return { ...secret, metadata, type };
+}

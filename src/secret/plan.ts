@@ -1,0 +1,64 @@
+import type { Order } from '../pki/issue.ts';
+import { KEY_TYPES } from '../pki/keys.ts';
+import { SECOND, YEAR } from '../time.ts';
+import { checkRenewBefore, hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
+import type { SecretState } from './state.ts';
+
+export const DEFAULT_VALIDITY = 100 * YEAR;
+export const SHORTEST_VALIDITY = 10 * SECOND;
+export const LONGEST_VALIDITY = 1000 * YEAR;
+
+export interface Wish extends Policy {
+  /** A renewal is for `hosts` alone, not also for those of the live certificate. */
+  shedHosts?: boolean;
+  immediate?: boolean;
+  /** Another run staged this pair just now. Discarding it would have the two undo each other for ever. */
+  yieldToStaged?: boolean;
+}
+
+export type Plan =
+  /** The pairs stay as they are. */
+  | { step: 'keep' }
+  /** The live pair stays, the staged one goes. */
+  | { step: 'discard'; reason: Reason }
+  /** A new pair goes beside the live one, in the place of any staged one. */
+  | { step: 'stage'; reason: Reason; order: Order }
+  /** The staged pair becomes the live one. */
+  | { step: 'promote' }
+  /** A new pair is live at once. `works` says whether the old one would still do. */
+  | { step: 'replace'; reason: Reason; order: Order; works: boolean };
+
+/** What `create` does about a Secret that it may write. */
+export function decide(state: SecretState, wish: Wish, now: number): Plan {
+  const { live, staged, bundle } = state;
+  const order = orderFor(state, wish);
+  checkRenewBefore(wish, order.lifetime);
+
+  const unusable = whyUnusable(live, bundle, now);
+  if (unusable) return { step: 'replace', reason: unusable, order, works: false };
+
+  const unfit = whyStagedUnfit(state, wish, now);
+  if (staged && !unfit) return { step: wish.immediate ? 'promote' : 'keep' };
+
+  const reason = whyDue(live, bundle, wish, now);
+  if (!reason) return unfit ? { step: 'discard', reason: unfit } : { step: 'keep' };
+  return wish.immediate ? { step: 'replace', reason, order, works: true } : { step: 'stage', reason, order };
+}
+
+function whyStagedUnfit({ live, staged, bundle }: SecretState, wish: Wish, now: number): Reason | undefined {
+  if (!staged) return undefined;
+  const yields = wish.yieldToStaged && hostsLost(live, staged, wish.hosts).length === 0;
+  return whyUnusable(staged, bundle, now) ?? (yields ? undefined : whyDue(staged, bundle, wish, now));
+}
+
+/** What the flags leave open is as in the certificate being replaced. */
+function orderFor({ live }: SecretState, wish: Wish): Order {
+  const [old] = live.chain;
+  const inherited =
+    old && old.lifetime >= SHORTEST_VALIDITY ? Math.min(old.lifetime, LONGEST_VALIDITY) : DEFAULT_VALIDITY;
+  return {
+    hosts: [...new Set([...wish.hosts, ...(old && !wish.shedHosts ? old.hosts : [])])],
+    keyType: wish.keyType ?? KEY_TYPES.find((type) => type === old?.keyType) ?? 'ecdsa-p256',
+    lifetime: wish.validity ?? inherited,
+  };
+}

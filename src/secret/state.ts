@@ -1,0 +1,84 @@
+import type { KeyObject } from 'node:crypto';
+import { at, textAt } from '../json.ts';
+import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
+import { parsePrivateKey } from '../pki/keys.ts';
+import { type KubeObject, nameOf, refOf } from '../store/store.ts';
+import { type Layout, ROLES, recordOf, STAGED } from './layout.ts';
+import { GO_CA, locate } from './locate.ts';
+import { type Values, valuesOf } from './values.ts';
+
+export interface Bundle {
+  keyName: string;
+  pem: string;
+  cas: Certificate[];
+}
+
+export interface Pair {
+  certName: string;
+  keyName: string;
+  cert: string;
+  key: string;
+  /** The leaf, then its intermediates. Empty if none can be read. */
+  chain: Certificate[];
+  privateKey: KeyObject | undefined;
+}
+
+export type Origin = 'webhook-certgen' | 'kube-webhook-certgen' | 'placeholder' | 'foreign' | 'newer-release';
+
+/** What a Secret holds, whoever wrote it and however damaged it is. */
+export interface SecretState {
+  secret: KubeObject;
+  name: string;
+  type: string;
+  origin: Origin;
+  values: Values;
+  layout: Layout;
+  bundle: Bundle;
+  live: Pair;
+  staged: Pair | undefined;
+}
+
+/** `asked` holds the key names that flags gave. */
+export function inspect(secret: KubeObject, asked: Layout): SecretState {
+  const values = valuesOf(secret);
+  const record = recordOf(secret);
+  const type = textAt(secret, 'type') ?? 'Opaque';
+  const { source, layout } = locate(values, type, asked, record?.layout);
+  const pem = values.get(source.ca) ?? '';
+  const bundle = { keyName: source.ca, pem, cas: parseCertificates(pem) };
+  const live = pairOf(values, source.cert, source.key);
+
+  let origin: Origin = 'foreign';
+  if (record) origin = record.newerFormat ? 'newer-release' : 'webhook-certgen';
+  else if (madeByGoTool(secret, bundle, live)) origin = 'kube-webhook-certgen';
+  else if (![...values.values()].some(looksLikeKeyMaterial)) origin = 'placeholder';
+
+  const hasStaged = origin === 'webhook-certgen' && (values.has(STAGED.cert) || values.has(STAGED.key));
+  const staged = hasStaged ? pairOf(values, STAGED.cert, STAGED.key) : undefined;
+  return { secret, name: nameOf(refOf(secret)), type, origin, values, layout, bundle, live, staged };
+}
+
+function pairOf(values: Values, certName: string, keyName: string): Pair {
+  const cert = values.get(certName) ?? '';
+  const key = values.get(keyName) ?? '';
+  return { certName, keyName, cert, key, chain: parseCertificates(cert), privateKey: parsePrivateKey(key) };
+}
+
+function madeByGoTool(secret: KubeObject, { cas: [ca] }: Bundle, { chain: [leaf] }: Pair): boolean {
+  if (at(secret, 'metadata', 'annotations', 'cert-manager.io/certificate-name')) return false;
+  if (ca?.x509.subject === GO_CA || leaf?.x509.issuer === GO_CA) return true;
+  // Older releases gave CA and leaf one subject. So has a self-signed leaf that is its own CA, and that is not theirs.
+  const subjects = [ca, leaf].map((certificate) => certificate && (certificate.x509.subject ?? ''));
+  const old = subjects[0] === subjects[1] && (subjects[0] === '' || subjects[0] === 'O=nil');
+  return old && ca?.fingerprint !== leaf?.fingerprint;
+}
+
+/** Those of the keys that do not hold the live value of their role. */
+export function outdatedKeys({ values, bundle, live }: SecretState, layout: Layout): string[] {
+  const current = { ca: bundle.pem, cert: live.cert, key: live.key };
+  return ROLES.flatMap((role) => layout[role].filter((name) => values.get(name) !== current[role]));
+}
+
+export function isOurs({ origin }: SecretState): boolean {
+  return origin !== 'foreign' && origin !== 'newer-release';
+}
