@@ -1,0 +1,151 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Failure, orFailure } from '../failure.ts';
+import { issue } from '../pki/issue.ts';
+import { untilDone } from '../retry.ts';
+import type { Run } from '../run.ts';
+import { clockSkew, type Policy } from '../secret/checks.ts';
+import * as edit from '../secret/edit.ts';
+import { decide, type Plan, type Wish } from '../secret/plan.ts';
+import { type SecretOptions, SecretReader } from '../secret/reader.ts';
+import { isOurs, type SecretState } from '../secret/state.ts';
+import type { KubeObject } from '../store/store.ts';
+import { reportCreated, reportForeign, reportKept, reportRefused, reportWritten, stopsPods } from './create-report.ts';
+import { recreate } from './recreate.ts';
+
+export interface CreateOptions extends SecretOptions {
+  policy: Policy;
+  metadata: edit.Metadata;
+  /** Only if a flag gave it. */
+  type: string | undefined;
+  adopt: boolean;
+  immediate: boolean;
+}
+
+export async function create(run: Run, options: CreateOptions): Promise<SecretState> {
+  const reader = new SecretReader(run.store, options);
+  const state = await untilDone(run, () => keepSecret(run, reader, options));
+  if (state.staged)
+    run.log.info('Next: run "patch --promote" with all of the Secret\'s targets, to make the staged certificate live.');
+  else if (reader.isNew(state.live))
+    run.log.info('Next: run "patch", so that the API server trusts the new certificate.');
+  return state;
+}
+
+/** One pass of read, decide and write. `called` are the hosts that `ensure` found in its targets. */
+export async function keepSecret(
+  run: Run,
+  reader: SecretReader,
+  options: CreateOptions,
+  called?: string[],
+): Promise<SecretState> {
+  const state = await reader.read();
+  const { policy } = options;
+  const renew = policy.renew === true && !reader.isNew(state?.live) && !reader.isNew(state?.staged);
+  const wish: Wish = {
+    ...policy,
+    hosts: [...new Set([...policy.hosts, ...(called ?? [])])],
+    renew,
+    shedHosts: renew && policy.hosts.length > 0,
+    immediate: options.immediate,
+    yieldToStaged: called !== undefined && reader.isNew(state?.staged),
+  };
+  if (!state) return createAnew(run, reader, options, wish);
+
+  const skew = clockSkew(state.live, run.clock.now());
+  if (skew) run.log.warn(skew);
+  if (isOurs(state) || (state.origin === 'foreign' && options.adopt))
+    return bringInLine(run, reader, options, state, wish);
+  reportForeign(run, state, options, wish);
+  return state;
+}
+
+async function createAnew(run: Run, reader: SecretReader, options: CreateOptions, wish: Wish): Promise<SecretState> {
+  const { name, namespace } = options.ref;
+  const blank = reader.inspect({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name, namespace },
+    type: options.type ?? 'Opaque',
+  });
+  const secret = await carryOut(run, blank, decide(blank, wish, run.clock.now()), options);
+  const state = reader.inspect(await run.store.create(secret));
+  reportCreated(run, state);
+  return state;
+}
+
+async function bringInLine(
+  run: Run,
+  reader: SecretReader,
+  options: CreateOptions,
+  state: SecretState,
+  wish: Wish,
+): Promise<SecretState> {
+  const plan = decide(state, wish, run.clock.now());
+  const next = await carryOut(run, state, plan, options);
+  const changes = differs(state, next, options);
+  const otherType = options.type !== state.type ? options.type : undefined;
+
+  let outcome: KubeObject | Failure = state.secret;
+  if (state.secret.immutable === true) {
+    if (changes) outcome = new Failure('rejected', 'It is immutable.');
+  } else if (changes || otherType) {
+    // With nothing to write, a trial still tells a chart that may update from one that means the Secret to be recreated.
+    const how = { trial: !changes, optional: otherType !== undefined || !stopsPods(state, plan, options) };
+    outcome = await orFailure(run.store.update(state.secret, next, how), 'denied', 'rejected');
+  }
+
+  if (otherType && outcome instanceof Failure && outcome.code === 'denied') {
+    // Whoever may not update could never promote, so no renewal is staged on the way.
+    const body = plan.step === 'stage' ? edit.withMetadata(edit.kept(state), options.metadata) : next;
+    const recreated = await recreate(run, state, edit.retyped(body, otherType), !stopsPods(state, plan, options));
+    if (!(recreated instanceof Failure))
+      return bringInLine(run, reader, options, reader.inspect(recreated), {
+        ...wish,
+        renew: wish.renew === true && body !== next,
+      });
+    outcome = new Failure('denied', `${outcome.problem} Nor can it be recreated. ${recreated.problem}`, outcome.remedy);
+  }
+  if (otherType) {
+    const remedy = 'Pods can mount it as it is. To change the type, delete the Secret and run this again.';
+    run.log.warn(
+      `${state.name} has the type ${state.type}, not ${otherType}, and Kubernetes cannot update a type. ${remedy}`,
+    );
+  }
+
+  if (!changes) reportKept(run, state);
+  else if (outcome instanceof Failure) reportRefused(run, state, plan, options, outcome);
+  else {
+    const written = reader.inspect(outcome);
+    reportWritten(run, state, plan, written);
+    return written;
+  }
+  return state;
+}
+
+function differs(state: SecretState, next: KubeObject, { metadata }: CreateOptions): boolean {
+  // Our annotation alone is no reason to write a Secret of the Go tool's, which most charts may not do.
+  if (state.origin !== 'kube-webhook-certgen') return !isDeepStrictEqual(next, state.secret);
+  return !isDeepStrictEqual(next.data, state.secret.data) || edit.withMetadata(state.secret, metadata) !== state.secret;
+}
+
+async function carryOut(
+  { clock, log }: Run,
+  state: SecretState,
+  plan: Plan,
+  { metadata }: CreateOptions,
+): Promise<KubeObject> {
+  const now = clock.now();
+  if (plan.step === 'keep') return edit.withMetadata(edit.kept(state), metadata);
+  if (plan.step === 'promote') return edit.withMetadata(edit.promoted(state), metadata);
+  if (plan.step === 'discard') return edit.withMetadata(edit.discarded(state, now), metadata);
+  if (plan.order.hosts.length === 0) {
+    throw new Failure(
+      'usage',
+      `There is no host to make a certificate for, in the flags or in ${state.name}.`,
+      'Give --host.',
+    );
+  }
+  log.progress(`Making ${plan.order.keyType} keys`);
+  const generation = await issue(plan.order, now);
+  return edit.withMetadata((plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now), metadata);
+}

@@ -1,0 +1,46 @@
+import { Failure, isFailure, orFailure } from '../failure.ts';
+import { listAt } from '../json.ts';
+import { retrying } from '../retry.ts';
+import type { Run } from '../run.ts';
+import type { SecretState } from '../secret/state.ts';
+import type { KubeObject } from '../store/store.ts';
+
+/**
+ * Changes a Secret's type the only way there is: delete it and create `body`. In between the key exists only in this
+ * process, so all that could refuse the second step is asked first. A returned failure means that nothing was touched.
+ */
+export async function recreate(
+  run: Run,
+  state: SecretState,
+  body: KubeObject,
+  optional: boolean,
+): Promise<KubeObject | Failure> {
+  const { store, log, clock } = run;
+  const finalizers = listAt(state.secret, 'metadata', 'finalizers');
+  if (finalizers.length > 0)
+    return new Failure('rejected', `Its finalizers (${finalizers.join(', ')}) would hold up the deletion.`);
+
+  // "Already exists" comes after RBAC, admission and validation, so it means yes.
+  const trial = await orFailure(store.create(body, { trial: true, optional }), 'conflict', 'denied', 'rejected');
+  if (isFailure(trial, 'denied', 'rejected')) return trial;
+
+  const persist = <T>(request: () => Promise<T>): Promise<T> =>
+    retrying(run, request, ({ code }) => code === 'unavailable');
+  return clock.uninterrupted(async () => {
+    try {
+      const refusal = await orFailure(
+        persist(() => store.delete(state.secret, { optional })),
+        'denied',
+        'rejected',
+      );
+      if (refusal) return refusal;
+      const secret = await persist(() => store.create(body));
+      log.changed(state.name, 'recreate', `${state.name} with the type ${body.type}, keeping all of its keys.`);
+      return secret;
+    } catch (error) {
+      if (!(error instanceof Failure) || error.code === 'conflict') throw error;
+      const problem = `${state.name} may be gone: it was being deleted and created again, to change its type. ${error.problem}`;
+      throw new Failure('rejected', problem, 'Run "create" and "patch" again, then restart the pods that mount it.');
+    }
+  });
+}

@@ -1,0 +1,50 @@
+import { isDeepStrictEqual } from 'node:util';
+import { at, type JsonObject, withValue } from '../json.ts';
+import { toBase64 } from '../secret/values.ts';
+import type { KubeObject } from '../store/store.ts';
+import { type Entry, entriesOf } from './kinds.ts';
+
+export type FailurePolicy = 'Ignore' | 'Fail';
+
+const CLIENT = ['webhook', 'clientConfig'];
+
+/** A CRD with that `spec.conversion` and the bundle it had. The same object if that changes nothing. */
+export function withConversion(crd: KubeObject, wanted: JsonObject, namespace: string): KubeObject {
+  const present = at(crd, 'spec', 'conversion');
+  let conversion = withValue(wanted, [...CLIENT, 'caBundle'], at(present, ...CLIENT, 'caBundle'));
+  if (at(conversion, ...CLIENT, 'service')) {
+    conversion = withValue(conversion, [...CLIENT, 'service', 'namespace'], namespace);
+    // The server would fill the port in, and the next run would see a difference.
+    conversion = withValue(
+      conversion,
+      [...CLIENT, 'service', 'port'],
+      at(conversion, ...CLIENT, 'service', 'port') ?? 443,
+    );
+  }
+  return isDeepStrictEqual(present, conversion) ? crd : withValue(crd, ['spec', 'conversion'], conversion);
+}
+
+/** The same object if that changes nothing. */
+export function withBundle(target: KubeObject, bundle: string, policy: FailurePolicy | undefined): KubeObject {
+  let result = target;
+  for (const entry of entriesOf(target)) {
+    if (entry.bundle !== bundle) result = withValue(result, [...entry.path, 'caBundle'], toBase64(bundle));
+    // The API server refuses an APIService that has both.
+    if (entry.skipsVerification) result = withValue(result, [...entry.path, 'insecureSkipTLSVerify'], undefined);
+    const path = policyPath(entry);
+    if (policy && path) result = withValue(result, path, policy);
+  }
+  return result;
+}
+
+function policyPath({ path }: Entry): Entry['path'] | undefined {
+  return path[0] === 'webhooks' ? [...path.slice(0, -1), 'failurePolicy'] : undefined;
+}
+
+/** The webhooks that fail closed, which is the default. */
+export function failClosed(target: KubeObject): Entry[] {
+  return entriesOf(target).filter((entry) => {
+    const path = policyPath(entry);
+    return path && at(target, ...path) !== 'Ignore';
+  });
+}
