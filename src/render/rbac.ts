@@ -1,0 +1,57 @@
+import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
+import { KINDS } from '../store/store.ts';
+import { TARGET_KINDS } from '../targets/kinds.ts';
+import type { Selection } from '../targets/read.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+export interface Grant {
+  secretName: string;
+  selection: Selection;
+  jsonPatch: boolean;
+}
+
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: V1ObjectMeta;
+  [field: string]: unknown;
+}
+
+/** A ServiceAccount with just the rights that `ensure` uses. */
+export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string): Manifest[] {
+  const { namespace, ...unscoped } = metadata;
+  const subjects = [{ kind: 'ServiceAccount', name: metadata.name, namespace }];
+  const role = (kind: string, meta: V1ObjectMeta, rules: V1PolicyRule[]): Manifest[] => [
+    { apiVersion: `${RBAC}/v1`, kind, metadata: meta, rules },
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: `${kind}Binding`,
+      metadata: meta,
+      roleRef: { apiGroup: RBAC, kind, name: meta.name },
+      subjects,
+    },
+  ];
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    ...role('Role', metadata, [
+      { apiGroups: [''], resources: ['secrets'], resourceNames: [grant.secretName], verbs: ['get', 'update'] },
+      // RBAC cannot limit a create by name.
+      { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
+    ]),
+    ...role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(grant)),
+  ];
+}
+
+function targetRules({ selection: { named, crdGroups }, jsonPatch }: Grant): V1PolicyRule[] {
+  const write = jsonPatch ? 'patch' : 'update';
+  return TARGET_KINDS.flatMap((kind) => {
+    const of = { apiGroups: [KINDS[kind].group], resources: [KINDS[kind].resource] };
+    const resourceNames = named.filter((ref) => ref.kind === kind).map(({ name }) => name);
+    return [
+      ...(resourceNames.length > 0 ? [{ ...of, resourceNames, verbs: ['get', write] }] : []),
+      // The names of a group's CRDs are not known until the run.
+      ...(kind === 'CustomResourceDefinition' && crdGroups.length > 0 ? [{ ...of, verbs: ['list', write] }] : []),
+    ];
+  });
+}
