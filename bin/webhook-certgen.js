@@ -1,0 +1,2 @@
+#!/usr/bin/env node
+require('./bundle.js').load().main(process.argv.slice(2));

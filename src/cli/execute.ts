@@ -1,0 +1,99 @@
+// Wires a command to its store and runs it.
+import { findAccess, noAccess } from '../cluster/access.ts';
+import { connect } from '../cluster/connection.ts';
+import { prepareCertDir, writeCertDir } from '../commands/cert-dir.ts';
+import { create } from '../commands/create.ts';
+import { ensure } from '../commands/ensure.ts';
+import { patch } from '../commands/patch.ts';
+import type { Log, Run } from '../run.ts';
+import { apiStore } from '../store/api.ts';
+import { overlay } from '../store/overlay.ts';
+import type { Store } from '../store/store.ts';
+import { isEmpty, selectCallers } from '../targets/read.ts';
+import { SECOND } from '../time.ts';
+import type { CommandName } from './commands.ts';
+import type { Deadline } from './deadline.ts';
+import type { Flags, Typed } from './flags.ts';
+import { printable } from './log.ts';
+import { createOptions, manifestsOptions, patchOptions, selectionOf, statusOptions, timeoutOf } from './options.ts';
+
+export const EXIT = { done: 0, failed: 1, usage: 2, unhealthy: 3 } as const;
+
+export interface Outcome {
+  exit: number;
+  /** For stdout. Held back until here, so that a failure prints nothing. */
+  output: string[];
+}
+
+interface Place {
+  store: Store;
+  namespace: string;
+  print(): Promise<string[]>;
+}
+
+export async function execute(
+  command: CommandName,
+  flags: Flags,
+  typed: Typed,
+  log: Log,
+  deadline: Deadline,
+): Promise<Outcome> {
+  if (command === 'manifests') {
+    const { renderManifests } = await import('../render/manifests.ts');
+    return { exit: EXIT.done, output: [renderManifests(manifestsOptions(flags, typed))] };
+  }
+
+  const offline = flags.filename.length > 0;
+  const dryRun = flags['dry-run'] ?? false;
+  const { store, namespace, print } = await (offline
+    ? openFiles(flags, log)
+    : openCluster(command, flags, log, deadline));
+  const run: Run = { store: dryRun ? overlay(store) : store, log, clock: deadline, dryRun, offline };
+  const named = selectionOf(flags);
+  const selection = offline && command !== 'create' && isEmpty(named) ? await selectCallers(run, namespace) : named;
+  if (command === 'status') return report(run, flags, statusOptions(flags, typed, namespace, selection));
+
+  const directory = flags['cert-dir'];
+  if (directory && !dryRun) prepareCertDir(directory);
+  const options = { ...createOptions(flags, namespace), ...patchOptions(command, flags, namespace, selection) };
+  const state = await (command === 'create' ? create : command === 'patch' ? patch : ensure)(run, options);
+  const output = dryRun ? [] : await print();
+  if (directory) writeCertDir(run, directory, state);
+  return { exit: EXIT.done, output };
+}
+
+async function openCluster(command: CommandName, flags: Flags, log: Log, deadline: Deadline): Promise<Place> {
+  const access = await findAccess(flags, process.env);
+  if (!access) throw noAccess(process.env);
+  // A quarter each, so that one bad request leaves time for the others. `status` tries once, and so must not cut a slow one short.
+  const quarter = timeoutOf(flags) / 4;
+  const once = command === 'status';
+  const connection = connect(access, process.env, deadline.signal, once ? quarter : Math.min(5 * SECOND, quarter));
+  log.debug(`Using ${connection.address} as ${connection.identity}.`);
+  log.progress(`Talking to ${connection.address}`);
+  return {
+    store: apiStore(connection, { log, clock: deadline }, once ? 0 : quarter),
+    namespace: flags.namespace ?? access.namespace ?? 'default',
+    print: async () => [],
+  };
+}
+
+async function openFiles(flags: Flags, log: Log): Promise<Place> {
+  const namespace = flags.namespace ?? (await findAccess(flags, process.env))?.namespace ?? 'default';
+  const { openManifests } = await import('./input.ts');
+  return { ...(await openManifests(flags.filename, namespace, log)), namespace };
+}
+
+async function report(run: Run, { output }: Flags, options: ReturnType<typeof statusOptions>): Promise<Outcome> {
+  const [{ status }, { reportLines }] = await Promise.all([
+    import('../commands/status.ts'),
+    import('../status/report.ts'),
+  ]);
+  const result = await status(run, options);
+  const lines = output === 'json' ? [JSON.stringify(result, null, 2)] : reportLines(result).map(printable);
+  const incomplete = result.findings.some(({ code }) => code === 'unreadable');
+  return {
+    exit: incomplete ? EXIT.failed : result.healthy ? EXIT.done : EXIT.unhealthy,
+    output: lines.map((line) => `${line}\n`),
+  };
+}

@@ -1,0 +1,89 @@
+import { isatty } from 'node:tty';
+import { Failure, isFailure, messageOf, systemCode } from '../failure.ts';
+import type { Log } from '../run.ts';
+import { VERSION } from '../version.ts';
+import { startDeadline } from './deadline.ts';
+import { EXIT, execute, type Outcome } from './execute.ts';
+import { readFlags } from './flags.ts';
+import { createLog, LOG_LEVELS, type LogOptions } from './log.ts';
+import { checkUsage, timeoutOf } from './options.ts';
+import { normalise, parse } from './parse.ts';
+import { parseBoolean } from './readers.ts';
+
+export async function main(argv: string[]): Promise<never> {
+  // Without a listener, a closed pipe would be a stack trace.
+  process.stderr.on('error', () => {});
+  const log = createLog(logOptions(argv));
+  let exit: number;
+  try {
+    const outcome = await dispatch(argv, log);
+    log.close();
+    for (const text of outcome.output) await print(text);
+    exit = outcome.exit;
+  } catch (error) {
+    log.error(explanation(error));
+    log.close();
+    exit = isFailure(error, 'usage') ? EXIT.usage : EXIT.failed;
+  }
+  await new Promise((resolve) => process.stderr.write('', resolve));
+  // Kept-alive sockets and the deadline's timer would keep the process up.
+  process.exit(exit);
+}
+
+async function dispatch(argv: string[], log: Log): Promise<Outcome> {
+  const invocation = parse(argv);
+  if ('help' in invocation) return { exit: EXIT.done, output: [invocation.help] };
+  const { command, typed } = invocation;
+  const flags = readFlags(typed);
+  if (command === 'version') return { exit: EXIT.done, output: [`webhook-certgen ${VERSION}\n`] };
+  checkUsage(command, flags);
+  const deadline = startDeadline(timeoutOf(flags));
+  try {
+    return await Promise.race([execute(command, flags, typed, log, deadline), deadline.overdue]);
+  } finally {
+    deadline.release();
+  }
+}
+
+/** Read leniently and ahead of the rest, so that a usage error is logged in the right format too. */
+function logOptions(argv: string[]): LogOptions {
+  const { flags } = normalise(argv);
+  const given = (name: string): string =>
+    flags
+      .findLast((flag) => flag.startsWith(`--${name}=`))
+      ?.slice(name.length + 3)
+      .trim() ?? '';
+  const format = given('log-format').toLowerCase();
+  const terminal = isatty(2);
+  return {
+    level: LOG_LEVELS.find((level) => level === given('log-level').toLowerCase()) ?? 'info',
+    json: format === 'json' || (format !== 'text' && !terminal),
+    dryRun: parseBoolean(given('dry-run')) ?? false,
+    write: (text) => process.stderr.write(text),
+    columns: terminal ? process.stderr.columns || 80 : undefined,
+  };
+}
+
+function print(text: string): Promise<void> {
+  if (process.stdout.listenerCount('error') === 0) process.stdout.on('error', () => {});
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error) => {
+      if (!error) return resolve();
+      reject(
+        new Failure(
+          'input',
+          `The output was cut short (${systemCode(error)}).`,
+          'Check what it is piped or written to.',
+        ),
+      );
+    });
+  });
+}
+
+function explanation(error: unknown): string {
+  if (!(error instanceof Failure))
+    return `Unexpected fault: ${messageOf(error)}. This is a bug in webhook-certgen ${VERSION}; please report it.`;
+  return error.code === 'usage' && !error.remedy
+    ? `${error.message} See "webhook-certgen help COMMAND".`
+    : error.message;
+}

@@ -1,0 +1,145 @@
+// Flag values whose rules are Kubernetes' or a certificate's.
+import { serverUrl } from '../cluster/connection.ts';
+import { Failure } from '../failure.ts';
+import { at, isObject, listAt, parseJson, textAt } from '../json.ts';
+import { canonicalHost, parseHostPort } from '../pki/hosts.ts';
+import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
+import { isKeyName } from '../secret/values.ts';
+import type { Address } from '../status/probe.ts';
+import type { TargetRef } from '../targets/read.ts';
+import { invalid, items, matching, type Parser, type Reader } from './readers.ts';
+
+const LABEL = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;
+const LABEL_VALUE = /^[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?$/;
+const LARGEST_ANNOTATIONS = 250 * 1024;
+const DEEPEST_JSON = 32;
+
+const isSubdomain = (text: string): boolean => text.length <= 253 && text.split('.').every((part) => LABEL.test(part));
+
+export function dnsLabel(longest: number): Parser<string> {
+  return matching(
+    (text) => text.length <= longest && LABEL.test(text),
+    `a name of at most ${longest} lower-case letters, digits and "-"`,
+  );
+}
+export const objectName = matching(isSubdomain, 'a Kubernetes name: lower-case letters, digits, "-" and "."');
+export const keyName = matching(isKeyName, 'a key of a Secret: letters, digits, "-", "_" and "."');
+export const secretType = matching(
+  (text) => /^[\w./-]{1,253}$/.test(text),
+  'a type of Secret, such as Opaque or kubernetes.io/tls',
+);
+export const image = matching(
+  (text) => /^[\w[][\w.:/@\][-]*$/.test(text),
+  'an image, such as registry.example/webhook-certgen:1.0',
+);
+
+export const host: Parser<string> = (text, flag) => {
+  const canonical = canonicalHost(text);
+  if (!canonical)
+    throw invalid(flag, text, 'a DNS name or an IP address (with no scheme or port, and commas between several)');
+  return canonical;
+};
+
+export const hostPort: Parser<Address> = (text, flag) => {
+  const address = parseHostPort(text.replace(/^https:\/\/(.*?)\/?$/, '$1'));
+  if (!address) throw invalid(flag, text, 'HOST:PORT (with brackets around an IPv6 address)');
+  return address;
+};
+
+export const server: Parser<string> = (text, flag) => {
+  if (serverUrl(text, true) && !text.includes('$(')) return text;
+  throw invalid(
+    flag,
+    text.replace(/[^/]*@/, ''),
+    'an address such as https://host:6443 (with brackets around an IPv6 address)',
+  );
+};
+
+export function metadata(kind: 'label' | 'annotation'): Reader<Record<string, string>> {
+  return (typed, flag) => {
+    const pairs = typed
+      .filter((text) => text.trim() !== '')
+      .map((text) => {
+        const split = text.indexOf('=');
+        const key = text.slice(0, Math.max(split, 0)).trim();
+        const value = text.slice(split + 1);
+        const [, prefix = 'a', name = ''] = /^(?:([^/]*)\/)?(.*)$/s.exec(key) ?? [];
+        if (!isSubdomain(prefix) || !LABEL_VALUE.test(name))
+          throw invalid(flag, split < 0 ? text : key, 'key=value with a valid Kubernetes key');
+        if (key === LAYOUT_ANNOTATION) throw invalid(flag, key, 'free to use: webhook-certgen writes it');
+        if (kind === 'label' && value !== '' && !LABEL_VALUE.test(value)) {
+          throw invalid(
+            flag,
+            value,
+            'a label\'s value: at most 63 letters, digits, "-", "_" and "." (repeat the flag for several labels)',
+          );
+        }
+        return [key, value];
+      });
+    if (Buffer.byteLength(pairs.flat().join('')) > LARGEST_ANNOTATIONS)
+      throw new Failure('usage', `--${flag} adds up to over 250 KiB.`);
+    return Object.fromEntries(pairs);
+  };
+}
+
+/** Names, as in kubeshop's fork, or one JSON object for each flag, as in KubeVela's. */
+export const crds: Reader<TargetRef[]> = (typed, flag) =>
+  typed.flatMap((text): TargetRef[] => {
+    const kind = 'CustomResourceDefinition';
+    if (!text.trimStart().startsWith('{')) return items([text]).map((name) => ({ kind, name: objectName(name, flag) }));
+    const json = parseJson(text);
+    const name = textAt(json, 'name');
+    const conversion = at(json, 'conversion') ?? undefined;
+    if (!name || !isShallow(json, DEEPEST_JSON))
+      throw invalid(flag, text, 'JSON of the form {"name": ..., "conversion": {...}}');
+    if (conversion === undefined) return [{ kind, name: objectName(name, flag) }];
+    if (!isObject(conversion) || !isComplete(conversion)) {
+      throw invalid(
+        flag,
+        text,
+        'a whole conversion: the strategy None, or Webhook with conversionReviewVersions and a Service or URL',
+      );
+    }
+    return [{ kind, name: objectName(name, flag), conversion }];
+  });
+
+function isShallow(value: unknown, levels: number): boolean {
+  return (
+    typeof value !== 'object' ||
+    value === null ||
+    (levels > 0 && Object.values(value).every((child) => isShallow(child, levels - 1)))
+  );
+}
+
+function isComplete(conversion: unknown): boolean {
+  const webhook = at(conversion, 'webhook');
+  if (at(conversion, 'strategy') !== 'Webhook') return at(conversion, 'strategy') === 'None' && !webhook;
+  const reachable =
+    LABEL.test(textAt(webhook, 'clientConfig', 'service', 'name') ?? '') || textAt(webhook, 'clientConfig', 'url');
+  return Boolean(reachable) && listAt(webhook, 'conversionReviewVersions').length > 0;
+}
+
+const CRON_FIELDS: [number, number, string[]][] = [
+  [0, 59, []],
+  [0, 23, []],
+  [1, 31, []],
+  [1, 12, 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ')],
+  [0, 6, 'sun mon tue wed thu fri sat'.split(' ')],
+];
+
+export const schedule = matching((text) => {
+  if (/^@(yearly|annually|monthly|weekly|daily|midnight|hourly|every (\d+[hms])+)$/.test(text)) return true;
+  const fields = text.toLowerCase().split(/[ \t]+/);
+  return (
+    fields.length === CRON_FIELDS.length &&
+    CRON_FIELDS.every(([least, most, names], index) =>
+      fields[index]?.split(',').every((term) => {
+        const match = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/0*[1-9]\d*)?$/.exec(term);
+        const number = (word: string): number =>
+          names.includes(word) ? least + names.indexOf(word) : Number(/^\d+$/.exec(word)?.[0]);
+        const [, from = `${least}`, to = from] = match ?? [];
+        return match && least <= number(from) && number(from) <= number(to) && number(to) <= most;
+      }),
+    )
+  );
+}, 'a cron schedule, such as "17 3 * * *" or @daily');
