@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { type Exit, type Launch, launch } from './process.ts';
+import { ROOT } from './tools.ts';
+
+export const BIN = join(ROOT, 'bin/webhook-certgen.js');
+
+export interface Result extends Exit {
+  /** Every message of the log, one to a line. */
+  said: string;
+  warnings: string[];
+  logs: { time: string; level: string; msg: string; [field: string]: unknown }[];
+}
+
+/** Every run of every test is held to this: no key, no token and no stack trace in the log. */
+export function checked(exit: Exit): Result {
+  expect(exit.stderr).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJTi|MIG[HE]AgEA|token-of-|eyJhbGciOi/);
+  expect(exit.stderr).not.toMatch(/^\s+at .*:\d+|Unexpected fault/m);
+  const logs = exit.stderr.split('\n').flatMap((line) => (line.startsWith('{') ? JSON.parse(line) : []));
+  return {
+    ...exit,
+    logs,
+    said: logs.length > 0 ? logs.map(({ msg }) => msg).join('\n') : exit.stderr,
+    warnings: logs.filter(({ level }) => level === 'warning').map(({ msg }) => msg),
+  };
+}
+
+export function startCli(args: string[], options?: Launch) {
+  const { child, seen, exit } = launch(process.execPath, [BIN, ...args], options);
+  return { child, seen, result: exit.then(checked) };
+}
+
+export function cli(args: string[], options?: Launch): Promise<Result> {
+  return startCli(args, options).result;
+}
+
+export async function succeeds(run: Promise<Result>): Promise<Result> {
+  const result = await run;
+  expect(result.code, result.stderr).toBe(0);
+  return result;
+}
+
+export async function fails(run: Promise<Result>, code: number, message: string | RegExp): Promise<Result> {
+  const result = await run;
+  expect(result.said).toMatch(message);
+  expect(result.code, result.stderr).toBe(code);
+  return result;
+}
+
+export const words = (line: string): string[] => line.split(/\s+/).filter(Boolean);

@@ -1,0 +1,95 @@
+import { once } from 'node:events';
+import type { IncomingHttpHeaders } from 'node:http';
+import { Agent, createServer, request } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import type { ControlPlane } from './control-plane.ts';
+
+export interface Seen {
+  method: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+  body: string;
+  /** Whether it would store something. */
+  writes: boolean;
+}
+
+export type Fault =
+  | 'reset'
+  | 'stall'
+  /** The real server gets the request, but its reply is dropped. */
+  | 'lose-reply'
+  | 'cut-reply'
+  | { status: number; headers?: Record<string, string>; body?: string };
+
+export interface Hooks {
+  before?(seen: Seen): Fault | undefined | Promise<Fault | undefined>;
+  /** Once the real server has answered, and before the client hears of it. */
+  after?(seen: Seen, status: number): unknown;
+  host?: string;
+  port?: number;
+  prefix?: string;
+}
+
+export type Relay = Awaited<ReturnType<typeof startRelay>>;
+
+/** Passes requests on to the real API server, records them, and injects faults. */
+export async function startRelay(
+  plane: ControlPlane,
+  { before, after, host = '127.0.0.1', port = 0, prefix = '' }: Hooks = {},
+) {
+  const requests: Seen[] = [];
+  const agent = new Agent({ keepAlive: true, ca: plane.root.cert, servername: 'localhost' });
+  const server = createServer(plane.serving, async (incoming, outgoing) => {
+    try {
+      const { method = '', url = '', headers } = incoming;
+      const body = await buffer(incoming);
+      const seen = {
+        method,
+        path: url,
+        headers,
+        body: body.toString(),
+        writes: method !== 'GET' && !url.includes('dryRun=All'),
+      };
+      requests.push(seen);
+      const fault = url.startsWith(prefix) ? await before?.(seen) : { status: 404, body: 'no such route' };
+      if (fault === 'stall') return;
+      if (fault === 'reset') throw new Error(fault);
+      if (typeof fault === 'object') return void outgoing.writeHead(fault.status, fault.headers).end(fault.body);
+
+      const forwarded = request(plane.url + url.slice(prefix.length), {
+        method,
+        agent,
+        headers: incoming.rawHeaders as never,
+      });
+      const [reply] = await once(forwarded.end(body), 'response');
+      const answer = await buffer(reply);
+      await after?.(seen, reply.statusCode);
+      if (fault === 'lose-reply') throw new Error(fault);
+      outgoing.writeHead(reply.statusCode, reply.headers);
+      if (fault === 'cut-reply') outgoing.write(answer.subarray(0, answer.length / 2), () => incoming.socket.destroy());
+      else outgoing.end(answer);
+    } catch {
+      incoming.socket.destroy();
+    }
+  });
+  await once(server.listen(port, host), 'listening');
+  const address = server.address() as AddressInfo;
+  return {
+    port: address.port,
+    url: `https://${host.includes(':') ? `[${host}]` : host}:${address.port}${prefix}`,
+    requests,
+    /** Such as "PUT secrets/tls". */
+    writes: () => requests.filter(({ writes }) => writes).map(summary),
+    calls: () => requests.map(summary),
+    stop() {
+      server.close();
+      server.closeAllConnections();
+      agent.destroy();
+    },
+  };
+}
+
+function summary({ method, path }: Seen): string {
+  return `${method} ${path.replace(/\?.*/, '').replace(/^.*?\/v1\/(namespaces\/[^/]+\/)?/, '')}`;
+}

@@ -1,0 +1,59 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+export const ROOT = join(import.meta.dirname, '../..');
+
+const pinned = process.env.KUBERNETES_VERSION;
+const version = pinned ?? '1.34';
+const kubernetes = {
+  folder: `kubernetes-${version}`,
+  packages: [`kubernetes-server=${version}`, `kubernetes-client=${version}`, 'etcd'],
+};
+const CONDA = {
+  etcd: kubernetes,
+  'kube-apiserver': kubernetes,
+  kubectl: kubernetes,
+  helm: { folder: 'helm', packages: ['kubernetes-helm=4'] },
+  kustomize: { folder: 'kustomize', packages: ['kustomize'] },
+  actionlint: { folder: 'actionlint', packages: ['actionlint'] },
+};
+export type Tool = keyof typeof CONDA | 'buildah' | 'micromamba' | 'java' | 'unshare' | 'script';
+export const INSTALLABLE = Object.keys(CONDA) as (keyof typeof CONDA)[];
+
+export function findTool(name: Tool): string | undefined {
+  const conda = CONDA[name];
+  const own = conda && join(ROOT, '.tools', conda.folder, 'bin');
+  const elsewhere = [process.env.KUBEBUILDER_ASSETS, ...(process.env.PATH ?? '').split(delimiter)];
+  const folders = pinned && conda === kubernetes ? [own] : [elsewhere[0], own, ...elsewhere.slice(1)];
+  return folders.flatMap((folder) => (folder ? join(folder, name) : [])).find((path) => existsSync(path));
+}
+
+export function install(name: keyof typeof CONDA): void {
+  const micromamba = findTool('micromamba');
+  if (findTool(name) || !micromamba) return;
+  const { folder, packages } = CONDA[name];
+  console.log(`Installing ${packages.join(', ')} into .tools/${folder}`);
+  const args = ['create', '-q', '-y', '-p', join(ROOT, '.tools', folder), '-c', 'conda-forge', ...packages];
+  try {
+    execFileSync(micromamba, args, { stdio: 'inherit' });
+  } catch {
+    console.error(`micromamba could not install ${name}.`);
+  }
+}
+
+/** For `skipIf`. Under CI nothing may be skipped. */
+export function skipBecause(reason: string | undefined | false): boolean {
+  if (!reason) return false;
+  if (process.env.CI) throw new Error(`${reason} Under CI that is a failure.`);
+  process.stderr.write(`\n*** SKIPPING TESTS: ${reason}\n\n`);
+  return true;
+}
+
+export function lacking(...names: Tool[]): boolean {
+  const missing = names.filter((name) => !findTool(name));
+  const remedy = missing.every((name) => name in CONDA)
+    ? 'Install micromamba, and the tests fetch them; or put them on PATH or in KUBEBUILDER_ASSETS.'
+    : "Install them with the system's package manager.";
+  return skipBecause(missing.length > 0 && `These programs are missing: ${missing.join(', ')}. ${remedy}`);
+}
