@@ -1,0 +1,344 @@
+import { X509Certificate } from 'node:crypto';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import released from '../fixtures/secret-v1.json' with { type: 'json' };
+import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { app, cluster, relay, withCluster } from '../support/e2e.ts';
+import { decoded, encoded, secret } from '../support/objects.ts';
+import { foreignValues, goValues, makeCa, makeServer, pemBlocks, verifies } from '../support/openssl.ts';
+import { scratch, scratchFile } from '../support/process.ts';
+
+const STOCK = ['get', 'create'];
+const TLS = '--secret-type kubernetes.io/tls';
+
+withCluster('create', () => {
+  test('writes exactly CA, certificate and key in two requests, and then only reads', async () => {
+    const it = await app();
+    const via = await relay();
+    const flags = '--host 10.0.0.1,::1,*.Example.com. --label team=a --annotation note=x,y=z --validity 1d';
+    const first = await succeeds(it.create(flags, { via }));
+    const { metadata, type } = await it.secret();
+    const values = await it.values();
+    expect(Object.keys(values)).toEqual(['ca', 'cert', 'key']);
+    expect(type).toBe('Opaque');
+    expect(metadata.labels).toEqual({ team: 'a' });
+    expect(metadata.annotations).toEqual({
+      note: 'x,y=z',
+      'webhook-certgen/layout': '{"version":1,"ca":["ca"],"cert":["cert"],"key":["key"]}',
+    });
+    expect(metadata.managedFields.map(({ manager }) => manager)).toEqual(['kube-webhook-certgen']);
+    for (const host of [it.host, '10.0.0.1', '::1', 'a.example.com'])
+      expect(verifies(values.ca, values.cert, host)).toBe(true);
+    expect(first.logs[0]).toMatchObject({
+      level: 'info',
+      action: 'create',
+      hosts: [it.host, '10.0.0.1', '::1', '*.example.com'],
+    });
+    expect(Date.parse(first.logs[0].expires as string)).toBe(Date.parse(new X509Certificate(values.cert).validTo));
+    expect(first.stdout).toBe('');
+
+    expect((await succeeds(it.create(flags, { via }))).said).toContain('already right');
+    expect(via.calls()).toEqual(['GET secrets/tls', 'POST secrets', 'GET secrets/tls']);
+  });
+
+  test.each([
+    ['--ca-name a --cert-name b --key-name c', ['a', 'b', 'c']],
+    [TLS, ['ca.crt', 'tls.crt', 'tls.key']],
+    [`${TLS} --ca-name ca`, ['ca', 'tls.crt', 'tls.key']],
+    [`${TLS} --cert-name cert`, ['ca.crt', 'cert', 'tls.crt', 'tls.key']],
+  ])('with %s the keys are %j, and later commands need not be told', async (flags, keys) => {
+    const it = await app();
+    await succeeds(it.create(flags));
+    const before = await it.secret();
+    expect(Object.keys(before.data)).toEqual(keys);
+    await succeeds(it.ensure());
+    expect(await it.secret()).toEqual(before);
+    expect(await it.bundles()).toEqual(Array(2).fill(decoded(before)[keys[0]]));
+  });
+
+  test("on losing a race takes the winner's Secret", async () => {
+    const it = await app();
+    const winner = goValues([it.host]);
+    const via = await relay({
+      before: async ({ writes }) => void (writes && (await cluster.create(secret(it.namespace, winner)))),
+    });
+    await succeeds(it.create('', { via, token: await cluster.account(it.namespace, STOCK) }));
+    expect(await it.values()).toEqual(winner);
+  });
+
+  test('names a namespace that does not exist', async () => {
+    await fails(
+      cli(words('create -n nowhere --secret-name a --host a'), { env: { KUBECONFIG: cluster.admin } }),
+      1,
+      'The namespace nowhere does not exist',
+    );
+  });
+
+  test.each([[['/O=nil1', '/O=nil2']], [['/O=nil', '/O=nil']], [['/', '/']]])(
+    "leaves the Go tool's Secret with the subjects %j alone, and renews it when asked",
+    async (subjects) => {
+      const it = await app();
+      const before = await cluster.create(secret(it.namespace, goValues([it.host], subjects)));
+      expect((await succeeds(it.create())).warnings).toEqual([]);
+      expect(await it.secret()).toEqual(before);
+      await succeeds(it.create('--renew'));
+      expect(await it.values()).toHaveProperty(['next.crt']);
+    },
+  );
+
+  test('opens a Secret of format 1 whole, and finishes its staged renewal', async () => {
+    const it = await app();
+    await cluster.create({ ...released, metadata: { ...released.metadata, namespace: it.namespace } });
+    await succeeds(it.patch('--promote --settle 0'));
+    const { 'next.crt': cert, 'next.key': key, ...rest } = decoded(released);
+    expect(await it.values()).toEqual({ ...rest, cert, key, 'tls.crt': cert, 'tls.key': key });
+  });
+
+  test('copies a good pair to other key names, and keeps every copy current', async () => {
+    const it = await app();
+    const old = goValues([it.host]);
+    await cluster.create(secret(it.namespace, old));
+    await succeeds(it.create('--cert-name tls.crt --key-name tls.key'));
+    expect(await it.values()).toEqual({ ...old, 'tls.crt': old.cert, 'tls.key': old.key });
+    await succeeds(it.ensure('--renew --settle 0'));
+    const now = await it.values();
+    expect(now.cert).not.toBe(old.cert);
+    expect([now['tls.crt'], now['tls.key']]).toEqual([now.cert, now.key]);
+  });
+
+  describe('repairs, and keeps all else', () => {
+    const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: 'c0ffee00-0000-4000-8000-000000000000' };
+    const metadata = { labels: { keep: 'me' }, annotations: { keep: 'me' }, ownerReferences: [owner] };
+    const expired = (host: string) => {
+      const ca = makeCa('/O=nil1');
+      return { ca: ca.cert, ...makeServer(ca, [host], '/O=nil2', -1) };
+    };
+    test.each([
+      ['a renamed Service', () => goValues(['old.name.svc']), 'host-not-covered', 2],
+      ['an expired certificate', expired, 'expired', 2],
+      ['a key that does not match', (host) => ({ ...goValues([host]), key: makeCa().key }), 'key-mismatch', 2],
+      ['a CA that did not sign', (host) => ({ ...goValues([host]), ca: makeCa('/O=nil1').cert }), 'chain-broken', 2],
+      ['a garbled certificate', (host) => ({ ...goValues([host]), cert: 'garbage' }), 'cert-unreadable', 2],
+      ['a garbled CA', (host) => ({ ...goValues([host]), ca: 'garbage' }), 'ca-unreadable', 1],
+      ['garbage', () => ({ ca: 'x', cert: 'y', key: 'z' }), undefined, 1],
+      ['a blank placeholder', () => ({ ca: '', cert: '', key: '' }), undefined, 1],
+      ['an empty Secret', () => ({}), undefined, 1],
+    ])('%s', async (_name, make, reason, cas) => {
+      const it = await app();
+      const before = secret(it.namespace, make(it.host), { metadata });
+      await cluster.create({ ...before, data: { ...before.data, other: '/wCA' } });
+      expect((await succeeds(it.ensure('--settle 0'))).logs[0].reason).toBe(reason);
+      const after = await it.secret();
+      expect(after.metadata).toMatchObject(metadata);
+      expect(Object.keys(after.data)).toEqual(['ca', 'cert', 'key', 'other']);
+      expect(after.data.other).toBe('/wCA');
+      expect(pemBlocks(decoded(after).ca)).toHaveLength(cas);
+      await it.reload();
+      await it.works();
+    });
+
+    test('a blank TLS Secret, under the keys that its type has', async () => {
+      const it = await app();
+      await cluster.create(secret(it.namespace, { 'tls.crt': '', 'tls.key': '' }, { type: 'kubernetes.io/tls' }));
+      await succeeds(it.create());
+      const values = await it.values();
+      expect(Object.keys(values)).toEqual(['ca.crt', 'tls.crt', 'tls.key']);
+      expect(verifies(values['ca.crt'], values['tls.crt'], it.host)).toBe(true);
+    });
+  });
+
+  describe.each([
+    ['with get and create only', STOCK, false, /RBAC does not let .* update secrets "tls".*Grant the verb "update"/],
+    ['on an immutable Secret', [...STOCK, 'update'], true, /immutable/],
+  ])('%s', (_name, verbs, immutable, cause) => {
+    test.each([
+      ['--host another', {}, 0, /due for renewal, because the certificate does not cover another/],
+      ['--validity 90d', {}, 0, /longer than --validity/],
+      ['--renew --immediate', {}, 0, /due for renewal/],
+      ['--label a=b', {}, 0, /labels/],
+      ['--cert-name tls.crt', {}, 1, /lacks "tls.crt"/],
+      ['--cert-name tls.crt --host another', {}, 1, /lacks "tls.crt"/],
+      ['', { key: 'garbage' }, 1, /is not usable/],
+    ])('"%s" with %j ends with %i', async (flags, damage, code, message) => {
+      const it = await app();
+      const before = await cluster.create(secret(it.namespace, { ...goValues([it.host]), ...damage }, { immutable }));
+      const via = await relay();
+      const { said, logs } = await fails(
+        it.create(flags, { via, token: await cluster.account(it.namespace, verbs) }),
+        code,
+        message,
+      );
+      expect(said).toMatch(cause);
+      expect(said).toContain(`kubectl delete secret tls --namespace ${it.namespace}`);
+      expect(logs.at(-1)?.level).toBe(code === 0 ? 'warning' : 'error');
+      if (code === 0) expect(via.writes()).toHaveLength(immutable ? 0 : 1);
+      expect(await it.secret()).toEqual(before);
+    });
+  });
+
+  describe('a foreign Secret', () => {
+    test.each([
+      ['', {}, 0, /already right/],
+      ['--host another --renew', {}, 0, /due for renewal.*--adopt/],
+      ['--cert-name cert --label a=b', {}, 0, /lacks "cert".*lacks labels/],
+      ['', { 'tls.key': 'garbage' }, 0, /is not usable.*--adopt/],
+      ['', { 'ca.crt': '' }, 1, /has no CA.*--ca-name/],
+    ])('is not written by "%s" with %j', async (flags, damage, code, message) => {
+      const it = await app();
+      await cluster.create(secret(it.namespace, { ...foreignValues([it.host]), ...damage }));
+      const via = await relay();
+      await fails(it.ensure(flags, { via }), code, message);
+      expect(via.writes().filter((write) => write.includes('secrets'))).toEqual([]);
+    });
+
+    test('is taken over with --adopt, and from then on is ours', async () => {
+      const it = await app();
+      const values = foreignValues([it.host]);
+      await cluster.create(secret(it.namespace, values));
+      await succeeds(it.create('--adopt'));
+      expect(await it.values()).toEqual(values);
+      await succeeds(it.ensure('--renew --settle 0'));
+      const now = await it.values();
+      expect(now['tls.crt']).not.toBe(values['tls.crt']);
+      expect(now['ca.crt']).toContain(values['ca.crt']);
+    });
+
+    test('of a newer format is not written even with --adopt', async () => {
+      const it = await app();
+      const annotations = { 'webhook-certgen/layout': '{"version":2}' };
+      const before = await cluster.create(secret(it.namespace, goValues([it.host]), { metadata: { annotations } }));
+      await fails(it.ensure('--adopt --renew'), 0, 'A newer release');
+      expect(await it.secret()).toEqual(before);
+    });
+  });
+
+  describe('another --secret-type', () => {
+    const setUp = async (verbs: string[], metadata = {}) => {
+      const it = await app();
+      const old = { ...goValues([it.host]), other: 'kept' };
+      const before = await cluster.create(
+        secret(it.namespace, old, { metadata: { labels: { keep: 'me' }, ...metadata } }),
+      );
+      const copied = { ...old, 'ca.crt': old.ca, 'tls.crt': old.cert, 'tls.key': old.key };
+      return { it, before, copied, token: await cluster.account(it.namespace, [...STOCK, ...verbs]) };
+    };
+
+    test('with update copies the keys and warns, now and later', async () => {
+      const { it, before, copied, token } = await setUp(['update', 'delete']);
+      const via = await relay();
+      for (const _run of [1, 2]) await fails(it.create(TLS, { token, via }), 0, 'cannot update a type');
+      expect(via.writes()).toEqual(['PUT secrets/tls']);
+      expect(await it.secret()).toMatchObject({
+        type: 'Opaque',
+        metadata: { uid: before.metadata.uid },
+        data: encoded(copied),
+      });
+    });
+
+    test('with delete only recreates it, after a trial and with preconditions', async () => {
+      const { it, before, copied, token } = await setUp(['delete']);
+      const via = await relay();
+      await fails(it.create(`${TLS} --validity 90d`, { token, via }), 0, /Recreated.*\n.*due for renewal/);
+      expect(await it.secret()).toMatchObject({ type: 'kubernetes.io/tls', metadata: { labels: { keep: 'me' } } });
+      expect(await it.values()).toEqual(copied);
+      expect(via.requests[2]).toMatchObject({ method: 'POST', writes: false });
+      const { uid, resourceVersion } = before.metadata;
+      expect(JSON.parse(via.requests[3].body).preconditions).toEqual({ uid, resourceVersion });
+    });
+
+    test('with delete only also recreates a Secret that has all the keys', async () => {
+      const it = await app();
+      await succeeds(it.create('--ca-name ca.crt --cert-name tls.crt --key-name tls.key'));
+      const { data } = await it.secret();
+      await succeeds(it.create(TLS, { token: await cluster.account(it.namespace, [...STOCK, 'delete']) }));
+      expect(await it.secret()).toMatchObject({ type: 'kubernetes.io/tls', data });
+    });
+
+    test.each([
+      [
+        'finalizers',
+        ['get', 'create', 'delete'],
+        { finalizers: ['example.com/hold'] },
+        /finalizers \(example.com\/hold\)/,
+      ],
+      ['no right to create', ['get', 'delete'], {}, /create secrets/],
+      ['no right to delete', ['get', 'create'], {}, /delete secrets/],
+    ])('deletes nothing with %s', async (_name, verbs, metadata, message) => {
+      const { it, before } = await setUp([], metadata);
+      await fails(it.create(TLS, { token: await cluster.account(it.namespace, verbs) }), 1, message);
+      expect(await it.secret()).toEqual(before);
+    });
+
+    test('puts the Secret back despite SIGTERM, a lost reply and a 503 in between', async () => {
+      const { it, copied, token } = await setUp(['delete']);
+      const faults = { DELETE: ['lose-reply'], POST: [{ status: 503 }] };
+      const via = await relay({
+        before: ({ method, writes }) => (writes ? faults[method]?.shift() : undefined),
+        after: ({ method }) => method === 'DELETE' && run.child.kill('SIGTERM'),
+      });
+      const run = it.start(`create --host ${it.host} ${TLS}`, { token, via });
+      expect((await run.result).said).toContain('Recreated');
+      expect(await it.values()).toEqual(copied);
+    });
+  });
+
+  test('--immediate makes a renewal live in one write, and keeps the old CA', async () => {
+    const it = await app();
+    await succeeds(it.create());
+    const old = await it.values();
+    await succeeds(it.create('--renew --immediate'));
+    const now = await it.values();
+    expect(Object.keys(now)).toEqual(['ca', 'cert', 'key']);
+    expect(now.cert).not.toBe(old.cert);
+    expect([verifies(now.ca, now.cert), verifies(now.ca, old.cert)]).toEqual([true, true]);
+  });
+
+  test('--renew-before longer than the inherited lifetime is a usage error', async () => {
+    const it = await app();
+    await succeeds(it.create('--validity 1h'));
+    await fails(it.create('--renew-before 1h'), 2, 'must be shorter');
+    await fails(it.create('--renew-before 59m59.999s'), 0, 'Staged');
+  });
+
+  test('--cert-dir holds the live files, with the key private', async () => {
+    const it = await app();
+    const folder = join(scratch(), 'new/certs');
+    const files = () =>
+      Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'utf8')]));
+    await succeeds(it.create(`--cert-dir ${folder} ${TLS}`));
+    expect(files()).toEqual(await it.values());
+    expect(statSync(join(folder, 'tls.key')).mode & 0o777).toBe(0o600);
+    const { ino } = statSync(join(folder, 'tls.key'));
+
+    await succeeds(it.create(`--cert-dir ${folder} --renew`));
+    expect(Object.keys(files())).toEqual(['ca.crt', 'tls.crt', 'tls.key']);
+    expect(statSync(join(folder, 'tls.key')).ino).toBe(ino);
+    await succeeds(it.ensure(`--cert-dir ${folder} --settle 0`));
+    expect(files()).toEqual(await it.values());
+  });
+
+  test('--cert-dir that cannot be written fails before the Secret is made', async () => {
+    const it = await app();
+    await fails(it.create(`--cert-dir ${scratchFile('file', '')}`), 1, 'Cannot write to --cert-dir');
+    expect(await cluster.exists('Secret', 'tls', it.namespace)).toBe(false);
+  });
+
+  test('--dry-run says each step and sends no write', async () => {
+    const it = await app();
+    const via = await relay();
+    const folder = scratch();
+    const fresh = await succeeds(it.ensure(`--dry-run --cert-dir ${folder}`, { via }));
+    expect(fresh.logs.map(({ msg }) => msg.split(' ', 2).join(' '))).toEqual([
+      'Would create',
+      'Would patch',
+      'Would patch',
+      'Would write',
+    ]);
+    await it.install();
+    const renewal = await succeeds(it.ensure('--dry-run --renew', { via }));
+    expect(renewal.logs.map(({ action }) => action)).toEqual(['stage', 'patch', 'patch', 'promote']);
+    expect(via.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
+    expect(readdirSync(folder)).toEqual([]);
+  });
+});

@@ -1,0 +1,167 @@
+import { expect, test } from 'vitest';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
+import { ADMIN_TOKEN, freePort } from '../support/control-plane.ts';
+import { app, cluster, relay, withCluster } from '../support/e2e.ts';
+import { base64, secret, webhooks } from '../support/objects.ts';
+import { makeCa } from '../support/openssl.ts';
+import { until } from '../support/process.ts';
+import type { Fault } from '../support/relay.ts';
+
+const status = (code: number, message: string): Fault => ({
+  status: code,
+  body: JSON.stringify({ kind: 'Status', code, message }),
+});
+
+withCluster('faults', () => {
+  test.each<Fault>([
+    'reset',
+    'stall',
+    'lose-reply',
+    'cut-reply',
+    { status: 500 },
+    { status: 502, body: '<html>' },
+    { status: 503 },
+    { status: 429 },
+    { status: 401 },
+  ])('a run recovers from %j on every one of its requests', async (fault) => {
+    const it = await app();
+    const hit = new Set<string>();
+    const via = await relay({
+      before: ({ method, path }) => (hit.size < hit.add(method + path).size ? fault : undefined),
+    });
+    const { said } = await succeeds(it.run(`ensure --validating-name ${it.namespace} --timeout 2m`, { via }));
+    expect(hit.size).toBe(4);
+    expect(said.match(/Waiting/g)).toHaveLength(1);
+    expect((await it.bundles())[0]).toBe((await it.values()).ca);
+  });
+
+  test('a refused connection is tried until the server is there', async () => {
+    const it = await app();
+    const port = await freePort();
+    const run = it.start('create --host a', { via: { url: `https://127.0.0.1:${port}` } });
+    await until('the wait', () => run.seen.stderr.includes('the connection was refused'));
+    await relay({ port });
+    await succeeds(run.result);
+    expect(await it.values()).toHaveProperty('cert');
+  });
+
+  test('Retry-After is honoured', async () => {
+    const it = await app();
+    const via = await relay({ before: () => ({ status: 429, headers: { 'Retry-After': '600' } }) });
+    await fails(it.create('--timeout 3s', { via }), 1, /Gave up after 3s\. .* answered 429/);
+    expect(via.requests).toHaveLength(1);
+  });
+
+  test('patch waits for a Secret, a placeholder and a target that come late, and says so once', async () => {
+    const it = await app();
+    const late = `${it.namespace}-late`;
+    const run = it.start(`patch --webhook-name ${it.namespace} --validating-name ${late}`);
+    await until('the wait', () => run.seen.stderr.includes('tls does not exist'));
+    await cluster.create(secret(it.namespace, {}));
+    await until('the wait', () => run.seen.stderr.includes('has no CA'));
+    await succeeds(it.create());
+    await until('the others to be patched', async () => (await it.bundles()).every(Boolean));
+    await cluster.create(webhooks('Validating', late, it.service));
+    const { logs } = await succeeds(run.result);
+    expect(logs.filter(({ action }) => action).map(({ action }) => action)).toEqual(['patch', 'patch', 'patch']);
+    expect(new Set(logs.map(({ msg }) => msg)).size).toBe(logs.length);
+  });
+
+  test('ensure waits for its only target, whose host it needs', async () => {
+    const it = await app();
+    const late = `${it.namespace}-late`;
+    const run = it.start(`ensure --validating-name ${late}`);
+    await until('the wait', () => run.seen.stderr.includes('does not exist'));
+    await cluster.create(webhooks('Validating', late, it.service));
+    expect((await succeeds(run.result)).logs.find(({ action }) => action === 'create')?.hosts).toEqual([it.host]);
+  });
+
+  test('at the deadline it names all that never came', async () => {
+    const it = await app();
+    await succeeds(it.create());
+    const { logs } = await fails(it.run('patch --webhook-name absent --timeout 3s'), 1, 'Gave up after 3s');
+    expect(logs.at(-1)?.msg).toMatch(
+      /Validating\w+ absent does not exist.*Mutating\w+ absent does not exist.*--patch-mutating=false/,
+    );
+  });
+
+  test('a target that keeps failing does not hold up the others', async () => {
+    const it = await app();
+    await succeeds(it.create());
+    const via = await relay({ before: ({ path }) => (path.includes('mutating') ? { status: 503 } : undefined) });
+    await fails(it.patch('--timeout 6s', { via }), 1, /Gave up .* answered 503/);
+    expect(await it.bundles()).toEqual([(await it.values()).ca, '']);
+  });
+
+  test('RBAC that is a moment late is waited for', async () => {
+    const it = await app();
+    const denials = [1, 2].map(() => status(403, 'secrets "tls" is forbidden: User "a" cannot get resource "secrets"'));
+    await succeeds(it.create('', { via: await relay({ before: () => denials.pop() }) }));
+    expect(denials).toEqual([]);
+  });
+
+  test('a lasting 401 or 403 ends the run long before --timeout', async () => {
+    const it = await app();
+    await fails(
+      it.create('--timeout 1h', { token: 'token-of-no-one' }),
+      1,
+      /does not accept the credentials of the user "test"/,
+    );
+    const token = await cluster.account(it.namespace, ['get'], [WEBHOOK_RIGHTS('get')]);
+    await fails(
+      it.create('--timeout 1h', { token }),
+      1,
+      /create secrets "tls".*Grant the verb "create" on secrets in a Role/,
+    );
+  });
+
+  test('a certificate that does not verify is never tried again', async () => {
+    const KUBECONFIG = cluster.kubeconfig({ 'certificate-authority-data': base64(makeCa().cert) });
+    const { logs } = await fails(
+      cli(words('create --secret-name a --host a --timeout 1h'), { env: { KUBECONFIG } }),
+      1,
+      'cannot be verified',
+    );
+    expect(logs).toHaveLength(1);
+  });
+
+  test.each<Fault>([
+    { status: 200, body: '<html>' },
+    { status: 404 },
+    { status: 302 },
+    status(404, 'the server could not find the requested resource'),
+  ])('%j is not taken for a missing Secret', async (fault) => {
+    const it = await app();
+    const via = await relay({ before: () => fault });
+    await fails(it.create('', { via }), 1, 'not as a Kubernetes API server would');
+    expect(via.writes()).toEqual([]);
+  });
+
+  test.each(['SIGTERM', 'SIGINT'] as const)('%s ends a run that is stalled', async (signal) => {
+    const it = await app();
+    const via = await relay({ before: () => 'stall' });
+    const run = it.start('create --host a --timeout 1h', { via });
+    await until('the request', () => via.requests.length > 0);
+    run.child.kill(signal);
+    await fails(run.result, 1, `Stopped by ${signal}`);
+  });
+
+  test.each([400, 403, 422, 500])(
+    'a %i that quotes the request puts neither key nor token in the log',
+    async (code) => {
+      const it = await app();
+      let key = '';
+      const via = await relay({
+        before: ({ writes, body, headers }) => {
+          if (!writes) return undefined;
+          key = Buffer.from(JSON.parse(body).data.key, 'base64').toString();
+          return status(code, `policy says no to ${headers.authorization} ${JSON.parse(body).data.key} ${key}`);
+        },
+      });
+      const { stderr } = await fails(it.create('--log-level trace --timeout 3s', { via }), 1, 'policy says no');
+      for (const secretText of [ADMIN_TOKEN, key.split('\n')[2], base64(key).slice(80, 120)])
+        expect(stderr).not.toContain(secretText);
+    },
+  );
+});
