@@ -39,7 +39,7 @@ export function normalise(argv: readonly string[]): { words: string[]; flags: st
     } else if (before && parseBoolean(arg) !== undefined) {
       stray ??= new Failure('usage', `"${arg}" after ${before} is a stray word.`, `Write ${before}=${arg}.`);
     } else if (arg.startsWith('-')) {
-      // The value of a flag that we do not know may be a token, and must not be quoted back.
+      // Without its value, or commander would suggest no near name.
       if (arg !== '--') flags.push(arg.replace(/=.*/s, ''));
     } else if (arg.trim() !== '') {
       words.push(arg);
@@ -118,7 +118,7 @@ function usageFailure({ code, message }: CommanderError, [command, word]: string
       'Each value follows its flag, a list takes commas, and a boolean is written --flag=false.',
     );
   }
-  const [, flag] = /unknown option '([^']*)/.exec(message) ?? [];
+  const [, flag] = /unknown option '([^=']*)/.exec(message) ?? [];
   const [, likely] = /\((Did you mean .*\?)\)$/.exec(message) ?? [];
   return new Failure('usage', flag ? `${flag} is not a flag of "${command}".` : message, likely);
 }

@@ -96,7 +96,7 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
   };
 }
 
-/** kubectl takes a bare host:port too, as HTTPS if there is anything to secure it with. */
+/** A bare host:port is HTTPS if there is anything to secure it with. */
 export function serverUrl(address: string, secure: boolean): URL | undefined {
   const text = address.includes('://') ? address : `${secure ? 'https' : 'http'}://${address}`;
   return /^https?:/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;

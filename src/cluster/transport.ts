@@ -119,7 +119,8 @@ export class Transport {
         );
         stop = () => giveUp(signal.reason);
         signal.addEventListener('abort', stop);
-        request.on('error', reject).end(body);
+        // With a string, Node would send the headers in its encoding too.
+        request.on('error', reject).end(body && Buffer.from(body));
       });
     } catch (error) {
       throw error instanceof Failure ? error : explain(server, error);

@@ -42,7 +42,11 @@ export function apiStore(connection: Connection, run: Pick<Run, 'log' | 'clock'>
       run,
       () => attempt(call, query, body),
       ({ code }) => {
-        if (code === 'unavailable') return clock.now() - start < patience;
+        if (code === 'unavailable') {
+          // A server that has just restarted denies everyone until it has loaded the roles.
+          firstDenial = undefined;
+          return clock.now() - start < patience;
+        }
         if (patience === 0 || !(code === 'unauthorized' || (code === 'denied' && !optional))) return false;
         // One allowance for the run: a hundred denied targets must not take three seconds each.
         firstDenial ??= clock.now();

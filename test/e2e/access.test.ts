@@ -1,0 +1,392 @@
+// Every way to a cluster is taken by the real kubectl first, and must lead both to the same place.
+import { generateKeyPairSync, sign } from 'node:crypto';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { BIN, checked, cli, fails, succeeds, words } from '../support/cli.ts';
+import { ADMIN_TOKEN, freePort, NOBODY_TOKEN } from '../support/control-plane.ts';
+import { cluster, relay, withCluster } from '../support/e2e.ts';
+import { base64 } from '../support/objects.ts';
+import { certify, makeCa } from '../support/openssl.ts';
+import { accountFolder, inPod, whyNoPods } from '../support/pod.ts';
+import { launch, scratch, scratchFile, until } from '../support/process.ts';
+import { httpProxy, listen, socksProxy } from '../support/proxies.ts';
+import { findTool, skipBecause } from '../support/tools.ts';
+
+interface Way {
+  env?: Record<string, string>;
+  flags?: string[];
+}
+
+let count = 0;
+const kubectlPath = findTool('kubectl') as string;
+const NO_CA = { 'certificate-authority-data': undefined };
+const ADMIN = { token: ADMIN_TOKEN };
+const via = (...parts: Parameters<typeof cluster.kubeconfig>): Way => ({
+  env: { KUBECONFIG: cluster.kubeconfig(...parts) },
+});
+const clientCertificate = () => certify('/O=system:masters/CN=client', ['extendedKeyUsage=clientAuth'], cluster.root);
+const kubectlCreate = (name: string) => ['create', 'secret', 'generic', name, '--request-timeout=10s'];
+const kubectl = ({ env, flags = [] }: Way, name: string) =>
+  launch(kubectlPath, [...kubectlCreate(name), ...flags], { env: { HOME: scratch(), ...env }, cwd: scratch() }).exit;
+const create = ({ env, flags = [] }: Way, name: string) =>
+  cli([...words(`create --host a --secret-name ${name} --log-level trace`), ...flags], { env });
+
+async function bothReach(way: Way, namespace = 'default') {
+  const name = `way${++count}`;
+  expect(await kubectl(way, `${name}-kubectl`)).toMatchObject({ code: 0 });
+  await succeeds(create(way, name));
+  for (const made of [`${name}-kubectl`, name]) expect(await cluster.exists('Secret', made, namespace)).toBe(true);
+}
+
+/** A kubeconfig with files beside it. */
+function folderWith(config: object, files: Record<string, string>): Way {
+  const KUBECONFIG = scratchFile('config', stringify(config));
+  for (const [name, content] of Object.entries(files))
+    writeFileSync(join(dirname(KUBECONFIG), name), content, { mode: 0o755 });
+  return { env: { KUBECONFIG } };
+}
+
+function plugin(script: string, exec: object = {}, user: object = {}): Way {
+  const entry = { exec: { apiVersion: 'client.authentication.k8s.io/v1beta1', command: './plugin', ...exec }, ...user };
+  return folderWith(cluster.kubeconfigOf({}, entry), { plugin: `#!/bin/sh\n${script}\n` });
+}
+const credential = (status: object) =>
+  `printf %s '${JSON.stringify({ apiVersion: 'client.authentication.k8s.io/v1beta1', kind: 'ExecCredential', status })}'`;
+const saved = (change: (yaml: string) => string | Buffer): Way => ({
+  flags: ['--kubeconfig', scratchFile('config', change(stringify(cluster.kubeconfigOf())))],
+});
+
+async function kubectlProxy(): Promise<number> {
+  const port = await freePort();
+  const { child, seen } = launch(kubectlPath, ['proxy', `--port=${port}`], {
+    env: { KUBECONFIG: cluster.admin, HOME: scratch() },
+  });
+  onTestFinished(() => void child.kill());
+  await until('kubectl proxy', () => seen.stdout.includes('Starting to serve'));
+  return port;
+}
+
+withCluster('cluster access', () => {
+  test.each<[string, () => Way | Promise<Way>]>([
+    ['a token', () => via()],
+    [
+      'a token file, relative and with a newline',
+      () => folderWith(cluster.kubeconfigOf({}, { tokenFile: 't' }), { t: `${ADMIN_TOKEN}\r\n` }),
+    ],
+    [
+      'a token file beside an older token',
+      () => folderWith(cluster.kubeconfigOf({}, { token: 'token-of-old', tokenFile: 't' }), { t: ADMIN_TOKEN }),
+    ],
+    [
+      'a client certificate',
+      ({ cert, key } = clientCertificate()) =>
+        via({}, { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) }),
+    ],
+    [
+      'certificates in files',
+      () =>
+        folderWith(
+          cluster.kubeconfigOf(
+            { ...NO_CA, 'certificate-authority': './ca' },
+            { 'client-certificate': 'cert', 'client-key': 'key' },
+          ),
+          {
+            ...clientCertificate(),
+            ca: cluster.root.cert,
+          },
+        ),
+    ],
+    [
+      'a plugin that prints a token',
+      () =>
+        plugin(`[ "$1$WHO" = "a bme" ] && ${credential(ADMIN)}`, {
+          args: ['a b'],
+          env: [{ name: 'WHO', value: 'me' }],
+        }),
+    ],
+    [
+      'a plugin that prints a certificate',
+      ({ cert, key } = clientCertificate()) => plugin(credential({ clientCertificateData: cert, clientKeyData: key })),
+    ],
+    ['a token, which beats a plugin', () => plugin('exit 1', {}, ADMIN)],
+    [
+      'an intermediate CA as the only anchor',
+      () => via({ 'certificate-authority-data': base64(cluster.intermediate.cert) }),
+    ],
+    ['insecure-skip-tls-verify', () => via({ ...NO_CA, 'insecure-skip-tls-verify': true })],
+    [
+      'tls-server-name',
+      async () => via({ server: (await relay({ host: '127.0.0.2' })).url, 'tls-server-name': 'kube.test' }),
+    ],
+    ['a path prefix', async () => via({ server: `${(await relay({ prefix: '/k8s/clusters/c-1' })).url}/` })],
+    ['an IPv6 address', async () => via({ server: (await relay({ host: '::1' })).url })],
+    [
+      '--server',
+      () => ({
+        ...via({ server: 'https://127.0.0.1:1', 'tls-server-name': 'other.test' }),
+        flags: ['--server', cluster.url],
+      }),
+    ],
+    ['kubectl proxy', async () => via({ server: `http://127.0.0.1:${await kubectlProxy()}`, ...NO_CA }, {})],
+    [
+      'kubectl proxy by --server alone',
+      async () => ({ flags: ['--server', `http://localhost:${await kubectlProxy()}`] }),
+    ],
+    [
+      'a proxy in the environment, which loopback does not take',
+      () => ({ env: { ...via().env, HTTPS_PROXY: 'http://127.0.0.1:1' } }),
+    ],
+    ['a file with CRLF and a byte order mark', () => saved((yaml) => `\ufeff${yaml.replaceAll('\n', '\r\n')}`)],
+    ['a file in UTF-16', () => saved((yaml) => Buffer.from(`\ufeff${yaml.replaceAll('\n', '\r\n')}`, 'utf16le'))],
+    [
+      'a file with a comment, a separator and a repeated key',
+      () => saved((yaml) => `# mine\n---\ncurrent-context: other\n${yaml}`),
+    ],
+    [
+      '~/.kube/config',
+      () => {
+        const HOME = scratch();
+        mkdirSync(join(HOME, '.kube'));
+        writeFileSync(join(HOME, '.kube/config'), readFileSync(cluster.admin));
+        return { env: { HOME } };
+      },
+    ],
+  ])('%s', async (_name, way) => bothReach(await way()));
+
+  test('of several files the first wins, and --context picks from any', async () => {
+    const [first, second] = [await cluster.namespace(), await cluster.namespace()];
+    const { clusters, ...noCluster } = cluster.kubeconfigOf({}, ADMIN, { namespace: first });
+    const later = cluster.kubeconfigOf({}, { token: NOBODY_TOKEN }, { namespace: 'nowhere' });
+    later.contexts.push({ name: 'second', context: { cluster: 'test', user: 'test', namespace: second } as never });
+    const files = [noCluster, { ...later, 'current-context': 'second' }].map((config) =>
+      scratchFile('config', stringify(config)),
+    );
+    const env = { KUBECONFIG: [join(scratch(), 'absent'), scratchFile('empty', ''), '', ...files].join(':') };
+    await bothReach({ env }, first);
+    await bothReach({ env, flags: ['--context', 'second'] }, second);
+  });
+
+  test('impersonation sends what kubectl sends', async () => {
+    const through = await relay();
+    const as = {
+      as: 'zoë',
+      'as-uid': '7',
+      'as-groups': ['a', 'system:masters'],
+      'as-user-extra': { 'example.com/scope': ['x', 'y'] },
+    };
+    await bothReach(via({ server: through.url }, { ...ADMIN, ...as }));
+    const [kubectls, ours] = through.requests
+      .filter(({ writes }) => writes)
+      .map(({ headers }) =>
+        Object.entries(headers)
+          .filter(([name]) => name.startsWith('impersonate'))
+          .sort(),
+      );
+    expect(ours).toHaveLength(4);
+    expect(ours).toEqual(kubectls);
+  });
+
+  test('a plugin is told what kubectl tells it, and is run once', async () => {
+    const record = join(scratch(), 'record');
+    const way = plugin(
+      `echo "$KUBERNETES_EXEC_INFO" | tr -d '\\n' >> ${record}; echo >> ${record}; ${credential(ADMIN)}`,
+      { provideClusterInfo: true },
+    );
+    await bothReach(way);
+    const lines = readFileSync(record, 'utf8')
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(lines).toHaveLength(2);
+    expect(lines[1]).toEqual(lines[0]);
+  });
+
+  describe('through a proxy', () => {
+    const server = () => `https://kube.test:${cluster.port}`;
+    test.each<[string, () => Promise<{ asked: string[]; address: string }>, (address: string) => Way]>([
+      [
+        'HTTPS_PROXY',
+        httpProxy,
+        (address) => ({
+          env: {
+            ...via({ server: server() }).env,
+            HTTPS_PROXY: `http://${address}`,
+            NO_PROXY: 'other.test,.kube.test',
+          },
+        }),
+      ],
+      [
+        'https_proxy with no scheme',
+        httpProxy,
+        (address) => ({ env: { ...via({ server: server() }).env, https_proxy: address } }),
+      ],
+      [
+        'proxy-url with a password',
+        () => httpProxy({ login: 'me:p@ss' }),
+        (address) => via({ server: server(), 'proxy-url': `http://me:p%40ss@${address}` }),
+      ],
+      [
+        'an HTTPS proxy',
+        () => httpProxy({ tls: cluster.serving }),
+        (address) => via({ server: server(), 'proxy-url': `https://${address}` }),
+      ],
+      ['SOCKS 5', socksProxy, (address) => via({ server: server(), 'proxy-url': `socks5://${address}` })],
+    ])('%s', async (_name, start, way) => {
+      const proxy = await start();
+      await bothReach(way(proxy.address));
+      expect(new Set(proxy.asked)).toEqual(new Set([`kube.test:${cluster.port}`]));
+    });
+
+    test('to an IPv6 address', async () => {
+      const proxy = await httpProxy();
+      await bothReach(via({ server: `https://[::1]:${cluster.port}`, 'proxy-url': `http://${proxy.address}` }));
+      expect(new Set(proxy.asked)).toEqual(new Set([`[::1]:${cluster.port}`]));
+    });
+
+    test('HTTP_PROXY, to plain HTTP', async () => {
+      const proxy = await httpProxy();
+      await bothReach({
+        env: { HTTP_PROXY: proxy.address },
+        flags: ['--server', `http://kube.test:${await kubectlProxy()}`],
+      });
+    });
+  });
+
+  describe('an auth-provider', () => {
+    const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    const jwt = (exp: number) => {
+      const body = [{ alg: 'ES256' }, { exp }]
+        .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+        .join('.');
+      return `${body}.${sign('sha256', Buffer.from(body), privateKey).toString('base64url')}`;
+    };
+
+    test('oidc refreshes an expired token and saves the new one, as kubectl does', async () => {
+      const fresh = jwt(4e9);
+      const grants: (string | null)[] = [];
+      const issuer = createServer(cluster.serving, async (request, response) => {
+        const form = new URLSearchParams(await text(request));
+        if (request.method === 'POST') grants.push(form.get('refresh_token'));
+        const answer = {
+          token_endpoint: `https://${request.headers.host}/token`,
+          access_token: 'a',
+          id_token: fresh,
+          refresh_token: 'second',
+        };
+        response.writeHead(200, { 'Content-Type': 'application/json' }).end(JSON.stringify(answer));
+      });
+      // The API server knows no issuer, so the relay shows which token came, and the certificate signs in.
+      const through = await relay();
+      const config = {
+        'idp-issuer-url': `https://127.0.0.1:${await listen(issuer)}`,
+        'idp-certificate-authority-data': base64(cluster.root.cert),
+        'client-id': 'me',
+        'id-token': jwt(1),
+        'refresh-token': 'first',
+      };
+      for (const run of [kubectl, create]) {
+        const way = folderWith(
+          cluster.kubeconfigOf({ server: through.url }, { 'auth-provider': { name: 'oidc', config } }),
+          {},
+        );
+        await run(way, 'oidc');
+        expect(through.requests.splice(0).at(-1)?.headers.authorization).toBe(`Bearer ${fresh}`);
+        expect(
+          parse(readFileSync(way.env?.KUBECONFIG as string, 'utf8')).users[0].user['auth-provider'].config,
+        ).toEqual({
+          ...config,
+          'id-token': fresh,
+          'refresh-token': 'second',
+        });
+        expect(grants.splice(0)).toEqual(['first']);
+      }
+    });
+
+    // kubectl dropped these two in 1.26.
+    test.each(['gcp', 'azure'])('%s gives its token', async (name) => {
+      const config = { 'access-token': ADMIN_TOKEN, expiry: '2999-01-01T00:00:00Z' };
+      await succeeds(create(via({}, { 'auth-provider': { name, config } }), name));
+      expect(await cluster.exists('Secret', name, 'default')).toBe(true);
+    });
+  });
+
+  test.each<[string, () => Way | Promise<Way>, string | RegExp]>([
+    [
+      '--kubeconfig that is not there',
+      () => ({ flags: ['--kubeconfig', join(scratch(), 'absent')] }),
+      'there is no such file',
+    ],
+    ['an unknown context', () => ({ ...via(), flags: ['--context', 'other'] }), 'The context "other" is not in'],
+    [
+      'a broken file',
+      () => saved((yaml) => yaml.replace(ADMIN_TOKEN, `"${ADMIN_TOKEN}" ${ADMIN_TOKEN}`)),
+      /config:\d+:\d+: YAML syntax error/,
+    ],
+    ['a missing token file', () => via({}, { tokenFile: 'absent' }), 'Cannot read'],
+    [
+      'a key of another certificate',
+      () =>
+        via(
+          {},
+          { 'client-certificate-data': base64(clientCertificate().cert), 'client-key-data': base64(makeCa().key) },
+        ),
+      'cannot be used',
+    ],
+    [
+      'a certificate for another address',
+      async () => via({ server: (await relay({ host: '127.0.0.2' })).url }),
+      'cannot be verified',
+    ],
+    ['a CA together with insecure', () => via({ 'insecure-skip-tls-verify': true }), 'Keep one'],
+    ['HTTP to an HTTPS port', () => via({ server: `http://127.0.0.1:${cluster.port}` }), 'Check the scheme'],
+    [
+      'impersonation that is not allowed',
+      () => via({}, { token: NOBODY_TOKEN, as: 'admin' }),
+      'refuses the impersonation',
+    ],
+    ['a plugin that fails', () => plugin('exit 7'), 'ended with status 7'],
+    ['a plugin that prints a bare token', () => plugin(`echo ${ADMIN_TOKEN}`), 'printed no ExecCredential'],
+    [
+      'a plugin that is not installed',
+      () => plugin('', { command: 'absent-plugin', installHint: 'Ask for it.' }),
+      /cannot be started.*Ask for it/,
+    ],
+    ['a token of two lines', () => via({}, { token: `${ADMIN_TOKEN}\nX-Other: 1` }), 'line break'],
+    [
+      "a proxy's wrong password",
+      async () => via({ 'proxy-url': `http://me:token-of-proxy@${(await httpProxy({ login: 'me:x' })).address}` }),
+      'answered 407',
+    ],
+  ])('both fail on %s', async (_name, make, message) => {
+    const way = await make();
+    expect((await kubectl(way, 'never')).code).toBe(1);
+    await fails(create(way, 'never'), 1, message);
+  });
+
+  test('an address with no scheme is HTTPS if there is a CA', () =>
+    succeeds(create({ ...via(), flags: ['--server', `localhost:${cluster.port}`] }, 'no-scheme')));
+
+  test('with nothing configured no address is guessed', () =>
+    fails(create({}, 'never'), 1, 'No cluster is configured'));
+
+  test('a plugin that hangs is ended at the deadline', async () => {
+    await fails(create({ ...plugin('exec sleep 600'), flags: ['--timeout', '1s'] }, 'never'), 1, 'Gave up after 1s');
+  });
+
+  describe.skipIf(skipBecause(whyNoPods()))('in a pod', () => {
+    test.each(['127.0.0.1', '::1'])('with the service host %s', async (host) => {
+      const namespace = await cluster.namespace();
+      const token = await cluster.account(namespace, ['get', 'create']);
+      const folder = accountFolder({ token, 'ca.crt': cluster.root.cert, namespace });
+      const env = { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: String((await relay({ host })).port) };
+      const run = (...command: string[]) => launch('unshare', inPod(folder, command), { env, cwd: scratch() }).exit;
+      expect(await run(kubectlPath, ...words('create secret generic kubectl'))).toMatchObject({ code: 0 });
+      await succeeds(run(process.execPath, BIN, ...words('create --host a --secret-name ours')).then(checked));
+      for (const name of ['kubectl', 'ours']) expect(await cluster.exists('Secret', name, namespace)).toBe(true);
+    });
+  });
+});

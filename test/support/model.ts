@@ -1,0 +1,123 @@
+// The commands on a store in memory, with a clock and an order of steps that the test chooses. Only decisions are
+// judged here; how Kubernetes behaves is for test/e2e.
+import { X509Certificate } from 'node:crypto';
+import { readFlags } from '../../src/cli/flags.ts';
+import { createOptions, patchOptions, selectionOf } from '../../src/cli/options.ts';
+import { parse } from '../../src/cli/parse.ts';
+import { create } from '../../src/commands/create.ts';
+import { ensure } from '../../src/commands/ensure.ts';
+import { patch } from '../../src/commands/patch.ts';
+import { Failure } from '../../src/failure.ts';
+import type { Log, Run } from '../../src/run.ts';
+import type { KubeObject, Store } from '../../src/store/store.ts';
+import { words } from './cli.ts';
+import { bundlesOf, decoded, encoded, webhooks } from './objects.ts';
+import { pemBlocks } from './openssl.ts';
+
+export const TARGETS = ['a', 'b'];
+export const ALL = `--validating-name ${TARGETS.join(',')}`;
+export const HOST = 'hook.app.svc';
+
+/** Is awaited before each step, such as "get tls", "update a" or "sleep 2000". */
+export type Gate = (step: string) => unknown;
+
+export function signedByAny(bundle: string, cert: string): boolean {
+  const leaf = new X509Certificate(cert);
+  return pemBlocks(bundle).some((ca) => leaf.verify(new X509Certificate(ca).publicKey));
+}
+
+export class World {
+  now = Date.parse('2030-01-01T00:00:00Z');
+  readonly objects = new Map<string, KubeObject>();
+  onWrite = (_name: string): void => {};
+  #version = 0;
+
+  constructor() {
+    for (const name of TARGETS) this.put(webhooks('Validating', name, { name: 'hook', namespace: 'app' }));
+  }
+
+  put(object: KubeObject): KubeObject {
+    const stored = { ...object, metadata: { ...object.metadata, resourceVersion: String(++this.#version) } };
+    this.objects.set(object.metadata.name, stored);
+    this.onWrite(object.metadata.name);
+    return stored;
+  }
+
+  get values(): Record<string, string> {
+    return decoded((this.objects.get('tls') ?? {}) as never);
+  }
+
+  damage(values: Record<string, string>): void {
+    this.put({ ...(this.objects.get('tls') as KubeObject), data: encoded({ ...this.values, ...values }) });
+  }
+
+  bundle(name: string): string {
+    return bundlesOf(this.objects.get(name))[0];
+  }
+
+  /** Gives the steps that the run took and what it warned of. */
+  async run(line: string, gate: Gate = () => {}) {
+    const invocation = parse([...words(line), '--secret-name=tls']);
+    if ('help' in invocation) throw new Error(line);
+    const flags = readFlags(invocation.typed);
+    const steps: string[] = [];
+    const warnings: string[] = [];
+    const step = async (name: string) => {
+      if (steps.push(name) > 2000) throw new Error(`"${line}" does not come to an end.`);
+      await gate(name);
+    };
+    const write = async (verb: string, object: KubeObject) => {
+      await step(`${verb} ${object.metadata.name}`);
+      // As in Kubernetes, an update with no resourceVersion would go through.
+      const { resourceVersion } = object.metadata;
+      const present = this.objects.get(object.metadata.name);
+      const stale =
+        verb === 'create' ? present : resourceVersion && resourceVersion !== present?.metadata.resourceVersion;
+      if (stale) throw new Failure('conflict', 'Conflict.');
+      return this.put(object);
+    };
+    const store: Partial<Store> = {
+      get: ({ name }) => step(`get ${name}`).then(() => this.objects.get(name)),
+      create: (object) => write('create', object),
+      update: (_before, after) => write('update', after),
+    };
+    const run: Run = {
+      store: store as Store,
+      log: { ...SILENT, warn: (message) => warnings.push(message) },
+      clock: {
+        now: () => this.now,
+        sleep: (time) => step(`sleep ${Math.round(time)}`),
+        uninterrupted: (work) => work(),
+      },
+      dryRun: false,
+      offline: false,
+    };
+    const { command } = invocation;
+    await { create, patch, ensure }[command](run, {
+      ...createOptions(flags, 'app'),
+      ...patchOptions(command, flags, 'app', selectionOf(flags)),
+    });
+    return { steps, warnings, writes: steps.filter((name) => /^(create|update)/.test(name)) };
+  }
+}
+
+const nothing = () => {};
+export const SILENT: Log = {
+  debug: nothing,
+  info: nothing,
+  warn: nothing,
+  error: nothing,
+  changed: nothing,
+  unchanged: nothing,
+  progress: nothing,
+};
+
+/** A gate that lets `work` happen just before the first step that matches. */
+export function justBefore(pattern: RegExp, work: () => unknown): Gate {
+  let done = false;
+  return async (step) => {
+    if (done || !pattern.test(step)) return;
+    done = true;
+    await work();
+  };
+}

@@ -1,0 +1,23 @@
+import fc from 'fast-check';
+import { Failure } from '../../src/failure.ts';
+
+export const SEEDED = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
+
+/** Text made of the pieces, with some noise among them, which reaches further into a parser than noise alone. */
+export function madeOf(pieces: string[], maxLength = 12): fc.Arbitrary<string> {
+  const piece = fc.oneof(
+    { weight: 8, arbitrary: fc.constantFrom(...pieces) },
+    fc.string({ unit: 'binary', maxLength: 3 }),
+  );
+  return fc.array(piece, { maxLength, size: 'max' }).map((parts) => parts.join(''));
+}
+
+/** The result, or undefined for a named error. Anything else that is thrown fails the test. */
+export async function resultOrFailure<T>(work: () => T | Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof Failure && error.problem !== '') return undefined;
+    throw error;
+  }
+}
