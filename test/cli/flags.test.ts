@@ -1,0 +1,154 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { COMMANDS } from '../../src/cli/commands.ts';
+import { FLAGS, readFlags } from '../../src/cli/flags.ts';
+import { checkUsage, selectionOf } from '../../src/cli/options.ts';
+import { parse } from '../../src/cli/parse.ts';
+import { cli, fails, words } from '../support/cli.ts';
+import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
+
+function read(args: string[]) {
+  const invocation = parse(args);
+  if ('help' in invocation) throw new Error('help');
+  return readFlags(invocation.typed);
+}
+
+test.each<[string[], object]>([
+  [words('-n a create'), { namespace: 'a' }],
+  [
+    words('--kubeconfig create --log-level=WARN create -n=a'),
+    { kubeconfig: 'create', 'log-level': 'warn', namespace: 'a' },
+  ],
+  [words('create -na --namespace b'), { namespace: 'b' }],
+  [words('--dry-run create'), { 'dry-run': true }],
+  [words('patch --patch-mutating --patch-validating=F'), { 'patch-mutating': true, 'patch-validating': false }],
+  [
+    words('patch --patch-mutating= --server= --patch-failure-policy=Fail --patch-failure-policy='),
+    { 'patch-mutating': undefined, server: undefined, 'patch-failure-policy': undefined },
+  ],
+  [
+    ['patch', '--patch-failure-policy', '', '', '--secret-name', ' a\n'],
+    { 'patch-failure-policy': undefined, 'secret-name': 'a' },
+  ],
+  [['create', '--host= a ,\n B.,,a\r\n', '--host', 'c\nd', '--host='], { host: ['a', 'b', 'c', 'd'] }],
+  [
+    ['create', '--annotation', 'a/b=x, y=z\n', '--annotation=c=', '--label=d=1', '--label=d=2', '--label='],
+    { annotation: { 'a/b': 'x, y=z\n', c: '' }, label: { d: '2' } },
+  ],
+  [words('ensure -f - -f=a,b --filename c'), { filename: ['-', 'a,b', 'c'] }],
+  [words('create --validity 10s --timeout 1m30s'), { validity: 10_000, timeout: 90_000 }],
+  [
+    ['manifests', '--schedule', '*/5 1-3,7 ? jan-MAR sun', '--api-server', 'https://[::1]:6443/'],
+    { 'api-server': { host: '::1', port: 6443 } },
+  ],
+])('%j is read as %j', (args, flags) => expect(read(args)).toMatchObject(flags));
+
+test.each(['1', 't', 'T', 'true', 'True', 'TRUE', '0', 'f', 'F', 'false', 'False', 'FALSE'])('--promote=%s', (word) => {
+  expect(read(['patch', `--promote=${word}`]).promote).toBe(/^[1tT]/.test(word));
+});
+
+test('a target that is named twice is one target, and keeps its conversion', () => {
+  const args = words(
+    'patch --webhook-name a,b --patch-mutating=0 --validating-name a --crds={"name":"c.d","conversion":{"strategy":"None"}} --crds c.d',
+  );
+  expect(selectionOf(read(args)).named).toEqual([
+    { kind: 'ValidatingWebhookConfiguration', name: 'a' },
+    { kind: 'ValidatingWebhookConfiguration', name: 'b' },
+    { kind: 'CustomResourceDefinition', name: 'c.d', conversion: { strategy: 'None' } },
+  ]);
+});
+
+const CREATE = 'create --secret-name s --host h';
+const PATCH = 'patch --secret-name s --webhook-name w';
+const MANIFESTS = 'manifests --secret-name s --webhook-name w --image i';
+
+// With no cluster configured, a run that got as far as looking for one would end with 1.
+test.each([
+  ['', 'No command'],
+  ['creat', '"creat" is not a command'],
+  ['help nothing', '"nothing" is not a command'],
+  ['create --host h', '--secret-name is required'],
+  ['create --secret-name s --host=,', '--host is required'],
+  [`${CREATE} --hots x`, 'Did you mean --host?'],
+  [`${CREATE} --token=token-of-mine`, '--token is not a flag of "create"'],
+  [`${CREATE} --promote`, '--promote is not a flag of "create"'],
+  ['ensure --secret-name s --webhook-name w --immediate', '--immediate is not a flag of "ensure"'],
+  [`${CREATE} other`, '"other" is a stray word'],
+  [`${CREATE} --namespace`, '--namespace has no value'],
+  [`${CREATE} --kubeconfig --dry-run`, '--kubeconfig has no value'],
+  [`${CREATE} --host svc.$(POD_NAMESPACE).svc`, 'unexpanded variable'],
+  [`${CREATE} -n $(POD_NAMESPACE)`, 'unexpanded variable'],
+  [`${CREATE} --server https://$(HOST_IP):6443`, 'unexpanded variable'],
+  [`${CREATE} --server https://fd00::1:6443`, 'brackets'],
+  [`${CREATE} --host a:443`, 'no scheme or port'],
+  [`${CREATE} --secret-name ../a`, 'not a Kubernetes name'],
+  [`${CREATE} --key-name a/b`, 'not a key of a Secret'],
+  [`${CREATE} --key-name a --cert-name a`, 'two different things'],
+  [`${CREATE} --cert-name next.crt`, 'two different things'],
+  [`${CREATE} --validity 9999ms`, 'from 10s to 1000y'],
+  [`${CREATE} --validity 90`, 'not a duration'],
+  [`${CREATE} --validity 1d --renew-before 24h`, 'must be shorter'],
+  [`${CREATE} --timeout 0`, '--timeout'],
+  [`${CREATE} --key-type ed25519`, 'one of ecdsa-p256'],
+  [`${CREATE} --label a`, 'key=value'],
+  [`${CREATE} --label a=b,c=d`, 'repeat the flag'],
+  [`${CREATE} --annotation webhook-certgen/layout=x`, 'webhook-certgen writes it'],
+  [`${CREATE} --log-level loud`, '--log-level'],
+  [`${CREATE} --log-format xml`, '--log-format'],
+  ['patch --secret-name s', 'No target'],
+  [`${PATCH} --patch-mutating false`, 'Write --patch-mutating=false'],
+  [`${PATCH} --patch-mutating=no`, 'not true or false'],
+  [`${PATCH} --patch-mutating=0 --patch-validating=0`, 'both false'],
+  [`${PATCH} --patch-failure-policy Skip`, 'one of Ignore, Fail'],
+  [`${PATCH} --admission-registration-version v1beta1`, 'is not v1'],
+  [`${PATCH} --crds {"name":`, 'not JSON'],
+  [`${PATCH} --crds {"name":"a.b","conversion":{"strategy":"Webhook"}}`, 'not a whole conversion'],
+  ['ensure --secret-name s --webhook-name w --renew --drop-previous', 'cannot go with --renew'],
+  ['status --secret-name s --probe localhost', 'HOST:PORT'],
+  ['manifests --secret-name s --webhook-name w', '--image is required'],
+  [`${MANIFESTS} --schedule @daily --renew`, 'every run would renew'],
+  [`${MANIFESTS} --schedule @daily --drop-previous`, 'cannot go with --drop-previous'],
+  [`${MANIFESTS} --schedule daily`, 'not a cron schedule'],
+  [`${MANIFESTS} --hook helm`, '--hook needs --host'],
+  [`${MANIFESTS} --name ${'a'.repeat(53)}`, 'at most 52'],
+  [`${MANIFESTS} -f x`, '--filename cannot'],
+  [`${MANIFESTS} --cert-dir x`, '--cert-dir cannot'],
+  [`${MANIFESTS} --server a:1 --api-server a:1`, 'Give one'],
+])('"%s" is a usage error', async (line, message) => {
+  const { stdout, logs } = await fails(cli(words(line)), 2, message);
+  expect([stdout, logs.length]).toEqual(['', 1]);
+});
+
+test.each([
+  '60 * * * *',
+  '* 24 * * *',
+  '* * 0 * *',
+  '* * * 13 *',
+  '* * * * 7',
+  '5-1 * * * *',
+  '*/0 * * * *',
+  '* * * *',
+])('%j is no schedule', (schedule) => {
+  expect(() => read(['manifests', '--schedule', schedule])).toThrow('not a cron schedule');
+});
+
+test('any arguments give flags, help or a named error', () => {
+  const value = madeOf(
+    ['a', 'true', '1', 'h', '=', ',', '.', ':', '/', '-', '{', '}', '"name"', '$(', ')', ' ', '*', '__proto__'],
+    5,
+  );
+  const flag = fc.constantFrom(...Object.keys(FLAGS).map((name) => `--${name}`), '-n', '-f', '-h', '--', '--version');
+  const arg = fc.oneof(flag, value, { weight: 6, arbitrary: fc.tuple(flag, value).map((parts) => parts.join('=')) });
+  return fc.assert(
+    fc.asyncProperty(
+      fc.constantFrom(...Object.keys(COMMANDS), 'help', 'constructor'),
+      fc.array(arg, { maxLength: 3 }),
+      async (command, args) => {
+        const invocation = await resultOrFailure(() => parse([command, '--secret-name=a', ...args]));
+        if (invocation && 'help' in invocation) expect(invocation.help).not.toBe('');
+        else if (invocation) await resultOrFailure(() => checkUsage(invocation.command, readFlags(invocation.typed)));
+      },
+    ),
+    { ...SEEDED, numRuns: SEEDED.numRuns * 10 },
+  );
+});

@@ -1,0 +1,194 @@
+// One test, at least, for each rule in docs/renewal.md.
+import { beforeEach, describe, expect, test } from 'vitest';
+import { DAY } from '../../src/time.ts';
+import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
+import { pemBlocks } from '../support/openssl.ts';
+
+let world: World;
+const stage = (flags = '') => world.run(`create --host ${HOST} --renew ${flags}`);
+const renew = () => world.run(`ensure ${ALL} --renew`);
+const cas = () => pemBlocks(world.values.ca);
+const trustedEverywhere = (cert: string) => TARGETS.every((name) => signedByAny(world.bundle(name), cert));
+
+beforeEach(async () => {
+  world = new World();
+  await world.run(`ensure ${ALL} --validity 90d`);
+});
+
+test('a renewal is: read the targets, read the Secret, stage, publish, settle, promote', async () => {
+  expect((await renew()).steps).toEqual([
+    'get a',
+    'get b',
+    'get tls',
+    'update tls',
+    'update a',
+    'update b',
+    'sleep 2000',
+    'update tls',
+  ]);
+});
+
+test.each([/^get a/, /^get tls/, /^update a/])(
+  'a run overtaken before %s puts no older bundle over a newer',
+  async (step) => {
+    await stage();
+    world.onWrite = () => expect(trustedEverywhere(world.values.cert)).toBe(true);
+    await world.run(`patch ${ALL}`, justBefore(step, renew));
+    expect(world.bundle('a')).toBe(world.values.ca);
+  },
+);
+
+test('a conflict on one target starts the round again for all', async () => {
+  await stage();
+  const touch = () => world.put(world.objects.get('b') as never);
+  const { steps } = await world.run(`patch ${ALL} --promote`, justBefore(/^update b/, touch));
+  expect(steps.slice(steps.indexOf('update b') + 2)).toEqual([
+    'get a',
+    'get b',
+    'get tls',
+    'update b',
+    'sleep 2000',
+    'update tls',
+  ]);
+});
+
+test('nothing is promoted while a target is missing, and the wait ends in a whole round', async () => {
+  await stage();
+  const late = world.objects.get('b');
+  world.objects.delete('b');
+  const { writes } = await world.run(
+    `patch ${ALL} --promote`,
+    justBefore(/^sleep/, () => stage().then(() => world.put(late as never))),
+  );
+  expect(writes).toEqual(['update a', 'update a', 'update b', 'update tls']);
+  expect(trustedEverywhere(world.values.cert)).toBe(true);
+});
+
+test('a pair that is staged during the settle is published before it is promoted', async () => {
+  await stage();
+  let second = '';
+  const restage = () => stage().then(() => (second = world.values['next.crt']));
+  await world.run(`patch ${ALL} --promote`, justBefore(/^sleep 2000/, restage));
+  expect(world.values.cert).toBe(second);
+  expect(trustedEverywhere(second)).toBe(true);
+});
+
+test('a run settles before it promotes, even if it published nothing', async () => {
+  await stage();
+  await world.run(`patch ${ALL}`);
+  expect((await world.run(`patch ${ALL} --promote --settle 7s`)).steps.slice(3)).toEqual(['sleep 7000', 'update tls']);
+});
+
+describe('a staged pair', () => {
+  test('is reused while it fits', async () => {
+    await world.run('create --host other');
+    expect((await world.run('create --host other')).writes).toEqual([]);
+    expect((await world.run(`create --host ${HOST}`)).writes).toEqual([]);
+  });
+
+  test('gives way, with its CA, to one for other hosts', async () => {
+    await world.run('create --host other');
+    const first = world.values['next.crt'];
+    await world.run('create --host third');
+    expect([cas().length, signedByAny(world.values.ca, first)]).toEqual([2, false]);
+  });
+
+  test.each([
+    ['lacks a host', () => world.run('create --renew --host other'), ''],
+    ['has another key type', () => stage('--key-type ecdsa-p384'), '--key-type ecdsa-p256'],
+    ['has a broken key', () => stage().then(() => world.damage({ 'next.key': 'x' })), ''],
+    ['has a broken certificate', () => stage().then(() => world.damage({ 'next.crt': 'x' })), ''],
+  ])('that %s is discarded with its CA, though the live one is not due', async (_name, setUp, flags) => {
+    const before = world.values;
+    await setUp();
+    await world.run(`create --host ${HOST} ${flags}`);
+    expect(world.values).toEqual(before);
+  });
+
+  test('is cleared, with its CA, when the live one is replaced', async () => {
+    await stage();
+    const { cert, 'next.crt': staged } = world.values;
+    world.damage({ key: 'x' });
+    await world.run(`create --host ${HOST}`);
+    expect(Object.keys(world.values)).toEqual(['ca', 'cert', 'key']);
+    expect([cert, staged].map((old) => signedByAny(world.values.ca, old))).toEqual([true, false]);
+  });
+
+  test.each([
+    ['has a broken key', () => stage().then(() => world.damage({ 'next.key': world.values.key })), 'does not match'],
+    ['has expired', () => stage('--validity 1d').then(() => (world.now += 2 * DAY)), 'expired'],
+    ['lacks a host that a target calls', () => world.run('create --renew --host other'), `lacks ${HOST}`],
+  ])('that %s is never promoted', async (_name, setUp, why) => {
+    const { cert } = world.values;
+    await setUp();
+    expect((await world.run(`patch ${ALL} --promote`)).warnings).toEqual([expect.stringContaining(why)]);
+    expect(world.values.cert).toBe(cert);
+  });
+
+  test('stays staged under ensure --promote=false, and --immediate makes it live', async () => {
+    await world.run(`ensure ${ALL} --renew --promote=false`);
+    const staged = world.values['next.crt'];
+    await world.run(`create --host ${HOST} --immediate`);
+    expect(world.values.cert).toBe(staged);
+  });
+});
+
+describe('earlier CAs', () => {
+  test('leave beyond the 8 newest', async () => {
+    const certs = [world.values.cert];
+    for (let count = 0; count < 9; count++) await renew().then(() => certs.push(world.values.cert));
+    expect(certs.map((cert) => signedByAny(world.values.ca, cert))).toEqual([false, false, ...Array(8).fill(true)]);
+  });
+
+  test.each([
+    [0, 3],
+    [1000, 2],
+  ])('%i ms after they expire, leave %i after a renewal, and cause no write themselves', async (late, count) => {
+    const expiry = world.now + 90 * DAY;
+    world.now += 50 * DAY;
+    await renew();
+    world.now = expiry + late;
+    expect((await world.run(`ensure ${ALL}`)).writes).toEqual([]);
+    await renew();
+    expect(cas()).toHaveLength(count);
+  });
+
+  test('never push out the live one, wherever it stands', async () => {
+    const { ca, cert } = world.values;
+    const other = new World();
+    for (let count = 0; count < 8; count++) await other.run(`ensure ${ALL} --renew`);
+    world.damage({ ca: other.values.ca + ca });
+    await renew();
+    await stage();
+    expect([cas().length, signedByAny(world.values.ca, cert)]).toEqual([8, true]);
+  });
+});
+
+describe('--drop-previous', () => {
+  test('writes the Secret first, keeps a staged CA, and then has nothing to do', async () => {
+    await renew();
+    await stage();
+    expect((await world.run(`patch ${ALL} --drop-previous`)).writes).toEqual(['update tls', 'update a', 'update b']);
+    expect([cas().length, trustedEverywhere(world.values.cert), trustedEverywhere(world.values['next.crt'])]).toEqual([
+      2,
+      true,
+      true,
+    ]);
+    expect((await world.run(`patch ${ALL} --drop-previous`)).writes).toEqual([]);
+  });
+
+  test('keeps the CA that was live at its first read', async () => {
+    const oldest = world.values.cert;
+    await renew();
+    const { cert } = world.values;
+    await world.run(`patch ${ALL} --drop-previous`, justBefore(/^update tls/, renew));
+    expect([oldest, cert, world.values.cert].map(trustedEverywhere)).toEqual([false, true, true]);
+  });
+
+  test('drops nothing when it finds the Secret broken', async () => {
+    const { cert } = world.values;
+    world.damage({ cert: 'x' });
+    await world.run(`ensure ${ALL} --drop-previous`);
+    expect(trustedEverywhere(cert)).toBe(true);
+  });
+});

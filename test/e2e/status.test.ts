@@ -1,0 +1,147 @@
+import { expect, test } from 'vitest';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
+import { freePort } from '../support/control-plane.ts';
+import { type App, app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
+import { apiService, base64, encoded, secret, webhooks } from '../support/objects.ts';
+import { foreignValues, makeCa, makeServer, openssl } from '../support/openssl.ts';
+
+async function report(it: App, flags = '', as?: Parameters<App['run']>[1]) {
+  const { code, stdout } = await it.run(`status --webhook-name ${it.namespace} -o json ${flags}`, as);
+  const json = JSON.parse(stdout);
+  return { ...json, code, codes: [...new Set(json.findings.map((finding) => finding.code))] };
+}
+
+const repoint = (it: App, clientConfig: object) =>
+  cluster.merge(VALIDATING, it.namespace, {
+    webhooks: [{ ...webhooks('Validating', '', it.service).webhooks[0], clientConfig }],
+  });
+const damage = (it: App, values: Record<string, string>) =>
+  cluster.merge('Secret', 'tls', { data: encoded(values) }, it.namespace);
+
+withCluster('status', () => {
+  test('reports a healthy installation as JSON and as a table, and only reads', async () => {
+    const it = await app();
+    await it.install('--validity 90d');
+    const via = await relay();
+    const result = await report(it, `--probe 127.0.0.1:${it.server.port} --host ${it.host}`, { via });
+    const fingerprint = openssl(['x509', '-noout', '-fingerprint', '-sha256'], (await it.values()).cert)
+      .trim()
+      .split('=')[1];
+    const entries = [{ name: 'hook0.example.com', host: it.host, verdict: 'trusted' }];
+    expect(result).toMatchObject({
+      code: 0,
+      healthy: true,
+      secret: {
+        state: 'usable',
+        origin: 'webhook-certgen',
+        hosts: [it.host],
+        keyType: 'ecdsa-p256',
+        fingerprint,
+        cas: [{ role: 'live' }],
+      },
+      targets: [VALIDATING, MUTATING].map((kind) => ({ kind, name: it.namespace, state: 'found', entries })),
+      probe: { serves: 'live', fingerprint },
+      findings: [],
+    });
+    expect((Date.parse(result.secret.expires) - Date.parse(result.secret.renewAt)) / 86_400_000).toBe(30);
+    expect(via.writes()).toEqual([]);
+
+    const { stdout } = await succeeds(it.run(`status --webhook-name ${it.namespace} --output text`));
+    expect(stdout).toMatch(new RegExp(`^${VALIDATING} ${it.namespace} +hook0.example.com +${it.host} +trusted$`, 'm'));
+    for (const fact of [fingerprint, result.secret.expires, result.secret.renewAt, 'Healthy.'])
+      expect(stdout).toContain(fact);
+  });
+
+  test.each<[string, (it: App) => Promise<unknown>, string?]>([
+    ['secret-missing', (it) => cluster.remove('Secret', 'tls', it.namespace)],
+    ['key-mismatch', (it) => damage(it, { key: makeCa().key })],
+    ['ca-unreadable', (it) => damage(it, { ca: '' })],
+    ['bundle-missing', (it) => repoint(it, { service: it.service })],
+    ['bundle-untrusted', (it) => repoint(it, { service: it.service, caBundle: base64(makeCa().cert) })],
+    [
+      'host-not-covered',
+      async (it) => repoint(it, { url: `https://localhost:${it.server.port}`, caBundle: (await it.secret()).data.ca }),
+    ],
+    ['host-not-covered', async () => {}, '--host *.example.com'],
+    ['key-missing', async () => {}, '--cert-name tls.crt'],
+    ['renewal-staged', (it) => it.create('--renew')],
+  ])('finds %s, and the command that it names mends it', async (code, breakIt, flags = '') => {
+    const it = await app();
+    await it.install();
+    await breakIt(it);
+    const broken = await report(it, flags);
+    expect(broken).toMatchObject({ code: 3, healthy: false, codes: [code] });
+    const command = /: webhook-certgen (.*)$/.exec(broken.findings[0].message)?.[1] as string;
+    await succeeds(cli([...words(command.replaceAll("'", '')), '--settle=0'], { env: { KUBECONFIG: cluster.admin } }));
+    expect(await report(it, flags)).toMatchObject({ code: 0, findings: [] });
+    await it.reload();
+    await it.works();
+  });
+
+  test('agrees with create on what is due', async () => {
+    const it = await app();
+    await it.install('--validity 1h');
+    expect(await report(it, '--renew-before 30m')).toMatchObject({ code: 0 });
+    expect(await report(it, '--renew-before 59m59.999s')).toMatchObject({ code: 3, codes: ['renewal-due'] });
+    await fails(it.run('status --renew-before 1h'), 2, 'must be shorter');
+  });
+
+  test('--probe tells a server that has not reloaded from one that serves something else', async () => {
+    const it = await app();
+    await it.install();
+    const probe = `--probe localhost:${it.server.port}`;
+    await succeeds(it.ensure('--renew --settle 0'));
+    expect(await report(it)).toMatchObject({ code: 0, secret: { cas: [{ role: 'live' }, { role: 'earlier' }] } });
+    const earlier = await report(it, probe);
+    expect(earlier).toMatchObject({ code: 3, codes: ['server-not-reloaded'], probe: { serves: 'earlier' } });
+    expect(earlier.findings[0].message).toMatch(/Calls work for now.*kubectl rollout restart/);
+
+    it.server.load(makeServer(makeCa(), [it.host]));
+    expect(await report(it, probe)).toMatchObject({
+      code: 3,
+      codes: ['server-unknown-certificate'],
+      probe: { serves: 'unknown' },
+    });
+    expect(await report(it, `--probe 127.0.0.1:${await freePort()}`)).toMatchObject({
+      code: 1,
+      secret: { state: 'usable' },
+      probe: { serves: 'unreachable' },
+    });
+  });
+
+  test('names a missing target and an APIService that verifies nothing, without waiting', async () => {
+    const it = await app();
+    await it.install();
+    await cluster.create(apiService('v1.status.example.com', it.service));
+    const result = await report(it, '--validating-name absent --apiservice-name v1.status.example.com --timeout 1h');
+    expect(result).toMatchObject({ code: 3, codes: ['verification-skipped', 'target-missing'] });
+  });
+
+  test('prints the rest, with exit 1, when a part cannot be read', async () => {
+    const it = await app();
+    await it.install();
+    const token = await cluster.account(it.namespace, [], [WEBHOOK_RIGHTS('get')]);
+    expect(await report(it, '', { token })).toMatchObject({
+      code: 1,
+      secret: { state: 'unreadable' },
+      targets: [{ state: 'found' }, { state: 'found' }],
+    });
+    for (const fault of [{ status: 503 }, 'stall'] as const) {
+      const via = await relay({ before: ({ path }) => (path.includes('mutating') ? fault : undefined) });
+      expect(await report(it, '--timeout 8s', { via })).toMatchObject({
+        code: 1,
+        secret: { state: 'usable' },
+        targets: [{ state: 'found' }, { state: 'unreadable' }],
+      });
+      expect(via.requests).toHaveLength(3);
+    }
+  });
+
+  test('sends the owner of a foreign Secret to its source', async () => {
+    const it = await app();
+    await cluster.create(secret(it.namespace, foreignValues(['other'])));
+    await succeeds(it.patch());
+    expect((await report(it)).findings[0].message).toMatch(/Mend it at its source, or take it over: .* --adopt$/);
+  });
+});

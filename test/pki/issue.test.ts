@@ -1,0 +1,131 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { expect, test } from 'vitest';
+import * as der from '../../src/pki/der.ts';
+import { issue, type Order } from '../../src/pki/issue.ts';
+import { KEY_TYPES } from '../../src/pki/keys.ts';
+import { DAY, YEAR } from '../../src/time.ts';
+import { openssl, verifies } from '../support/openssl.ts';
+import { output, scratchFile } from '../support/process.ts';
+import { findTool, lacking } from '../support/tools.ts';
+
+const ORDER: Order = {
+  hosts: ['hook.app.svc', '*.example.com', '10.0.0.1', 'fd00::1'],
+  keyType: 'ecdsa-p256',
+  lifetime: 100 * YEAR,
+};
+const describeWithOpenssl = (pem: string) => openssl(['x509', '-noout', '-text'], pem);
+
+test.each(KEY_TYPES)('openssl accepts %s in strict mode, for the hosts and no others', async (keyType) => {
+  const { ca, cert, key } = await issue({ ...ORDER, keyType }, Date.now());
+  const hosts = ['hook.app.svc', 'a.example.com', '10.0.0.1', 'fd00::1', 'app.svc', 'a.b.example.com', '10.0.0.2'];
+  expect(hosts.map((host) => verifies(ca, cert, host))).toEqual([true, true, true, true, false, false, false]);
+  expect(describeWithOpenssl(cert)).toContain(`(${keyType.replace(/\D+/, '')} bit)`);
+  expect(key).toMatch(/^-----BEGIN PRIVATE KEY-----/);
+  expect(openssl(['pkey', '-pubout'], key)).toBe(openssl(['x509', '-noout', '-pubkey'], cert));
+});
+
+test.skipIf(lacking('java'))('Java loads certificate and key, and finds the path', async () => {
+  const program = scratchFile(
+    'Load.java',
+    `import java.io.*; import java.security.*; import java.security.cert.*; import java.security.spec.*; import java.util.*;
+    class Load { public static void main(String[] pems) throws Exception {
+      var factory = CertificateFactory.getInstance("X.509");
+      for (int i = 0; i < pems.length; i += 3) {
+        var ca = (X509Certificate) factory.generateCertificate(new ByteArrayInputStream(pems[i].getBytes()));
+        var leaf = factory.generateCertificate(new ByteArrayInputStream(pems[i + 1].getBytes()));
+        var rules = new PKIXParameters(Set.of(new TrustAnchor(ca, null)));
+        rules.setRevocationEnabled(false);
+        CertPathValidator.getInstance("PKIX").validate(factory.generateCertPath(List.of(leaf)), rules);
+        var key = new PKCS8EncodedKeySpec(Base64.getMimeDecoder().decode(pems[i + 2].replaceAll("-----.*-----", "")));
+        System.out.println(KeyFactory.getInstance(leaf.getPublicKey().getAlgorithm()).generatePrivate(key).getAlgorithm());
+      } } }`,
+  );
+  const made = await Promise.all(KEY_TYPES.slice(0, 3).map((keyType) => issue({ ...ORDER, keyType }, Date.now())));
+  expect(
+    await output(findTool('java') as string, [program, ...made.flatMap(({ ca, cert, key }) => [ca, cert, key])]),
+  ).toBe('EC\nEC\nRSA\n');
+});
+
+test('the CA signs only leaves, the leaf only serves, and each generation has its own subject', async () => {
+  const [one, two] = [await issue(ORDER, Date.now()), await issue(ORDER, Date.now())];
+  expect(describeWithOpenssl(one.ca)).toMatch(
+    /critical\s+CA:TRUE, pathlen:0.*critical\s+Certificate Sign\n.*Subject Key Identifier/s,
+  );
+  expect(describeWithOpenssl(one.cert)).toMatch(
+    /CA:FALSE.*Web Server Authentication\n.*Subject Key Identifier.*Authority Key Identifier/s,
+  );
+  const certificates = [one.ca, one.cert, two.ca].map((pem) => new X509Certificate(pem));
+  expect(new Set(certificates.map(({ subject }) => subject)).size).toBe(3);
+  expect(new Set(certificates.map(({ serialNumber }) => serialNumber)).size).toBe(3);
+  expect(verifies(two.ca, one.cert)).toBe(false);
+  expect(verifies(two.ca + one.ca, one.cert)).toBe(true);
+  expect(certificates[0].checkPrivateKey(createPrivateKey(one.key))).toBe(false);
+});
+
+test.each([
+  [64, true],
+  [65, false],
+])('a host of %i characters is the common name: %s', async (length, used) => {
+  const host = `${'a'.repeat(length - 4)}.svc`;
+  const { ca, cert } = await issue({ ...ORDER, hosts: [host] }, Date.now());
+  expect([new X509Certificate(cert).subject.endsWith(host), verifies(ca, cert, host)]).toEqual([used, true]);
+});
+
+test.each([
+  ['2049-12-30T23:59:59.900Z', 'UTCTIME :491230235459Z', 'UTCTIME :491231235959Z'],
+  ['2049-12-31T00:00:00Z', 'UTCTIME :491230235500Z', 'GENERALIZEDTIME :20500101000000Z'],
+])('a day from %s is backdated five minutes and encoded by its year', async (now, from, to) => {
+  const { cert } = await issue({ ...ORDER, lifetime: DAY }, Date.parse(now));
+  expect(
+    openssl(['asn1parse'], cert)
+      .replace(/ +/g, ' ')
+      .match(/\w+TIME :\w+/g),
+  ).toEqual([from, to]);
+});
+
+test.each([
+  ['00000001', '020101'],
+  ['007f', '02017f'],
+  ['000080', '02020080'],
+  ['ff80', '020300ff80'],
+  [`80${'00'.repeat(15)}`, `02110080${'00'.repeat(15)}`],
+])('the serial %s is positive and minimal', async (serial, encoding) => {
+  expect(der.encode(der.integer(Buffer.from(serial, 'hex'))).toString('hex')).toBe(encoding);
+  const { ca, cert } = await issue(ORDER, Date.now(), () => Buffer.from(serial, 'hex'));
+  expect(BigInt(`0x${new X509Certificate(cert).serialNumber}`)).toBe(BigInt(`0x${serial}`));
+  expect(verifies(ca, cert)).toBe(true);
+});
+
+test.each([
+  [
+    'an ECDSA signature with a number one byte short',
+    (raw: Buffer) => /03..0030..021f|021f[0-7].{61}$/.test(raw.toString('hex').slice(-160)),
+  ],
+  ['a public key that starts with a zero', (raw: Buffer) => raw.includes(Buffer.from('0342000400', 'hex'))],
+])('%s verifies', async (_name, isRare) => {
+  let made = await issue(ORDER, Date.now());
+  while (!isRare(new X509Certificate(made.cert).raw)) made = await issue(ORDER, Date.now());
+  expect(verifies(made.ca, made.cert)).toBe(true);
+});
+
+test('a signature that starts with zeros, as an RSA one may, keeps them', () => {
+  expect(der.encode(der.bits(Buffer.from('0000ab', 'hex'))).toString('hex')).toBe('0304000000ab');
+});
+
+test('every one of many certificates verifies', { timeout: 0 }, async () => {
+  for (let left = Number(process.env.CERTIFICATES ?? 200); left > 0; left -= 200) {
+    const batch = await Promise.all(
+      Array.from({ length: 200 }, (_, index) => issue({ ...ORDER, keyType: KEY_TYPES[index % 2] }, Date.now())),
+    );
+    const cas = scratchFile('cas', batch.map(({ ca }) => ca).join(''));
+    const verdicts = openssl([
+      'verify',
+      '-x509_strict',
+      '-check_ss_sig',
+      '-CAfile',
+      cas,
+      ...batch.map(({ cert }) => scratchFile('cert', cert)),
+    ]);
+    expect(verdicts.match(/: OK$/gm)).toHaveLength(200);
+  }
+});

@@ -1,0 +1,91 @@
+import { describe, expect, test } from 'vitest';
+import { issue } from '../../src/pki/issue.ts';
+import { clockSkew } from '../../src/secret/checks.ts';
+import { decide, type Wish } from '../../src/secret/plan.ts';
+import { inspect } from '../../src/secret/state.ts';
+import { DAY, MINUTE, YEAR } from '../../src/time.ts';
+import { secret } from '../support/objects.ts';
+import { certify, makeCa, makeServer } from '../support/openssl.ts';
+
+const START = Date.parse('2030-01-01T00:00:00Z');
+const stateOf = (values: object) => inspect(secret('app', values as never), { ca: [], cert: [], key: [] });
+const state = stateOf(await issue({ hosts: ['a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }, START));
+const outcome = (plan: ReturnType<typeof decide>) =>
+  [plan.step, 'reason' in plan && plan.reason.code].filter(Boolean).join(' ');
+
+test.each<[Partial<Wish>, number, string]>([
+  [{}, -DAY, 'keep'],
+  [{}, 60 * DAY - 1, 'keep'],
+  [{}, 60 * DAY, 'stage renewal-due'],
+  [{}, 90 * DAY, 'stage renewal-due'],
+  [{}, 90 * DAY + 1, 'replace expired'],
+  [{ renewBefore: DAY }, 89 * DAY - 1, 'keep'],
+  [{ renewBefore: DAY }, 89 * DAY, 'stage renewal-due'],
+  [{ validity: 90 * DAY }, 0, 'keep'],
+  [{ validity: YEAR }, 0, 'keep'],
+  [{ validity: 90 * DAY - 1 }, 0, 'stage lifetime-too-long'],
+  [{ hosts: ['x.b'] }, 0, 'keep'],
+  [{ hosts: ['a', 'b'] }, 0, 'stage host-not-covered'],
+  [{ keyType: 'ecdsa-p384' }, 0, 'keep'],
+  [{ keyType: 'ecdsa-p256' }, 0, 'stage key-type-differs'],
+  [{ renew: true }, 0, 'stage renew-requested'],
+  [{ immediate: true }, 0, 'keep'],
+  [{ immediate: true }, 60 * DAY, 'replace renewal-due'],
+])('a 90-day certificate, with %j and %i ms old: %s', (wish, age, expected) => {
+  expect(outcome(decide(state, { hosts: ['a'], ...wish }, START + age))).toBe(expected);
+});
+
+test.each<[Partial<Wish>, object]>([
+  [{}, { hosts: ['c', 'a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }],
+  [
+    { shedHosts: true, keyType: 'rsa-2048', validity: YEAR },
+    { hosts: ['c'], keyType: 'rsa-2048', lifetime: YEAR },
+  ],
+])('a renewal with %j orders %j', (wish, order) => {
+  expect(decide(state, { hosts: ['c'], ...wish }, START)).toHaveProperty('order', order);
+});
+
+test('with nothing to inherit, it is P-256 for 100 years', () => {
+  expect(decide(stateOf({}), { hosts: ['c'] }, START)).toHaveProperty('order', {
+    hosts: ['c'],
+    keyType: 'ecdsa-p256',
+    lifetime: 100 * YEAR,
+  });
+});
+
+test('--renew-before must be shorter than the lifetime', () => {
+  expect(outcome(decide(state, { hosts: [], renewBefore: 90 * DAY - 1 }, START))).toBe('keep');
+  expect(() => decide(state, { hosts: [], renewBefore: 90 * DAY }, START)).toThrow('must be shorter');
+});
+
+test('a start in the future is clock skew', () => {
+  expect(clockSkew(state.live, START - 5 * MINUTE)).toBeUndefined();
+  expect(clockSkew(state.live, START - 5 * MINUTE - 1)).toContain('clock');
+});
+
+describe('chains', () => {
+  const root = makeCa('/CN=Root');
+  const middle = makeCa('/CN=Middle', root, 10);
+  const leaf = makeServer(middle, ['a']);
+  const alone = makeServer(undefined, ['a']);
+  const version1 = certify('/CN=Old', []);
+  const full = { ...leaf, ca: root.cert, cert: leaf.cert + middle.cert };
+  test.each([
+    ['through an intermediate', full, 0, 'keep'],
+    ['to an intermediate in the bundle', { ...leaf, ca: middle.cert }, 0, 'keep'],
+    ['without its intermediate', { ...leaf, ca: root.cert }, 0, 'replace chain-broken'],
+    ['to a CA of the same name', { ...leaf, ca: makeCa('/CN=Middle').cert }, 0, 'replace chain-broken'],
+    ['through an intermediate that has expired', full, 11 * DAY, 'replace expired'],
+    ['of a self-signed leaf', { ...alone, ca: alone.cert }, 0, 'keep'],
+    ['to a leaf', { ...makeServer(alone, ['a'], '/CN=other'), ca: alone.cert }, 0, 'replace chain-broken'],
+    ['to a version 1 CA', { ...makeServer(version1, ['a']), ca: version1.cert }, 0, 'keep'],
+    [
+      'of a client certificate',
+      { ...certify('/CN=c', ['extendedKeyUsage=clientAuth'], root), ca: root.cert },
+      0,
+      'replace not-for-servers',
+    ],
+  ])('%s', (_name, values, age, expected) => {
+    expect(outcome(decide(stateOf(values), { hosts: ['a'], renewBefore: DAY }, Date.now() + age))).toBe(expected);
+  });
+});

@@ -1,0 +1,140 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { parseCertificates } from '../../src/pki/certificate.ts';
+import { issue } from '../../src/pki/issue.ts';
+import { whyUnusable } from '../../src/secret/checks.ts';
+import { replaced } from '../../src/secret/edit.ts';
+import { decide } from '../../src/secret/plan.ts';
+import { inspect } from '../../src/secret/state.ts';
+import { DAY } from '../../src/time.ts';
+import { secret } from '../support/objects.ts';
+import { foreignValues, goValues, makeCa, makeServer, openssl } from '../support/openssl.ts';
+import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
+
+const NONE = { ca: [], cert: [], key: [] };
+const go = goValues(['a']);
+const foreign = foreignValues(['a']);
+const annotated = (layout: string) => ({ 'webhook-certgen/layout': layout });
+const stateOf = (values: object, annotations = {}, asked = {}) =>
+  inspect(secret('app', values as never, { metadata: { annotations } }), { ...NONE, ...asked });
+
+const nameless = makeServer(undefined, ['a'], '/');
+test.each([
+  ['our annotation', foreign, annotated('{"version":1}'), 'webhook-certgen'],
+  ['our annotation, damaged', foreign, annotated('{'), 'webhook-certgen'],
+  ['a later format', go, annotated('{"version":2}'), 'newer-release'],
+  ["the Go tool's subjects", go, {}, 'kube-webhook-certgen'],
+  ["those, under cert-manager's annotation", go, { 'cert-manager.io/certificate-name': 'x' }, 'foreign'],
+  ['a CA called O=nil over a leaf that is not', goValues(['a'], ['/O=nil', '/O=other']), {}, 'foreign'],
+  [
+    'a self-signed leaf with no subject',
+    { 'ca.crt': nameless.cert, 'tls.crt': nameless.cert, 'tls.key': nameless.key },
+    {},
+    'foreign',
+  ],
+  ['only a key', { anything: go.key }, {}, 'foreign'],
+  ['only an encrypted key', { key: openssl(['pkcs8', '-topk8', '-passout', 'pass:x'], go.key) }, {}, 'foreign'],
+  ['only a certificate behind a byte order mark', { cert: `\ufeff${foreign['tls.crt']}` }, {}, 'foreign'],
+  ['only a password', { password: 'x', cert: '' }, {}, 'placeholder'],
+])('a Secret with %s', (_name, values, annotations, origin) =>
+  expect(stateOf(values, annotations).origin).toBe(origin),
+);
+
+const signer = makeCa();
+test.each([
+  ['keys of any name', { root: go.ca, a: go.cert, b: go.key, c: foreign['tls.key'] }, {}, {}, [['root'], ['a'], ['b']]],
+  [
+    "a CA's own key beside the pair",
+    { 'ca.crt': signer.cert, 'ca.key': signer.key, x: go.cert, y: go.key },
+    {},
+    {},
+    [['ca.crt'], ['x'], ['y']],
+  ],
+  [
+    'copies under the usual names',
+    { ...go, 'tls.crt': go.cert, backup: go.cert },
+    {},
+    {},
+    [['ca'], ['tls.crt', 'cert'], ['key']],
+  ],
+  ['blanks', { 'tls.crt': '', 'tls.key': '' }, {}, {}, [['ca'], ['tls.crt'], ['tls.key']]],
+  ['flags for keys that are not there yet', go, {}, { cert: ['c'] }, [['ca'], ['cert', 'c'], ['key']]],
+  [
+    'a record, which another pair does not beat',
+    { ...foreign, ...go },
+    annotated('{"ca":["ca"],"cert":["cert"],"key":["key"]}'),
+    {},
+    [['ca'], ['cert'], ['key']],
+  ],
+  ['a record with a path for a name', go, annotated('{"cert":["../x"]}'), {}, [['ca'], ['cert'], ['key']]],
+])('the layout of %s', (_name, values, annotations, asked, layout) => {
+  expect(Object.values(stateOf(values, annotations, asked).layout)).toEqual(layout);
+});
+
+test('a flag that names the key of something else is refused', () => {
+  expect(() => stateOf(go, {}, { cert: ['key'] })).toThrow(
+    '"key" of the Secret would have to hold two different things',
+  );
+});
+
+test('a bundle gives its whole certificates, whatever stands between them', () =>
+  fc.assert(
+    fc.property(
+      fc.array(
+        fc.tuple(
+          madeOf(['-----BEGIN CERTIFICATE-----\n', '-----END CERTIFICATE-----\n', 'AAAA\n', go.ca.slice(0, 99)]),
+          fc.boolean(),
+        ),
+      ),
+      (parts) => {
+        const text = parts
+          .map(([noise, crlf]) => `${noise}\n${crlf ? go.ca.replaceAll('\n', '\r\n') : go.ca}`)
+          .join('');
+        expect(parseCertificates(text)).toHaveLength(parts.length);
+      },
+    ),
+    { ...SEEDED, numRuns: SEEDED.numRuns / 3 },
+  ));
+
+test('any values give a decision or a named error, and a repair makes them usable and loses no key', async () => {
+  const fresh = await issue({ hosts: ['a'], keyType: 'ecdsa-p256', lifetime: DAY }, Date.now());
+  const pems = [...Object.values(go), ...Object.values(foreign)];
+  const names = fc.constantFrom(
+    'ca',
+    'cert',
+    'key',
+    'ca.crt',
+    'tls.crt',
+    'tls.key',
+    'next.crt',
+    'next.key',
+    'x',
+    '__proto__',
+    'constructor',
+  );
+  const flipped = fc
+    .tuple(fc.constantFrom(...pems), fc.nat(400))
+    .map(([pem, at]) => `${pem.slice(0, at)}A${pem.slice(at + 1)}`);
+  const values = fc.dictionary(names, fc.oneof(fc.constantFrom('', ...pems), flipped, madeOf(pems, 3)), { maxKeys: 6 });
+  const record = fc.oneof(
+    fc.json(),
+    fc
+      .record({
+        ca: fc.array(names, { maxLength: 2 }),
+        cert: fc.array(names, { maxLength: 2 }),
+        key: fc.array(names, { maxLength: 1 }),
+      })
+      .map((layout) => JSON.stringify(layout)),
+  );
+  await fc.assert(
+    fc.asyncProperty(values, fc.option(record), async (data, annotation) => {
+      const state = await resultOrFailure(() => stateOf(data, annotation === null ? {} : annotated(annotation)));
+      if (!state || decide(state, { hosts: ['a'] }, Date.now()).step !== 'replace') return;
+      const after = inspect(replaced(state, fresh, Date.now()), NONE);
+      expect(whyUnusable(after.live, after.bundle, Date.now())).toBeUndefined();
+      const managed = [...Object.values(state.layout).flat(), 'next.crt', 'next.key'];
+      for (const [name, value] of state.values) if (!managed.includes(name)) expect(after.values.get(name)).toBe(value);
+    }),
+    SEEDED,
+  );
+});

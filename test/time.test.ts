@@ -1,0 +1,34 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { formatDuration, parseDuration } from '../src/time.ts';
+import { madeOf, SEEDED } from './support/property.ts';
+
+test.each([
+  ['0', 0],
+  ['90s', 90_000],
+  ['1h30m', 5_400_000],
+  ['1.5h', 5_400_000],
+  ['+.5s', 500],
+  ['250ms', 250],
+  ['2000us', 2],
+  ['2160h0m0s', 7_776_000_000],
+  ['90d', 7_776_000_000],
+  ['1y', 31_536_000_000],
+  ...['', '90', 'h', '-1s', '1w', '1 h', '1H', '1e3s', '1s2', `${'9'.repeat(400)}s`].map((text) => [text, undefined]),
+])('%j is %s ms', (text, milliseconds) => expect(parseDuration(text as string)).toBe(milliseconds));
+
+test.each([
+  [500, '0.5s'],
+  [60_000, '60s'],
+  [120_000, '2m'],
+  [7_776_000_000, '90d'],
+])('%i ms reads as %s', (milliseconds, text) => expect(formatDuration(milliseconds)).toBe(text));
+
+test('any text is a finite duration or none', () =>
+  fc.assert(
+    fc.property(madeOf(['1', '0', '.', 's', 'm', 'h', 'y', '+', '-'], 6), (text) => {
+      const parsed = parseDuration(text);
+      expect(parsed === undefined || (Number.isFinite(parsed) && parsed >= 0)).toBe(true);
+    }),
+    SEEDED,
+  ));
