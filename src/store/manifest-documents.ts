@@ -2,8 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { isSeq, type ParsedNode } from 'yaml';
 import { at, isObject, listAt, type Path, textAt, withValue } from '../json.ts';
-import { endOf, pairOf, rewrite, type Splice, spliced } from '../yaml/edit.ts';
+import { rewrite } from '../yaml/edit.ts';
 import { failureAt, parseDocument, type Source } from '../yaml/read.ts';
+import { endOfPair, pairOf, type Splice, spliced } from '../yaml/splice.ts';
 import { apiVersionOf, KINDS, type Kind, type KubeObject } from './store.ts';
 
 export interface Item {
@@ -37,7 +38,7 @@ export async function readDocument(source: Source): Promise<Document> {
   const fold = (node: unknown, key: string): void => {
     const pair = hasAliases ? undefined : pairOf(node, key);
     const text = `: ${FOLDED}-${document.folds.length}`;
-    if (pair?.value) document.folds.push({ start: pair.key.range[1], end: endOf(source.text, pair), text });
+    if (pair?.value) document.folds.push({ start: pair.key.range[1], end: endOfPair(source.text, pair), text });
   };
 
   const visit = (object: unknown, node: ParsedNode | null | undefined, path: Path): void => {

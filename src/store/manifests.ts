@@ -3,6 +3,7 @@ import { at, isObject, objectAt, textAt, withValue } from '../json.ts';
 import type { Log } from '../run.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
 import { type Source, splitDocuments } from '../yaml/read.ts';
+import { joinDocuments, type Part } from '../yaml/stream.ts';
 import { toYaml } from '../yaml/write.ts';
 import { type Document, type Item, printDocument, readDocument } from './manifest-documents.ts';
 import { overlay } from './overlay.ts';
@@ -37,10 +38,15 @@ export async function readManifests(
     }
   }
 
+  // Even if it is not written, a Secret that stands twice must come out the same both times.
+  const doubled = new Map<string, KubeObject>();
   const store = overlay({
     get: async (ref) => {
-      const copy = lead(copies.get(nameOf(ref)) ?? []);
-      return copy && asStored(copy, namespace);
+      const all = copies.get(nameOf(ref)) ?? [];
+      const copy = lead(all);
+      const object = copy && asStored(copy, namespace);
+      if (object?.kind === 'Secret' && all.length > 1) doubled.set(nameOf(ref), object);
+      return object;
     },
     list: async (kind, wanted) =>
       [...copies.values()]
@@ -51,17 +57,18 @@ export async function readManifests(
   async function print(): Promise<string[]> {
     const changes = new Map<Document, Item[]>(documents.map((document) => [document, []]));
     const added: KubeObject[] = [];
-    for (const [name, object] of store.written) {
+    for (const [name, object] of new Map([...doubled, ...store.written])) {
       const all = copies.get(name) ?? [];
-      if (object && all.length === 0) added.push(object);
-      for (const copy of object ? all : [])
-        changes.get(copy.document)?.push({ path: copy.path, object: asWritten(copy, object as KubeObject, all) });
+      if (!object) continue;
+      if (all.length === 0) added.push(object);
+      for (const copy of all)
+        changes.get(copy.document)?.push({ path: copy.path, object: asWritten(copy, object, all) });
     }
     const parts: Part[] = [];
     for (const [document, items] of changes) parts.push({ ...document, text: await printDocument(document, items) });
     const newline = sources[0]?.text.includes('\r\n') ? '\r\n' : '\n';
     const additions = added.map((object) => ({ empty: false, text: toYaml(object).replaceAll('\n', newline) }));
-    return joined(parts.toSpliced(placeForSecret(documents, namespace), 0, ...additions), newline);
+    return joinDocuments(parts.toSpliced(placeForSecret(documents, namespace), 0, ...additions), newline);
   }
   return { store, print };
 }
@@ -136,24 +143,4 @@ function placeForSecret(documents: Document[], namespace: string): number {
     items.some(({ object }) => object.kind.endsWith('WebhookConfiguration')),
   );
   return webhook < 0 ? documents.length : Math.max(afterNamespace, webhook);
-}
-
-interface Part {
-  text: string;
-  empty: boolean;
-}
-
-function joined(parts: Part[], newline: string): string[] {
-  const present = parts.filter(({ text }) => text !== '');
-  const several = present.filter(({ empty }) => !empty).length > 1;
-  return present.map(({ text }, index) => {
-    const json = several && /^\s*\{/.test(text);
-    // kubectl reads a stream that starts with a brace as JSON alone. And to its YAML parser, an escaped surrogate is an error.
-    const body = json
-      ? text.replace(/\\\\|\\u(d[89ab]..)\\u(d[c-f]..)/gi, (found, high?: string) =>
-          high ? JSON.parse(`"${found}"`) : found,
-        )
-      : text;
-    return (index > 0 || json) && !/^---(\s|$)/.test(text) ? `---${newline}${body}` : body;
-  });
 }

@@ -1,19 +1,22 @@
 // Changes a document by splicing its text, so that all that is not changed stays as it was written.
 import { isDeepStrictEqual } from 'node:util';
-import { isAlias, isMap, isScalar, isSeq, type Pair, type ParsedNode, type YAMLMap } from 'yaml';
+import { isAlias, isMap, isSeq, type ParsedNode, type YAMLMap } from 'yaml';
 import { isFailure } from '../failure.ts';
 import { at, isObject, type JsonObject } from '../json.ts';
 import { failureAt, parseDocument, type Source } from './read.ts';
+import {
+  commaAfter,
+  endOf,
+  endOfPair,
+  isBlockScalar,
+  lineStart,
+  nextLine,
+  type ParsedPair,
+  type Splice,
+  spliced,
+} from './splice.ts';
 import { isMergeKey } from './values.ts';
 import { inline, scalar, toYaml } from './write.ts';
-
-export type ParsedPair = Pair<ParsedNode, ParsedNode | null>;
-
-export interface Splice {
-  start: number;
-  end: number;
-  text: string;
-}
 
 /** One pass edits anchors, the next the aliases that are still wrong, and so on through aliases of aliases. */
 const MOST_PASSES = 8;
@@ -26,8 +29,7 @@ export async function rewrite(source: Source, change: (value: unknown) => unknow
   try {
     for (let pass = 0; root && pass < MOST_PASSES; pass++) {
       if (isDeepStrictEqual(value, wanted)) return text;
-      const direct = new Editor(text, false).edit(root, value, wanted);
-      text = spliced(text, direct.length > 0 && pass === 0 ? direct : new Editor(text, true).edit(root, value, wanted));
+      text = new Editor(text, pass > 0).edit(root, value, wanted);
       ({ root, value } = await parseDocument({ ...source, text }));
     }
   } catch (error) {
@@ -35,37 +37,6 @@ export async function rewrite(source: Source, change: (value: unknown) => unknow
   }
   const remedy = 'Write the fields that are to change without anchors, aliases or merges.';
   throw failureAt(source, 0, 'this document cannot be changed without changing something else in it', remedy);
-}
-
-export function spliced(text: string, splices: Splice[]): string {
-  let result = '';
-  let position = 0;
-  for (const splice of splices.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
-    result += text.slice(position, splice.start) + splice.text;
-    position = Math.max(position, splice.end);
-  }
-  return result + text.slice(position);
-}
-
-/** The pair that gives a key its value, which is the last. */
-export function pairOf(node: unknown, key: string): ParsedPair | undefined {
-  return isMap(node)
-    ? (node.items as ParsedPair[]).findLast((pair) => isScalar(pair.key) && pair.key.value === key)
-    : undefined;
-}
-
-/** Just past a pair's last value: before any comment or line break after it. */
-export function endOf(text: string, { key, value }: ParsedPair): number {
-  let last: ParsedNode = value ?? key;
-  while ((isMap(last) || isSeq(last)) && !last.flow) {
-    const item: unknown = last.items.at(-1);
-    last = isMap(last) ? ((item as ParsedPair).value ?? (item as ParsedPair).key) : (item as ParsedNode);
-  }
-  let end = last.range[1];
-  const inBlockScalar = isScalar(last) && last.type?.startsWith('BLOCK');
-  if (inBlockScalar && text[end - 1] === '\n') end -= text[end - 2] === '\r' ? 2 : 1;
-  else while (/\s/.test(text[end - 1] ?? '')) end--;
-  return end;
 }
 
 class Editor {
@@ -79,9 +50,9 @@ class Editor {
     this.#newline = text.includes('\r\n') ? '\r\n' : '\n';
   }
 
-  edit(root: ParsedNode, value: unknown, wanted: unknown): Splice[] {
+  edit(root: ParsedNode, value: unknown, wanted: unknown): string {
     this.#editInside(root, value, wanted);
-    return this.#splices;
+    return spliced(this.text, this.#splices);
   }
 
   /** False if the node has to be replaced whole. */
@@ -93,12 +64,7 @@ class Editor {
     if (!isSeq(node) || !Array.isArray(wanted) || node.items.length !== wanted.length) return false;
     for (const [index, item] of (node.items as ParsedNode[]).entries()) {
       if (this.#editInside(item, at(value, index), wanted[index])) continue;
-      const start = item.range[0];
-      this.#splices.push({
-        start,
-        end: endOf(this.text, { key: item, value: null } as ParsedPair),
-        text: inline(wanted[index]),
-      });
+      this.#splices.push({ start: item.range[0], end: endOf(this.text, item), text: inline(wanted[index]) });
     }
     return true;
   }
@@ -108,66 +74,75 @@ class Editor {
     const lastMerge = pairs.findLastIndex(({ key }) => isMergeKey(key));
     const own = new Map(pairs.slice(lastMerge + 1).map((pair) => [String(pair.key), pair]));
     const removed = new Set(Object.keys(value).filter((key) => !Object.hasOwn(wanted, key)));
-    // A key that is merged in cannot be taken out, and in a flow map there are the commas to think of.
-    if (removed.size > 0 && (map.flow || lastMerge >= 0)) return false;
+    // A key that is merged in cannot be taken out.
+    if (removed.size > 0 && lastMerge >= 0) return false;
 
-    const added: JsonObject = {};
+    const added: [string, unknown][] = [];
     for (const [key, child] of Object.entries(wanted)) {
       const pair = own.get(key);
       if (pair) {
         if (!this.#editInside(pair.value, at(value, key), child)) this.#replace(map, pair, child);
-      } else if (!isDeepStrictEqual(at(value, key), child) && (this.spellOutAliases || !Object.hasOwn(value, key))) {
-        Object.defineProperty(added, key, { value: child, enumerable: true });
+      } else if (!Object.hasOwn(value, key) || (this.spellOutAliases && !isDeepStrictEqual(value[key], child))) {
+        added.push([key, child]);
       }
     }
-    for (const [index, pair] of pairs.entries()) {
-      if (removed.has(String(pair.key)))
-        this.#remove(pair, index === 0 && Object.keys(wanted).length === 0 ? '{}' : '');
-    }
-    const last = pairs.at(-1);
-    if (last && Object.keys(added).length > 0) this.#append(map, last, added);
+    const gone = new Set(pairs.filter((pair) => removed.has(String(pair.key))));
+    if (map.flow) this.#resizeFlow(map, gone, added);
+    else this.#resizeBlock(map, gone, added);
     return true;
   }
 
   #replace(map: YAMLMap.Parsed, pair: ParsedPair, value: unknown): void {
     const old = pair.value;
     const anchor = old && !isAlias(old) && old.anchor ? ` &${old.anchor}` : '';
-    const range = { start: pair.key.range[1], end: endOf(this.text, pair) };
-    if (map.flow) {
-      this.#splices.push({ ...range, text: `:${anchor} ${inline(value)}` });
-      return;
+    const range = { start: pair.key.range[1], end: endOfPair(this.text, pair) };
+    const asBlock = !map.flow && isObject(value) && Object.keys(value).length > 0;
+    const text = typeof value === 'string' && !map.flow ? scalar(value) : inline(value);
+    this.#splices.push({ ...range, text: asBlock ? `:${anchor}` : `:${anchor} ${text}` });
+    if (asBlock) this.#insertLines(nextLine(this.text, range.end), this.#indentOf(map) + 2, toYaml(value));
+
+    // Comments between the key and the value move up, rather than go with the value.
+    const comments = [old?.commentBefore, isBlockScalar(old) && old?.comment].filter(Boolean).join('\n');
+    const line = lineStart(this.text, pair.key.range[0]);
+    if (comments)
+      this.#insertLines(line, this.text.slice(line, range.start).search(/\S/), comments.replace(/^/gm, '#'));
+  }
+
+  #resizeBlock(map: YAMLMap.Parsed, gone: Set<ParsedPair>, added: [string, unknown][]): void {
+    const { text } = this;
+    const pairs = map.items as ParsedPair[];
+    for (const pair of gone) {
+      // With no pair left it would be null, not a map.
+      const filler = pair === pairs[0] && gone.size === pairs.length && added.length === 0 ? '{}' : '';
+      const range = { start: pair.key.range[0], end: endOfPair(text, pair) };
+      const line = { start: lineStart(text, range.start), end: nextLine(text, range.end) };
+      const alone = `${text.slice(line.start, range.start)}${filler}${text.slice(range.end, line.end)}`.trim() === '';
+      this.#splices.push({ ...(alone ? line : range), text: filler });
     }
-    // Comments between the key and the value would be lost with them.
-    const inside = [old?.commentBefore, isScalar(old) && old.type?.startsWith('BLOCK') && old.comment].filter(Boolean);
-    const comments = inside.map((comment) => ` #${String(comment).replace(/\n/g, ' #')}`).join('');
-    if (isObject(value) && Object.keys(value).length > 0) {
-      this.#splices.push({ ...range, text: `:${anchor}${comments}` });
-      this.#insertLines(range.end, this.#indentOf(map) + 2, value);
-    } else {
-      this.#splices.push({
-        ...range,
-        text: `:${anchor} ${typeof value === 'string' ? scalar(value) : inline(value)}${comments}`,
-      });
+    if (added.length === 0) return;
+    this.#insertLines(nextLine(text, endOf(text, map)), this.#indentOf(map), toYaml(Object.fromEntries(added)));
+  }
+
+  /** JSON stays JSON: no comma is left at the end. */
+  #resizeFlow(map: YAMLMap.Parsed, gone: Set<ParsedPair>, added: [string, unknown][]): void {
+    const { text } = this;
+    for (const pair of gone) {
+      const end = endOfPair(text, pair);
+      this.#splices.push({ start: pair.key.range[0], end, text: '' }, ...commaAfter(text, end));
     }
+    const last = (map.items as ParsedPair[]).findLast((pair) => !gone.has(pair));
+    const end = last ? endOfPair(text, last) : map.range[0] + 1;
+    if (last && last !== map.items.at(-1)) this.#splices.push(...commaAfter(text, end));
+    if (added.length === 0) return;
+    this.#splices.push({
+      start: end,
+      end,
+      text: `${last ? ', ' : ''}${inline(Object.fromEntries(added)).slice(1, -1)}`,
+    });
   }
 
-  #remove(pair: ParsedPair, filler: string): void {
-    const start = pair.key.range[0];
-    const end = endOf(this.text, pair);
-    const line = { start: this.text.lastIndexOf('\n', start) + 1, end: this.#nextLine(end) };
-    const alone = `${this.text.slice(line.start, start)}${filler}${this.text.slice(end, line.end)}`.trim() === '';
-    this.#splices.push(alone ? { ...line, text: '' } : { start, end, text: filler });
-  }
-
-  #append(map: YAMLMap.Parsed, last: ParsedPair, entries: JsonObject): void {
-    const end = endOf(this.text, last);
-    if (map.flow) this.#splices.push({ start: end, end, text: `, ${inline(entries).slice(1, -1)}` });
-    else this.#insertLines(end, this.#indentOf(map), entries);
-  }
-
-  #insertLines(after: number, indent: number, entries: JsonObject): void {
-    const lines = toYaml(entries).trimEnd().split('\n');
-    const start = this.#nextLine(after);
+  #insertLines(start: number, indent: number, block: string): void {
+    const lines = block.trimEnd().split(/\r?\n/);
     this.#splices.push({
       start,
       end: start,
@@ -175,11 +150,7 @@ class Editor {
     });
   }
 
-  #nextLine(offset: number): number {
-    return this.text.indexOf('\n', offset) + 1;
-  }
-
   #indentOf({ range: [start] }: YAMLMap.Parsed): number {
-    return start - (start === 0 ? 0 : this.text.lastIndexOf('\n', start - 1) + 1);
+    return start - lineStart(this.text, start);
   }
 }

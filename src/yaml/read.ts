@@ -92,7 +92,12 @@ export async function parseDocument(source: Source): Promise<Parsed> {
   tokens.push(...parser.end());
 
   // Scalars stay text, to be typed by Go's rules. kubectl lets a key repeat, and charts rely on that.
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
+  const composer = new Composer({
+    schema: 'failsafe',
+    resolveKnownTags: false,
+    uniqueKeys: false,
+    prettyErrors: false,
+  });
   const [document, another] = composer.compose(tokens, true, source.text.length);
   const [error] = document?.errors ?? [];
   if (error) throw syntax(error.pos[0], error.message);

@@ -1,4 +1,6 @@
 // Small objects of each kind that the product reads or writes.
+import { parseAllDocuments } from 'yaml';
+
 export const base64 = (text: string) => Buffer.from(text).toString('base64');
 export const unbase64 = (text = '') => Buffer.from(text, 'base64').toString();
 const mapValues = (values: Record<string, string>, change: (value: string) => string) =>
@@ -82,3 +84,8 @@ export function bundlesOf(object): string[] {
   ];
   return clients.map((client) => unbase64(client.caBundle));
 }
+
+export const documentsOf = (yaml: string) =>
+  parseAllDocuments(yaml)
+    .map((document) => document.toJS())
+    .filter(Boolean);

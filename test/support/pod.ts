@@ -2,7 +2,9 @@
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratch } from './process.ts';
+import { BIN, checked, type Result, succeeds } from './cli.ts';
+import type { Cluster } from './cluster.ts';
+import { launch, scratch } from './process.ts';
 
 export const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -25,6 +27,29 @@ export function whyNoPods(): string | undefined {
 }
 
 /** As the kubelet expands $(NAME) in a container's arguments. */
-export function expand(arg: string, env: Record<string, string>): string {
+function expand(arg: string, env: Record<string, string>): string {
   return arg.replace(/\$\$|\$\(([^)]*)\)/g, (match, name) => (name === undefined ? '$' : (env[name] ?? match)));
 }
+
+/** Runs a pod's containers in turn, each with its own arguments and environment, under its ServiceAccount. */
+export async function playPod(
+  cluster: Cluster,
+  namespace: string,
+  spec,
+  defaultPort = cluster.port,
+): Promise<Result[]> {
+  const token = await cluster.tokenOf(namespace, spec.serviceAccountName);
+  const folder = accountFolder({ token, 'ca.crt': cluster.root.cert, namespace });
+  const results: Result[] = [];
+  for (const container of [...(spec.initContainers ?? []), ...spec.containers]) {
+    const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(defaultPort) };
+    for (const { name, value = '', valueFrom } of container.env ?? []) {
+      env[name] = valueFrom ? { 'status.hostIP': '127.0.0.1' }[valueFrom.fieldRef.fieldPath] : value;
+    }
+    const command = [process.execPath, BIN, ...container.args.map((arg) => expand(arg, env))];
+    results.push(await succeeds(launch('unshare', inPod(folder, command), { env }).exit.then(checked)));
+  }
+  return results;
+}
+
+export const podOf = ({ spec }) => (spec.jobTemplate?.spec ?? spec).template.spec;

@@ -1,0 +1,83 @@
+# An air-gapped cluster: the image comes from a mirror with a pull secret, and the API endpoint can be overridden.
+# The Job talks to nothing but the API server. Create the pull secret with "kubectl create secret docker-registry mirror".
+apiVersion: v1
+kind: Namespace
+metadata: { name: air-gapped }
+---
+apiVersion: v1
+kind: Service
+metadata: { name: webhook, namespace: air-gapped }
+spec:
+  selector: { app: webhook }
+  ports: [{ port: 8443 }]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: air-gapped
+webhooks:
+  - name: configmaps.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    objectSelector:
+      matchLabels: { call: air-gapped }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE] }
+    clientConfig:
+      service: { name: webhook, namespace: air-gapped, port: 8443 }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: certgen, namespace: air-gapped }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: certgen, namespace: air-gapped }
+rules:
+  - { apiGroups: [""], resources: [secrets], resourceNames: [webhook-tls], verbs: [get, update] }
+  - { apiGroups: [""], resources: [secrets], verbs: [create] } # RBAC cannot limit this by name
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: certgen, namespace: air-gapped }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: certgen }
+subjects: [{ kind: ServiceAccount, name: certgen, namespace: air-gapped }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: air-gapped-certgen }
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [air-gapped]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: air-gapped-certgen }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: air-gapped-certgen }
+subjects: [{ kind: ServiceAccount, name: certgen, namespace: air-gapped }]
+---
+apiVersion: batch/v1
+kind: Job
+metadata: { name: certgen, namespace: air-gapped }
+spec:
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      serviceAccountName: certgen
+      restartPolicy: OnFailure
+      imagePullSecrets: [{ name: mirror }]
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+      containers:
+        - name: ensure
+          image: mirror.example/tools/webhook-certgen:0.1.0
+          args:
+            - ensure
+            - --secret-name=webhook-tls
+            - --validating-name=air-gapped
+            - --server=$(API_ENDPOINT)
+          env: # Such as https://api.internal.example:6443. Empty means the cluster's default.
+            - { name: API_ENDPOINT, value: "" }
+          securityContext:
+            { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }

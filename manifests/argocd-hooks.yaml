@@ -1,0 +1,117 @@
+# Argo CD hooks: "create" before the sync, so that pods find their Secret, and "patch" during it.
+# "patch" is a Sync hook that waits for its target. PostSync would wait for a health that may need the bundle.
+# Each hook is deleted just before it is next created, which is Argo CD's default.
+# The Application's destination is the namespace argocd-app, with the sync option CreateNamespace=true.
+apiVersion: v1
+kind: Service
+metadata: { name: webhook, namespace: argocd-app }
+spec:
+  selector: { app: webhook }
+  ports: [{ port: 8443 }]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: argocd-app
+webhooks:
+  - name: configmaps.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    objectSelector:
+      matchLabels: { call: argocd-app }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE] }
+    clientConfig: # No caBundle, not even an empty one: the Job owns that field.
+      service: { name: webhook, namespace: argocd-app, port: 8443 }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: certgen
+  namespace: argocd-app
+  annotations: { argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "-1" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: certgen
+  namespace: argocd-app
+  annotations: { argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "-1" }
+rules:
+  - { apiGroups: [""], resources: [secrets], resourceNames: [webhook-tls], verbs: [get, update] }
+  - { apiGroups: [""], resources: [secrets], verbs: [create] } # RBAC cannot limit this by name
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: certgen
+  namespace: argocd-app
+  annotations: { argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "-1" }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: certgen }
+subjects: [{ kind: ServiceAccount, name: certgen, namespace: argocd-app }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: argocd-app-certgen
+  annotations: { argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "-1" }
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [argocd-app]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: argocd-app-certgen
+  annotations: { argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "-1" }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: argocd-app-certgen }
+subjects: [{ kind: ServiceAccount, name: certgen, namespace: argocd-app }]
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: certgen-create
+  namespace: argocd-app
+  annotations: { argocd.argoproj.io/hook: PreSync }
+spec:
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      serviceAccountName: certgen
+      restartPolicy: OnFailure
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+      containers:
+        - name: create
+          image: registry.example/webhook-certgen:0.1.0
+          args:
+            - create
+            - --secret-name=webhook-tls
+            - --host=webhook.argocd-app.svc
+          securityContext:
+            { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: certgen-patch
+  namespace: argocd-app
+  annotations: { argocd.argoproj.io/hook: Sync }
+spec:
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      serviceAccountName: certgen
+      restartPolicy: OnFailure
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+      containers:
+        - name: patch
+          image: registry.example/webhook-certgen:0.1.0
+          args:
+            - patch
+            - --secret-name=webhook-tls
+            - --validating-name=argocd-app
+            - --promote
+          securityContext:
+            { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }

@@ -1,0 +1,111 @@
+# A CRD conversion webhook with 90-day certificates. The Job makes the first; the CronJob renews 30 days before expiry.
+# The server must load tls.crt and tls.key again when they change, or be restarted within those 30 days.
+apiVersion: v1
+kind: Namespace
+metadata: { name: conversion }
+---
+apiVersion: v1
+kind: Service
+metadata: { name: webhook, namespace: conversion }
+spec:
+  selector: { app: webhook }
+  ports: [{ port: 8443 }]
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: widgets.example.com
+spec:
+  group: example.com
+  scope: Cluster
+  names: { plural: widgets, kind: Widget }
+  versions:
+    - { name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }
+    - { name: v2, served: true, storage: false, schema: { openAPIV3Schema: { type: object } } }
+  conversion:
+    strategy: Webhook
+    webhook:
+      conversionReviewVersions: [v1]
+      clientConfig:
+        service: { name: webhook, namespace: conversion, port: 8443, path: /convert }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: certgen, namespace: conversion }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: certgen, namespace: conversion }
+rules:
+  - { apiGroups: [""], resources: [secrets], resourceNames: [webhook-tls], verbs: [get, update] }
+  - { apiGroups: [""], resources: [secrets], verbs: [create] } # RBAC cannot limit this by name
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: certgen, namespace: conversion }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: certgen }
+subjects: [{ kind: ServiceAccount, name: certgen, namespace: conversion }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: conversion-certgen }
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [widgets.example.com]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: conversion-certgen }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: conversion-certgen }
+subjects: [{ kind: ServiceAccount, name: certgen, namespace: conversion }]
+---
+apiVersion: batch/v1
+kind: Job
+metadata: { name: certgen, namespace: conversion }
+spec:
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      serviceAccountName: certgen
+      restartPolicy: OnFailure
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+      containers:
+        - name: ensure
+          image: registry.example/webhook-certgen:0.1.0
+          args:
+            - ensure
+            - --secret-name=webhook-tls
+            - --secret-type=kubernetes.io/tls
+            - --crds=widgets.example.com
+            - --validity=90d
+          securityContext:
+            { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: { name: certgen, namespace: conversion }
+spec:
+  schedule: "17 3 * * *"
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 900 # A stuck run must not hold up all later ones.
+      ttlSecondsAfterFinished: 600
+      template:
+        spec:
+          serviceAccountName: certgen
+          restartPolicy: OnFailure
+          securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+          containers:
+            - name: ensure
+              image: registry.example/webhook-certgen:0.1.0
+              args:
+                - ensure
+                - --secret-name=webhook-tls
+                - --secret-type=kubernetes.io/tls
+                - --crds=widgets.example.com
+                - --validity=90d
+              securityContext:
+                { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }

@@ -1,0 +1,22 @@
+# The release's own objects. The Secret is not among them: the hooks make it.
+apiVersion: v1
+kind: Service
+metadata: { name: webhook, namespace: "{{ .Release.Namespace }}" }
+spec:
+  selector: { app: webhook }
+  ports: [{ port: 8443 }]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: "{{ .Release.Namespace }}"
+webhooks:
+  - name: configmaps.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    objectSelector:
+      matchLabels: { call: "{{ .Release.Namespace }}" }
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE] }
+    clientConfig: # No caBundle, not even an empty one: the Job owns that field.
+      service: { name: webhook, namespace: "{{ .Release.Namespace }}", port: 8443 }

@@ -1,0 +1,52 @@
+import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { cli, succeeds, words } from '../support/cli.ts';
+import { app, cluster, withCluster } from '../support/e2e.ts';
+import { documentsOf, webhooks } from '../support/objects.ts';
+import { verifies } from '../support/openssl.ts';
+import { scratchFile } from '../support/process.ts';
+
+withCluster('-f into kubectl apply', () => {
+  test.each(['yaml', 'json'])(
+    'installs, then renews from the live Secret as kubectl get -o %s prints it',
+    async (format) => {
+      const it = await app();
+      const chart = scratchFile(
+        'chart.yaml',
+        (['Validating', 'Mutating'] as const)
+          .map((flavour) => stringify(webhooks(flavour, it.namespace, it.service)))
+          .join('---\n'),
+      );
+      const release = async (flags: string, input = '') => {
+        await cluster.kubectl(['apply', '-f', '-'], {
+          input: (
+            await succeeds(cli(words(`ensure -n ${it.namespace} --secret-name tls -f ${chart} ${flags}`), { input }))
+          ).stdout,
+        });
+        return it.values();
+      };
+      const live = (name: string) => cluster.kubectl(words(`get secret ${name} -n ${it.namespace} -o ${format}`));
+
+      const first = await release('');
+      await it.reload();
+      await it.works();
+      expect(await release('-f -', await live('tls'))).toEqual(first);
+      const staged = await release('-f - --validity 90d', await live('tls'));
+      expect(staged.cert).toBe(first.cert);
+      // With no name, kubectl prints a List.
+      const renewed = await release('-f - --validity 90d', await live(''));
+      expect(renewed).toEqual({ ca: staged.ca, cert: staged['next.crt'], key: staged['next.key'] });
+      expect(verifies(renewed.ca, first.cert)).toBe(true);
+      await it.reload();
+      await it.works();
+    },
+  );
+
+  test("without --namespace it takes the context's, as kubectl apply will", async () => {
+    const env = { KUBECONFIG: cluster.kubeconfig({ server: 'https://127.0.0.1:1' }, {}, { namespace: 'mine' }) };
+    const { stdout } = await succeeds(
+      cli(words('create --secret-name tls --host a -f -'), { env, input: '# nothing\n' }),
+    );
+    expect(documentsOf(stdout)[0].metadata.namespace).toBe('mine');
+  });
+});

@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import { cli, succeeds, words } from '../support/cli.ts';
+import { documentsOf } from '../support/objects.ts';
+import { podOf } from '../support/pod.ts';
+
+const print = async (flags: string, env = {}) =>
+  (await succeeds(cli(words(`manifests --image i --secret-name tls --validating-name v --host h ${flags}`), { env })))
+    .stdout;
+const render = async (flags: string) => documentsOf(await print(flags));
+
+test('the same flags print the same bytes, whatever the kubeconfig', async () => {
+  expect(await print('--kubeconfig absent --context other', { KUBECONFIG: 'absent' })).toBe(await print('-n default'));
+});
+
+test('two namespaces share no cluster-wide name', async () => {
+  const names = async (namespace: string) =>
+    (await render(`-n ${namespace}`))
+      .filter(({ kind }) => kind.startsWith('Cluster'))
+      .map(({ metadata }) => metadata.name);
+  expect([await names('a'), await names('b')]).toEqual([
+    Array(2).fill('tls-certgen.a'),
+    Array(2).fill('tls-certgen.b'),
+  ]);
+});
+
+test('the pod pins no UID, takes no sidecar, asks for resources and stays when it is done', async () => {
+  const job = (await render('--name mine')).at(-1);
+  expect(JSON.stringify(job)).not.toMatch(/runAsUser|runAsGroup|fsGroup/);
+  expect(job.metadata.name).toMatch(/^mine-/);
+  expect(job.spec.template.metadata).toMatchObject({
+    labels: { 'sidecar.istio.io/inject': 'false' },
+    annotations: { 'linkerd.io/inject': 'disabled' },
+  });
+  expect(podOf(job).containers[0].resources.requests.memory).toBe('64Mi');
+  expect(job.spec.ttlSecondsAfterFinished).toBeGreaterThanOrEqual(60);
+});
+
+test.each([
+  [
+    'helm',
+    '',
+    'helm.sh/hook',
+    ['pre-install,pre-upgrade,post-install,post-upgrade', 'pre-install,pre-upgrade', 'post-install,post-upgrade'],
+  ],
+  ['argocd', '', 'argocd.argoproj.io/hook', ['PreSync', 'PreSync', 'Sync']],
+  [
+    'helm',
+    '--schedule @daily',
+    'helm.sh/hook-delete-policy',
+    ['before-hook-creation', ...Array(2).fill('before-hook-creation,hook-succeeded'), undefined],
+  ],
+])('--hook %s %s sets %s', async (hook, flags, annotation, expected) => {
+  const objects = (await render(`--hook ${hook} --validity 1d ${flags}`)).slice(4);
+  expect(objects.map(({ metadata }) => metadata.annotations?.[annotation])).toEqual(expected);
+  expect(objects.slice(1, 3).map((job) => podOf(job).containers[0].args.join(' '))).toEqual([
+    'create --namespace=default --secret-name=tls --host=h --validity=1d',
+    'patch --namespace=default --secret-name=tls --validating-name=v --promote',
+  ]);
+});

@@ -1,0 +1,301 @@
+// -f, with the real kubectl as the judge of what a stream means.
+import { truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { cli, fails, startCli, succeeds, words } from '../support/cli.ts';
+import { apiService, bundlesOf, crd, decoded, documentsOf, secret, webhooks } from '../support/objects.ts';
+import { goValues, pemBlocks } from '../support/openssl.ts';
+import { output, scratch, scratchFile } from '../support/process.ts';
+import { expectOnlyBundlesChange, offline, readByKubectl, secretIn } from '../support/streams.ts';
+import { findTool, lacking, ROOT } from '../support/tools.ts';
+
+const service = { name: 'hook', namespace: 'app' };
+const HOOK = webhooks('Validating', 'v', service, 2);
+const yaml = (...objects: object[]) =>
+  objects.map((object) => stringify(object, { aliasDuplicateObjects: false })).join('---\n');
+const SERVICE = 'service: {name: hook, namespace: app}';
+const hookWith = (rest: string) =>
+  `apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\nmetadata:\n  name: m\n${rest}\n`;
+const secretWith = (rest: string) =>
+  `apiVersion: v1\nkind: Secret\nmetadata:\n  name: tls\n${rest}\n---\n${yaml(HOOK)}`;
+const ODD = `# 1: heading
+apiVersion: example.com/v1 # 2: beside
+kind: Odd
+metadata: {name: odd}
+spec:
+  mode: &mode 0440
+  again: *mode
+  words: [no, "on", y, ~, 1e3, 1:30, 2001-01-01, 0o7, 12345678901234567890]
+  kept: |+
+    text
+
+`;
+const PLAIN = `${ODD}---\n${yaml(HOOK, crd('as.example.com', service), crd('bs.example.com'), apiService('v1.example.org', service))}`;
+const comments = (text: string) => text.match(/# \d+.*/g)?.map((comment) => comment.trim());
+
+describe.skipIf(lacking('kubectl'))('only the Secret and the bundles change', () => {
+  test('and all other lines stay as they were', async () => {
+    const kept = (await expectOnlyBundlesChange(PLAIN))
+      .replace(/apiVersion: v1\nkind: Secret\n.*?---\n/s, '')
+      .replace(/^ +caBundle: .*\n/gm, '');
+    expect(kept).toBe(PLAIN.replace('  insecureSkipTLSVerify: true\n', ''));
+  });
+
+  test.each<[string, string | Buffer]>([
+    ['a byte order mark', `\ufeff${PLAIN}`],
+    ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
+    ['no last line break', PLAIN.trimEnd()],
+    ['empty documents', `---\n---\n# nothing\n--- # here\n${PLAIN}...\n---\n\n---`],
+    ['JSON', JSON.stringify(HOOK)],
+    [
+      'JSON with tabs and escapes',
+      JSON.stringify({ ...HOOK, note: 'X' }, null, '\t').replace('"X"', '"\\ud83d\\ude00 \\/ \\\\/ \\u003c"'),
+    ],
+    [
+      'JSON objects one after another',
+      [HOOK, apiService('v1.example.org', service)].map((object) => JSON.stringify(object, null, 4)).join('\n'),
+    ],
+    [
+      'a List in JSON',
+      JSON.stringify(
+        { apiVersion: 'v1', kind: 'List', items: [...documentsOf(PLAIN).slice(1), secret('app', { other: 'x' })] },
+        null,
+        2,
+      ),
+    ],
+    [
+      'a List',
+      `apiVersion: v1\nkind: List\nitems:\n${PLAIN.split('---\n')
+        .map((part) => `- ${part.replace(/\n(?=.)/g, '\n  ')}`)
+        .join('')}`,
+    ],
+    ['a Secret of the same name elsewhere', yaml(secret('other', { a: 'b' }), HOOK)],
+  ])('with %s', async (_name, input) => void (await expectOnlyBundlesChange(input)));
+
+  test('with CRLF, which the new lines have too', async () => {
+    expect(await expectOnlyBundlesChange(PLAIN.replaceAll('\n', '\r\n'))).not.toMatch(/[^\r]\n/);
+  });
+
+  test.each([
+    [
+      'a blank with a comment',
+      hookWith(`webhooks:\n- clientConfig:\n    caBundle: # 1\n    ${SERVICE} # 2\n    # 3\n  name: a`),
+    ],
+    ['a quoted blank', hookWith(`webhooks:\n- clientConfig:\n    caBundle:   ""   # 1\n    ${SERVICE}`)],
+    [
+      'a block scalar',
+      hookWith(`webhooks:\n- clientConfig:\n    caBundle: >- # 1\n      Cg==\n\n    # 2\n    ${SERVICE}`),
+    ],
+    [
+      'a value on the next line',
+      hookWith(`webhooks:\n- clientConfig:\n    caBundle: # 1\n      # 2\n      !!str Cg== # 3\n    ${SERVICE}`),
+    ],
+    [
+      'a kept block scalar last',
+      hookWith(
+        `webhooks:\n- clientConfig:\n    service:\n      name: hook\n      namespace: app\n      path: |+\n        /x\n\n# 1`,
+      ),
+    ],
+    [
+      'flow style',
+      hookWith(`webhooks: [{name: a, clientConfig: {${SERVICE}, }}, # 1\n  {clientConfig: {caBundle: , ${SERVICE}}}]`),
+    ],
+    ['a repeated key', hookWith(`webhooks:\n- clientConfig:\n    caBundle: Cg==\n    ${SERVICE}\n    caBundle: ""`)],
+    ['a shared client', hookWith(`webhooks:\n- clientConfig: &c # 1\n    ${SERVICE}\n- clientConfig: *c # 2`)],
+    [
+      'a shared bundle',
+      hookWith(
+        `webhooks:\n- clientConfig: {caBundle: &ca "", ${SERVICE}}\n- clientConfig: {caBundle: *ca, ${SERVICE}}`,
+      ),
+    ],
+    [
+      'a merged webhook',
+      hookWith(`webhooks:\n- &w\n  name: a\n  clientConfig:\n    ${SERVICE}\n- <<: *w # 1\n  name: b`),
+    ],
+    [
+      'an anchor that something else uses',
+      hookWith(`webhooks:\n- clientConfig: &c\n    ${SERVICE}\n    odd: [0440, no, "on", 1:30]\nother: *c # 1`),
+    ],
+    [
+      'an anchor from somewhere else',
+      hookWith(
+        `x: &c {${SERVICE}, caBundle: ""}\nwebhooks:\n- clientConfig: *c\n- clientConfig:\n    caBundle: x\n    <<: *c`,
+      ),
+    ],
+    ['a CRD whose schemas have anchors', `${stringify(crd('as.example.com', service))}# 1\n`],
+    [
+      'an APIService in flow style',
+      `apiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {name: v1.a}\nspec: {insecureSkipTLSVerify: yes, # 1\n  ${SERVICE}}\n`,
+    ],
+    ['a Secret with no data', secretWith('# 1\ntype: Opaque')],
+    ['a Secret with null data', secretWith('  annotations: # 1\ndata: # 2')],
+    ['a Secret with empty data', secretWith('  annotations: {}\ndata: {} # 1')],
+    [
+      'a Secret with blanks',
+      secretWith('type: kubernetes.io/tls\ndata:\n  tls.crt: "" # 1\n  tls.key:\n  other: eA=='),
+    ],
+    ['a Secret with blanks in stringData', secretWith('stringData: # 1\n  cert: "" # 2\n  key: ""')],
+  ])('comments and all, with %s', async (_name, input) => {
+    expect(comments(await expectOnlyBundlesChange(input))).toEqual(comments(input));
+  });
+
+  test.skipIf(lacking('helm', 'kustomize'))('in the output of helm template and kustomize build', async () => {
+    const env = { HOME: scratch() };
+    const rendered = (
+      await output(findTool('helm') as string, ['template', join(ROOT, 'manifests/helm'), '-n', 'app'], { env })
+    ).replaceAll('name: webhook,', 'name: hook,');
+    const folder = scratch();
+    writeFileSync(join(folder, 'all.yaml'), await expectOnlyBundlesChange(rendered).then(() => rendered));
+    writeFileSync(join(folder, 'kustomization.yaml'), 'resources: [all.yaml]\n');
+    await expectOnlyBundlesChange(await output(findTool('kustomize') as string, ['build', folder], { env }));
+  });
+
+  test("a label for the Secret does not reach what shares the Secret's labels", async () => {
+    const input = `apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Secret, metadata: {name: tls, labels: &l {a: "on"}}}\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: *l}}\n---\n${yaml(HOOK)}`;
+    const printed = await expectOnlyBundlesChange(input, '--label no=0440');
+    expect(secretIn(await readByKubectl(printed)).metadata.labels).toEqual({ a: 'on', no: '0440' });
+  });
+});
+
+describe('a Secret in the input', () => {
+  const values = goValues(['hook.app.svc']);
+  const objects = async (line: string, input: string) => documentsOf((await succeeds(offline(line, input))).stdout);
+
+  test.each([
+    ['data', secret('app', values)],
+    ['stringData', secret('app', { ca: 'overridden' }, { stringData: values })],
+  ])('is honoured in %s', async (_name, live) => {
+    const { stdout, warnings } = await succeeds(offline('patch', yaml(live, HOOK)));
+    expect(stdout.startsWith(yaml(live))).toBe(true);
+    expect([bundlesOf(documentsOf(stdout)[1]), warnings]).toEqual([[values.ca, values.ca], []]);
+  });
+
+  test('is staged by one run and promoted by the next', async () => {
+    const first = await fails(
+      offline('ensure --validity 90d', yaml(secret('app', {}, { stringData: values }), HOOK)),
+      0,
+      'run again on it to promote',
+    );
+    const [staged, hook] = documentsOf(first.stdout);
+    expect(staged.stringData).toEqual({ cert: values.cert, key: values.key });
+    expect(pemBlocks(bundlesOf(hook)[0])).toHaveLength(2);
+    const [live] = await objects('ensure --validity 90d', first.stdout);
+    const { ca, 'next.crt': cert, 'next.key': key } = decoded(staged);
+    expect([decoded(live), live.stringData]).toEqual([{ ca, cert, key }, {}]);
+  });
+
+  test.each([
+    ['after', (chart: string, live: string) => [chart, live]],
+    ['before', (chart: string, live: string) => [live, chart]],
+  ])("from a second file %s the chart's blank one is never blanked by it", async (_name, order) => {
+    const files = order(
+      yaml(secret('app', { ca: '', cert: '', key: '' }), HOOK),
+      yaml(secret('app', values, { metadata: { resourceVersion: '5' } })),
+    );
+    const { stdout } = await succeeds(
+      cli([...words('ensure -n app --secret-name tls'), ...files.flatMap((text) => ['-f', scratchFile('f', text)])]),
+    );
+    const secrets = documentsOf(stdout).filter(({ kind }) => kind === 'Secret');
+    expect(secrets.map(decoded)).toEqual([values, values]);
+    expect(stdout).not.toContain('resourceVersion');
+  });
+
+  test('that is absent is made, with a warning, after its Namespace and before the webhooks', async () => {
+    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'app' } };
+    const { stdout } = await fails(offline('ensure', yaml(namespace, HOOK)), 0, 'made a new CA');
+    expect(documentsOf(stdout).map(({ kind }) => kind)).toEqual(['Namespace', 'Secret', HOOK.kind]);
+    expect((await objects('create --host a', yaml(HOOK, namespace))).map(({ kind }) => kind)).toEqual([
+      HOOK.kind,
+      'Namespace',
+      'Secret',
+    ]);
+  });
+});
+
+test('status and --dry-run work on manifests, and print none', async () => {
+  const { stdout } = await succeeds(offline('ensure', PLAIN));
+  expect(JSON.parse((await succeeds(offline('status -o json', stdout))).stdout).targets).toHaveLength(3);
+  expect((await offline('status', PLAIN)).code).toBe(3);
+  expect((await fails(offline('ensure --dry-run', PLAIN), 0, 'Would create')).stdout).toBe('');
+});
+
+const nested = (depth: number) => `${yaml(HOOK)}deep: ${'['.repeat(depth)}${']'.repeat(depth)}\n`;
+const aliases = (levels: number, body: (alias: string) => string) =>
+  `a0: &a0 [x]\n${Array.from({ length: levels }, (_, level) => `a${level + 1}: &a${level + 1} ${body(`*a${level}`)}\n`).join('')}`;
+
+test.each([
+  [
+    'a syntax error',
+    'ensure',
+    `${yaml(HOOK).split('\n', 2).join('\n')}\n---\na: 1\nb: [1, 2\nc: 3\n`,
+    1,
+    /^stdin:6:1: YAML syntax error/,
+  ],
+  ['a tab', 'ensure', 'a:\n\tb: 1\n', 1, /^stdin:2:1: .*Tabs/],
+  ['a syntax error beside a key', 'ensure', `key: "${btoa('-----BEGIN')}" ${btoa('-----BEGIN')}\n`, 1, /^stdin:1:\d+/],
+  ['a template', 'ensure', 'name: {{ .Values.name }}\n', 1, 'not been rendered'],
+  ['text', 'ensure', `Pulled chart\n---\n${yaml(HOOK)}`, 1, 'stdin:1:1: this is not a Kubernetes object'],
+  ['nothing', 'create --host a', '', 1, 'Nothing came on stdin'],
+  ['runaway nesting', 'ensure', nested(5_000_000), 1, 'more than 200 levels'],
+  ['nesting just over the limit', 'ensure', nested(201), 1, 'more than 200 levels'],
+  ['runaway aliases', 'ensure', aliases(50, (alias) => `[${alias}, ${alias}]`), 1, 'aliases make the document'],
+  [
+    'nesting by aliases',
+    'ensure',
+    aliases(3, (alias) => `${'['.repeat(100)}${alias}${']'.repeat(100)}`),
+    1,
+    'aliases nest',
+  ],
+  ['an alias of itself', 'ensure', 'a: &a [*a]\n', 1, 'no anchor before it'],
+  ['data that is not base64', 'ensure', secretWith('data: {cert: not base64}'), 1, 'is not base64'],
+  ['a target twice', 'ensure', yaml(HOOK, HOOK), 1, /more than once: at stdin:1 and stdin:\d+/],
+  [
+    'a missing target',
+    'ensure --validating-name v,w --timeout 1h',
+    yaml(HOOK),
+    1,
+    'ValidatingWebhookConfiguration w is not in the manifests',
+  ],
+  ['a missing Secret', 'patch --timeout 1h', yaml(HOOK), 1, 'Secret app/tls is not in the manifests'],
+  [
+    'two Services',
+    'ensure',
+    yaml(HOOK, crd('as.b.c', { ...service, name: 'other' })),
+    2,
+    'hook.app.svc, other.app.svc',
+  ],
+  [
+    'another namespace',
+    'ensure',
+    yaml(crd('as.b.c', { ...service, namespace: 'other' })),
+    2,
+    'they call hook.other.svc',
+  ],
+])('%s is refused, and nothing is printed', async (_name, line, input, code, message) => {
+  const { stdout, logs } = await offline(line, input).then((result) =>
+    fails(Promise.resolve({ ...result, said: result.logs.at(-1)?.msg ?? '' }), code, message),
+  );
+  expect([stdout, logs.at(-1)?.level]).toEqual(['', 'error']);
+});
+
+test('nesting below the limit is read', () => succeeds(offline('ensure', nested(190))));
+
+test('a file over 64 MiB, a folder and a missing file are refused by name', async () => {
+  const large = scratchFile('large.yaml', '');
+  truncateSync(large, 64 * 1024 * 1024 + 1);
+  for (const [file, message] of [
+    [large, 'over 64 MiB'],
+    [scratch(), 'it is a folder'],
+    ['absent.yaml', 'no such file'],
+  ]) {
+    expect((await fails(cli(words(`ensure -n app --secret-name tls -f ${file}`)), 1, message)).said).toContain(file);
+  }
+});
+
+test('stdin that never ends is given up at the deadline, and a closed stdout is no crash', async () => {
+  await fails(cli(words('ensure -n app --secret-name tls -f - --timeout 1s'), { input: null }), 1, 'Gave up after 1s');
+  const { child, result } = startCli(words('ensure -n app --secret-name tls -f -'), { input: PLAIN });
+  child.stdout?.destroy();
+  await fails(result, 1, 'The output was cut short');
+});
