@@ -1,12 +1,12 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: mode === 'figures' ? ['bench/*.bench.ts'] : ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     // Against hangs only. Speed is the benchmark's business.
     testTimeout: 180_000,
     hookTimeout: 180_000,
     maxWorkers: 2,
   },
-});
+}));

@@ -103,7 +103,7 @@ export async function selectCallers({ store }: Run, namespace: string): Promise<
   const elsewhere = hostsCalledBy(all).join(', ');
   throw new Failure(
     'usage',
-    `Nothing in the manifests calls a Service in the namespace ${namespace}${elsewhere && `; they call ${elsewhere}`}.`,
+    `Nothing in the manifests calls a Service in the namespace ${namespace}; they call ${elsewhere || 'none at all'}.`,
     `${remedy}, or check --namespace.`,
   );
 }

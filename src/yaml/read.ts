@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { Composer, type CST, Lexer, type ParsedNode, Parser } from 'yaml';
+import { Composer, type CST, Lexer, type ParsedNode, Parser, type YAMLError } from 'yaml';
 import { Failure } from '../failure.ts';
 import { DEEPEST_NESTING, toValue } from './values.ts';
 
@@ -29,7 +29,9 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 /** Cuts where kubectl does: at each `---` line, or between JSON objects that follow one another. */
-export function splitDocuments(file: string, text: string): Source[] {
+export function splitDocuments(file: string, content: string): Source[] {
+  // YAML takes a lone CR for a line break; the parser does not.
+  const text = content.replace(/\r(?!\n)/g, '\n');
   const starts = jsonStarts(text) ?? [...text.matchAll(/\n(?=---(?:\s|$))/g)].map(({ index }) => index + 1);
   let line = 1;
   return [0, ...starts].map((start, index) => {
@@ -75,16 +77,11 @@ export function failureAt(
 
 export async function parseDocument(source: Source): Promise<Parsed> {
   const fail = (offset: number, problem: string): Failure => failureAt(source, offset, problem);
-  // The parser's messages may go on to quote the text, which may be a key.
-  const syntax = (offset: number, message: string): Failure =>
-    fail(offset, `YAML syntax error: ${message.replace(/: .*/s, '')}`);
   const parser = new Parser();
   const tokens: CST.Token[] = [];
   for (const lexeme of new Lexer().lex(source.text)) {
-    for (const token of parser.next(lexeme)) {
-      if (token.type === 'error') throw syntax(token.offset, token.message);
-      tokens.push(token);
-    }
+    for (const token of parser.next(lexeme)) tokens.push(token);
+    if (tokens.at(-1)?.type === 'error') break;
     if (parser.stack.length > DEEPEST_NESTING)
       throw fail(parser.offset, `it nests more than ${DEEPEST_NESTING} levels deep`);
     if (++tokensThisTurn % TOKENS_PER_TURN === 0) await setImmediate();
@@ -100,8 +97,21 @@ export async function parseDocument(source: Source): Promise<Parsed> {
   });
   const [document, another] = composer.compose(tokens, true, source.text.length);
   const [error] = document?.errors ?? [];
-  if (error) throw syntax(error.pos[0], error.message);
+  if (error) throw syntaxFailure(source, error);
   if (another) throw fail(another.range[0], 'another document starts here without a "---" line');
   const root = document?.contents ?? null;
   return { root, ...toValue(root, source.text.length, fail) };
+}
+
+/** What comes along when a manifest is copied from a page, and the parser's message would not name. */
+const STOWAWAYS: [RegExp, string][] = [
+  [/^```/m, 'Remove the Markdown fence (```).'],
+  [/^[ \t]*\/\//m, 'A comment starts with "#", not with "//".'],
+  [/[:-]\u00a0|^ *\u00a0/m, 'Replace the no-break spaces with plain ones.'],
+];
+
+function syntaxFailure(source: Source, { pos: [offset], message }: YAMLError): Failure {
+  // The message may go on to quote the text, which may be a key.
+  const problem = `YAML syntax error: ${message.replace(/(?<=\w): .*/s, '')}`;
+  return failureAt(source, offset, problem, STOWAWAYS.find(([pattern]) => pattern.test(source.text))?.[1]);
 }

@@ -93,7 +93,7 @@ test('a bundle gives its whole certificates, whatever stands between them', () =
         expect(parseCertificates(text)).toHaveLength(parts.length);
       },
     ),
-    { ...SEEDED, numRuns: SEEDED.numRuns / 3 },
+    { ...SEEDED, numRuns: Math.ceil(SEEDED.numRuns / 3) },
   ));
 
 test('any values give a decision or a named error, and a repair makes them usable and loses no key', async () => {

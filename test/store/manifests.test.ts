@@ -45,6 +45,7 @@ describe.skipIf(lacking('kubectl'))('only the Secret and the bundles change', ()
   test.each<[string, string | Buffer]>([
     ['a byte order mark', `\ufeff${PLAIN}`],
     ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
+    ['CR alone', stringify(HOOK).replaceAll('\n', '\r')],
     ['no last line break', PLAIN.trimEnd()],
     ['empty documents', `---\n---\n# nothing\n--- # here\n${PLAIN}...\n---\n\n---`],
     ['JSON', JSON.stringify(HOOK)],
@@ -234,6 +235,9 @@ test.each([
   ],
   ['a tab', 'ensure', 'a:\n\tb: 1\n', 1, /^stdin:2:1: .*Tabs/],
   ['a syntax error beside a key', 'ensure', `key: "${btoa('-----BEGIN')}" ${btoa('-----BEGIN')}\n`, 1, /^stdin:1:\d+/],
+  ['a Markdown fence', 'ensure', `\`\`\`yaml\n${yaml(HOOK)}\`\`\`\n`, 1, 'Remove the Markdown fence'],
+  ['a no-break space', 'ensure', yaml(HOOK).replace(': ', ':\u00a0'), 1, 'no-break spaces'],
+  ['a comment in JSON', 'ensure', `// mine\n${JSON.stringify(HOOK, null, 2)}`, 1, 'not with "//"'],
   ['a template', 'ensure', 'name: {{ .Values.name }}\n', 1, 'not been rendered'],
   ['text', 'ensure', `Pulled chart\n---\n${yaml(HOOK)}`, 1, 'stdin:1:1: this is not a Kubernetes object'],
   ['nothing', 'create --host a', '', 1, 'Nothing came on stdin'],

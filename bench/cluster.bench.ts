@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { stringify } from 'yaml';
+import { BIN, words } from '../test/support/cli.ts';
+import { pathOf } from '../test/support/cluster.ts';
+import { ADMIN_TOKEN } from '../test/support/control-plane.ts';
+import { cluster, withCluster } from '../test/support/e2e.ts';
+import { encoded, secret, webhooks } from '../test/support/objects.ts';
+import { makeCa } from '../test/support/openssl.ts';
+import { accountFolder, inPod } from '../test/support/pod.ts';
+import { launch, scratchFile, until } from '../test/support/process.ts';
+import { measure, print, type Subject } from './measure.ts';
+
+const service = { name: 'hook', namespace: 'bench' };
+const floor = () => [
+  join(import.meta.dirname, 'floor.cjs'),
+  cluster.url + pathOf('Namespace', 'default'),
+  scratchFile('ca', cluster.root.cert),
+  ADMIN_TOKEN,
+];
+const byKubeconfig = () => ({ env: { KUBECONFIG: scratchFile('config', stringify(cluster.kubeconfigOf())) } });
+
+async function inCluster() {
+  const folder = accountFolder({ token: ADMIN_TOKEN, 'ca.crt': cluster.root.cert, namespace: 'bench' });
+  const { child, seen } = launch('unshare', inPod(folder, ['sh', '-c', 'echo up; exec sleep 3600']));
+  onTestFinished(() => void child.kill());
+  await until('the pod', () => seen.stdout);
+  return {
+    under: words(`nsenter --target ${child.pid} --user --mount --preserve-credentials`),
+    env: { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(cluster.port) },
+  };
+}
+
+/** Each run finds another CA in the Secret, and so writes every target. */
+async function patching(name: string, targets: string): Promise<Subject> {
+  await cluster.namespace('bench');
+  await cluster.create(secret('bench', {}, { metadata: { name } }));
+  return {
+    args: [BIN, ...words(`patch -n bench --secret-name ${name} ${targets}`)],
+    prepare: () => cluster.merge('Secret', name, { data: encoded({ ca: makeCa().cert }) }, 'bench'),
+  };
+}
+
+withCluster('on a real API server', () => {
+  test.each([
+    ['kubeconfig', byKubeconfig],
+    ['in-cluster', inCluster],
+  ])('start-up, %s', async (name, access) => {
+    const way = await access();
+    await cluster.namespace('bench');
+    for (const flavour of ['Validating', 'Mutating'] as const) await cluster.create(webhooks(flavour, name, service));
+    const create = { ...way, args: [BIN, ...words('create -n bench --secret-name made --host hook.bench.svc')] };
+    const patch = { ...way, args: [BIN, ...words(`patch -n bench --secret-name made --webhook-name ${name}`)] };
+    // Each patch follows a new Secret, and so writes both targets.
+    const figures = await measure(41, {
+      floor: { ...way, args: floor() },
+      create: { ...create, prepare: () => cluster.api('DELETE', pathOf('Secret', 'made', 'bench')) },
+      'patch of two': patch,
+      'create, second run': create,
+    });
+    print(`Start-up, ${name}`, figures);
+    for (const { ms, mib } of Object.values(figures)) {
+      expect.soft(ms / figures.floor.ms).toBeLessThan(1.75);
+      expect.soft(mib).toBeLessThan(64);
+    }
+  });
+
+  test('many targets', async () => {
+    const names = Array.from({ length: 200 }, (_, index) => `many-${index}`);
+    for (const name of names) await cluster.create(webhooks('Validating', name, service));
+    const figures = await measure(7, {
+      'patch of 20': { ...byKubeconfig(), ...(await patching('few', `--validating-name ${names.slice(0, 20)}`)) },
+      'patch of 200': { ...byKubeconfig(), ...(await patching('many', `--validating-name ${names}`)) },
+    });
+    print('Many targets', figures);
+    expect.soft(figures['patch of 200'].ms / figures['patch of 20'].ms).toBeLessThan(10);
+    expect.soft(figures['patch of 200'].mib).toBeLessThan(96);
+  });
+});

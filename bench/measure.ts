@@ -1,0 +1,66 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+
+export interface Subject {
+  /** Arguments for Node. */
+  args: string[];
+  env?: Record<string, string>;
+  /** A command to run Node under. */
+  under?: string[];
+  /** Not timed. */
+  prepare?(): Promise<unknown>;
+}
+
+export interface Figure {
+  ms: number;
+  mib: number;
+}
+
+async function timeOne({ args, env, under = [], prepare }: Subject): Promise<Figure> {
+  await prepare?.();
+  const [program, ...rest] = [...under, process.execPath, '--require', join(import.meta.dirname, 'peak.cjs'), ...args];
+  const start = performance.now();
+  const child = spawn(program, rest, {
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+  });
+  const [log, peak, [code]] = await Promise.all([
+    text(child.stdio[2] as Readable),
+    text(child.stdio[3] as Readable),
+    once(child, 'close'),
+  ]);
+  if (code !== 0) throw new Error(`${args.join(' ')} ended with ${code}: ${log}`);
+  return { ms: performance.now() - start, mib: Number(peak) / 1024 };
+}
+
+/** The median time and the highest peak of each, taking turns so that a busy moment costs all alike. */
+export async function measure<Name extends string>(
+  rounds: number,
+  subjects: Record<Name, Subject>,
+): Promise<Record<Name, Figure>> {
+  const samples = Object.entries<Subject>(subjects).map(([name, subject]) => ({
+    name,
+    subject,
+    figures: [] as Figure[],
+  }));
+  for (let round = 0; round < rounds; round++)
+    for (const { subject, figures } of samples) figures.push(await timeOne(subject));
+  const summary = samples.map(({ name, figures }) => {
+    const times = figures.map(({ ms }) => ms).sort((a, b) => a - b);
+    return [name, { ms: times[Math.floor(times.length / 2)], mib: Math.max(...figures.map(({ mib }) => mib)) }];
+  });
+  return Object.fromEntries(summary);
+}
+
+/** One row a figure, each with its ratio to the first. */
+export function print(title: string, figures: Record<string, Figure>): void {
+  const [first] = Object.values(figures);
+  const rows = Object.entries(figures).map(
+    ([name, { ms, mib }]) =>
+      `  ${name.padEnd(24)}${ms.toFixed(0).padStart(7)} ms${(ms / first.ms).toFixed(2).padStart(7)}x${mib.toFixed(0).padStart(6)} MiB`,
+  );
+  process.stdout.write(`\n${title}\n${rows.join('\n')}\n`);
+}
