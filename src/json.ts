@@ -32,15 +32,29 @@ export function objectAt(value: unknown, ...path: Path): JsonObject {
   return isObject(found) ? found : {};
 }
 
-/** A copy with one value set, or removed if it is undefined. The rest is shared with the original. */
-export function withValue<T>(root: T, [step, ...rest]: Path, value: unknown): T {
-  if (step === undefined) return value as T;
-  const child = withValue(at(root, step), rest, value);
-  if (child === at(root, step)) return root;
-  if (Array.isArray(root)) return root.with(Number(step), child) as T;
-  const copy: JsonObject = { ...objectAt(root), [step]: child };
-  if (child === undefined) delete copy[step];
-  return copy as T;
+/** Where, and the new value. Undefined removes it. */
+export type Change = readonly [Path, unknown];
+
+/** A copy with the changes, which shares the rest with the original. The original itself if nothing changes. */
+export function withValues<T>(root: T, changes: readonly Change[]): T {
+  // Each object is copied once, however many changes lie in it.
+  const copies = new Set<unknown>();
+  const set = (node: unknown, [step, ...rest]: Path, value: unknown): unknown => {
+    if (step === undefined) return value;
+    const child = set(at(node, step), rest, value);
+    if (child === at(node, step)) return node;
+    const copy = copies.has(node) ? (node as object) : Array.isArray(node) ? [...node] : { ...objectAt(node) };
+    copies.add(copy);
+    // Not an assignment, which would mistake the key "__proto__".
+    if (child === undefined) Reflect.deleteProperty(copy, step);
+    else Object.defineProperty(copy, step, { value: child, enumerable: true, writable: true, configurable: true });
+    return copy;
+  };
+  return changes.reduce<unknown>((node, [path, value]) => set(node, path, value), root) as T;
+}
+
+export function withValue<T>(root: T, path: Path, value: unknown): T {
+  return withValues(root, [[path, value]]);
 }
 
 /** Undefined for anything but JSON. The parser's own message is of no use to us: it quotes the text, tokens and all. */

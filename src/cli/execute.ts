@@ -50,7 +50,10 @@ export async function execute(
     : openCluster(command, flags, log, deadline));
   const run: Run = { store: dryRun ? overlay(store) : store, log, clock: deadline, dryRun, offline };
   const named = selectionOf(flags);
-  const selection = offline && command !== 'create' && isEmpty(named) ? await selectCallers(run, namespace) : named;
+  const selection =
+    offline && command !== 'create' && isEmpty(named)
+      ? await selectCallers(run, namespace, command === 'status')
+      : named;
   if (command === 'status') return report(run, flags, statusOptions(flags, typed, namespace, selection));
 
   const directory = flags['cert-dir'];

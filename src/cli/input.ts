@@ -3,7 +3,7 @@ import { Failure } from '../failure.ts';
 import { unreadableFile } from '../files.ts';
 import type { Log } from '../run.ts';
 import { type Manifests, readManifests } from '../store/manifests.ts';
-import { decodeText } from '../yaml/read.ts';
+import { decodeText } from '../yaml/source.ts';
 
 const LARGEST_INPUT = 64 * 1024 * 1024;
 

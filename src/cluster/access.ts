@@ -35,7 +35,9 @@ export async function findAccess(options: AccessOptions, env: Environment): Prom
     files.length > 0 || options.context
       ? await (await import('./kubeconfig.ts')).loadKubeconfig(files, options.context)
       : undefined;
-  const access = configured ?? inCluster(env);
+  const pod = inCluster(env);
+  // In a pod, kubectl falls back on the pod's namespace even when a kubeconfig names the cluster.
+  const access = configured ? { ...configured, namespace: configured.namespace ?? pod?.namespace } : pod;
   if (!options.server) return access;
 
   // As with kubectl, another address is verified under its own name.

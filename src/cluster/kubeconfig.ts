@@ -3,7 +3,8 @@ import { dirname, resolve } from 'node:path';
 import { Failure } from '../failure.ts';
 import { readBytes } from '../files.ts';
 import { isObject, type JsonObject, listAt, objectAt, textAt, withValue } from '../json.ts';
-import { decodeText, parseDocument, splitDocuments } from '../yaml/read.ts';
+import { parseDocument } from '../yaml/read.ts';
+import { decodeText, splitDocuments } from '../yaml/source.ts';
 import type { Access } from './access.ts';
 
 const PATHS = {

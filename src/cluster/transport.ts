@@ -1,27 +1,13 @@
 import * as http from 'node:http';
 import * as https from 'node:https';
 import type { Duplex } from 'node:stream';
-import {
-  type ConnectionOptions,
-  checkServerIdentity,
-  connect,
-  createSecureContext,
-  type PeerCertificate,
-} from 'node:tls';
-import { Failure, messageOf, systemCode } from '../failure.ts';
-import { parseDer } from '../pki/certificate.ts';
-import { hostOf, isAddress } from '../pki/hosts.ts';
+import { connect } from 'node:tls';
+import { Failure } from '../failure.ts';
+import { hostOf } from '../pki/hosts.ts';
 import type { Environment } from './access.ts';
 import { portOf, proxyFor } from './proxy.ts';
-
-export interface Route {
-  ca?: Buffer | undefined;
-  cert?: Buffer | string | undefined;
-  key?: Buffer | string | undefined;
-  insecure?: boolean;
-  serverName?: string | undefined;
-  proxyUrl?: string | undefined;
-}
+import { type Route, tlsOptions } from './tls.ts';
+import { explain } from './transport-errors.ts';
 
 export interface Request {
   method: string;
@@ -39,20 +25,6 @@ export interface Reply {
 /** The server gave no sign of life for too long. */
 export class Stall extends Failure {}
 
-const PASSING_FAULTS: Record<string, string> = {
-  ECONNREFUSED: 'the connection was refused',
-  ECONNRESET: 'the connection was reset',
-  ECONNABORTED: 'the connection was reset',
-  EPIPE: 'the connection was reset',
-  ETIMEDOUT: 'the connection timed out',
-  EHOSTUNREACH: 'there is no route to it',
-  ENETUNREACH: 'there is no route to it',
-  EADDRNOTAVAIL: 'there is no route to it',
-  EPERM: 'a network policy or firewall blocks it',
-  ENOTFOUND: 'its name does not resolve',
-  EAI_AGAIN: 'its name does not resolve',
-};
-
 /** HTTP to one server, over a kept-alive pool. One try per request. */
 export class Transport {
   readonly #agent: http.Agent;
@@ -65,7 +37,7 @@ export class Transport {
     private readonly signal: AbortSignal,
   ) {
     const proxy = proxyFor(server, route.proxyUrl, env);
-    const tls = server.protocol === 'https:' ? tlsOptions(server, route) : undefined;
+    const tls = server.protocol === 'https:' ? tlsOptions(server, route, env) : undefined;
     this.#agent = tls ? new https.Agent({ ...tls, keepAlive: true }) : new http.Agent({ keepAlive: true });
     // An HTTP proxy is handed a plain request whole; all else goes through a tunnel.
     this.#proxy = !tls && proxy?.protocol === 'http:' ? proxy : undefined;
@@ -129,52 +101,4 @@ export class Transport {
       signal.removeEventListener('abort', stop);
     }
   }
-}
-
-function tlsOptions(server: URL, { ca, cert, key, insecure, serverName }: Route): ConnectionOptions {
-  const name = serverName ?? hostOf(server);
-  try {
-    return {
-      // Go takes an intermediate CA as a trust anchor; OpenSSL only when told to.
-      secureContext: createSecureContext({ ca, cert, key, allowPartialTrustChain: true }),
-      rejectUnauthorized: !insecure,
-      servername: isAddress(name) ? '' : name,
-      // Some Node releases do not match IPv6 addresses themselves.
-      checkServerIdentity: (_host: string, peer: PeerCertificate) =>
-        name.includes(':') && parseDer(peer.raw)?.hosts.has(name) ? undefined : checkServerIdentity(name, peer),
-    };
-  } catch (error) {
-    throw new Failure(
-      'input',
-      `The client certificate or its key cannot be used (${systemCode(error)}).`,
-      'Check them in the kubeconfig.',
-    );
-  }
-}
-
-function explain(server: URL, error: unknown): Failure {
-  const code = systemCode(error);
-  const fault = PASSING_FAULTS[code];
-  if (fault)
-    return new Failure(
-      'unavailable',
-      `Cannot reach ${server.origin}: ${fault}.`,
-      'Check the address and any proxy, and that the server is up.',
-    );
-  if (code === 'ERR_INVALID_CHAR') {
-    return new Failure(
-      'input',
-      'A token or an impersonated name holds a line break or a control character.',
-      'Check the kubeconfig.',
-    );
-  }
-  if (code.startsWith('HPE_') || code === 'EPROTO' || code.startsWith('ERR_SSL_')) {
-    const remedy = 'Check the scheme and port of the server address, and the client certificate.';
-    return new Failure('connection', `${server.origin} broke off the exchange (${code}).`, remedy);
-  }
-  return new Failure(
-    'connection',
-    `The TLS certificate of ${server.origin} cannot be verified: ${messageOf(error).trim().replace(/\.$/, '')}.`,
-    'Check the certificate-authority of the kubeconfig, and that the certificate names this address.',
-  );
 }

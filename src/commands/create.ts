@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Failure, orFailure } from '../failure.ts';
+import { Failure, isFailure, orFailure } from '../failure.ts';
 import { issue } from '../pki/issue.ts';
 import { untilDone } from '../retry.ts';
 import type { Run } from '../run.ts';
@@ -83,6 +83,7 @@ async function bringInLine(
   const plan = decide(state, wish, run.clock.now());
   const next = await carryOut(run, state, plan, options);
   const changes = differs(state, next, options);
+  const works = stopsPods(state, plan, options) === undefined;
   const otherType = options.type !== state.type ? options.type : undefined;
 
   let outcome: KubeObject | Failure = state.secret;
@@ -90,19 +91,20 @@ async function bringInLine(
     if (changes) outcome = new Failure('rejected', 'It is immutable.');
   } else if (changes || otherType) {
     // With nothing to write, a trial still tells a chart that may update from one that means the Secret to be recreated.
-    const how = { trial: !changes, optional: otherType !== undefined || !stopsPods(state, plan, options) };
+    const how = { trial: !changes, optional: otherType !== undefined || works };
     outcome = await orFailure(run.store.update(state.secret, next, how), 'denied', 'rejected');
   }
 
-  if (otherType && outcome instanceof Failure && outcome.code === 'denied') {
+  if (otherType && isFailure(outcome, 'denied')) {
     // Whoever may not update could never promote, so no renewal is staged on the way.
     const body = plan.step === 'stage' ? edit.withMetadata(edit.kept(state), options.metadata) : next;
-    const recreated = await recreate(run, state, edit.retyped(body, otherType), !stopsPods(state, plan, options));
-    if (!(recreated instanceof Failure))
-      return bringInLine(run, reader, options, reader.inspect(recreated), {
-        ...wish,
-        renew: wish.renew === true && body !== next,
-      });
+    const recreated = await recreate(run, state, edit.retyped(body, otherType), works);
+    if (!(recreated instanceof Failure)) {
+      const written = reader.inspect(recreated);
+      if (plan.step === 'stage') reportRefused(run, written, plan, options, outcome);
+      else if (changes) reportWritten(run, state, plan, written);
+      return written;
+    }
     outcome = new Failure('denied', `${outcome.problem} Nor can it be recreated. ${recreated.problem}`, outcome.remedy);
   }
   if (otherType) {

@@ -35,7 +35,7 @@ export async function recreate(
       );
       if (refusal) return refusal;
       const secret = await persist(() => store.create(body));
-      log.changed(state.name, 'recreate', `${state.name} with the type ${body.type}, keeping all of its keys.`);
+      log.changed(state.name, 'recreate', `${state.name} with the type ${body.type}, and lost no key.`);
       return secret;
     } catch (error) {
       if (!(error instanceof Failure) || error.code === 'conflict') throw error;

@@ -97,15 +97,15 @@ function checkBundle({ name, origin, bundle }: SecretState): void {
 
 /** Lasting failures are in the log already. While any may pass, the round is worth another try. */
 function summary(failures: Failure[]): Failure {
+  if (failures[0] && failures.length === 1) return failures[0];
   const passing = failures.filter(({ code }) => PASSING.includes(code));
   const waits = passing.filter(({ code }) => code !== 'conflict');
   const causes = waits.length > 0 ? waits : passing;
   const join = (sentences: string[]): string => [...new Set(sentences)].join(' ');
   if (!causes[0]) {
-    const count = failures.length === 1 ? 'One step' : `${failures.length} steps`;
     return new Failure(
       'rejected',
-      `${count} failed, as reported above.`,
+      `${failures.length} steps failed, as reported above.`,
       'Mend the cause and run this again; what is done stays done.',
     );
   }

@@ -1,5 +1,5 @@
 // The Secret as it is to be written. Other keys, labels, annotations and owners stay.
-import { objectAt, withValue } from '../json.ts';
+import { type Change, objectAt, withValue, withValues } from '../json.ts';
 import type { Generation } from '../pki/issue.ts';
 import type { KubeObject } from '../store/store.ts';
 import { rebuiltBundle } from './bundle.ts';
@@ -56,12 +56,10 @@ export function replaced(state: SecretState, generation: Generation, now: number
 
 /** The same object if it has all of the metadata already. */
 export function withMetadata(secret: KubeObject, metadata: Metadata): KubeObject {
-  let result = secret;
-  for (const field of ['labels', 'annotations'] as const) {
-    for (const [key, value] of Object.entries(metadata[field]))
-      result = withValue(result, ['metadata', field, key], value);
-  }
-  return result;
+  const changes = (['labels', 'annotations'] as const).flatMap((field) =>
+    Object.entries(metadata[field]).map(([key, value]): Change => [['metadata', field, key], value]),
+  );
+  return withValues(secret, changes);
 }
 
 /** The body that makes the Secret anew with another type: all that was ours or the user's, nothing of the server's. */

@@ -1,9 +1,10 @@
 // Finds the objects that concern us in a document, and folds away its bulk so that it is parsed only once.
 import { randomUUID } from 'node:crypto';
 import { isSeq, type ParsedNode } from 'yaml';
-import { at, isObject, listAt, type Path, textAt, withValue } from '../json.ts';
+import { at, isObject, listAt, type Path, textAt, withValue, withValues } from '../json.ts';
 import { rewrite } from '../yaml/edit.ts';
-import { failureAt, parseDocument, type Source } from '../yaml/read.ts';
+import { parseDocument } from '../yaml/read.ts';
+import { failureAt, type Source } from '../yaml/source.ts';
 import { endOfPair, pairOf, type Splice, spliced } from '../yaml/splice.ts';
 import { apiVersionOf, KINDS, type Kind, type KubeObject } from './store.ts';
 
@@ -24,6 +25,8 @@ export interface Document {
   folds: Splice[];
 }
 
+/** In a CRD. They are most of most manifests. */
+const SCHEMAS = ['spec', 'versions'];
 const FOLDED = `folded-${randomUUID()}`;
 
 export async function readDocument(source: Source): Promise<Document> {
@@ -50,8 +53,7 @@ export async function readDocument(source: Source): Promise<Document> {
         visit(item, isSeq(nodes) ? (nodes.items[index] as ParsedNode) : undefined, [...path, 'items', index]);
       }
     } else if (name && isKnown(kind) && at(object, 'apiVersion') === apiVersionOf(kind)) {
-      // A CRD's schemas are most of most manifests.
-      const slim = kind === 'CustomResourceDefinition' ? withValue(object, ['spec', 'versions'], undefined) : object;
+      const slim = kind === 'CustomResourceDefinition' ? withValue(object, SCHEMAS, undefined) : object;
       if (slim !== object) fold(pairOf(node, 'spec')?.value, 'versions');
       document.items.push({ path, object: slim as KubeObject });
     } else {
@@ -71,10 +73,10 @@ function isKnown(kind: string): kind is Kind {
 export async function printDocument({ source, folds }: Document, changes: Item[]): Promise<string> {
   if (changes.length === 0) return source.text;
   const text = await rewrite({ ...source, text: spliced(source.text, folds) }, (value) =>
-    changes.reduce((result, { path, object }) => {
-      const versions = ['spec', 'versions'];
-      return withValue(result, path, withValue(object, versions, at(result, ...path, ...versions)));
-    }, value),
+    withValues(
+      value,
+      changes.map(({ path, object }) => [path, withValue(object, SCHEMAS, at(value, ...path, ...SCHEMAS))]),
+    ),
   );
   return text.replace(new RegExp(`: ${FOLDED}-(\\d+)`, 'g'), (_word, index: string) => {
     const fold = folds[Number(index)];

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { at, type JsonObject, withValue } from '../json.ts';
+import { at, type Change, type JsonObject, withValue, withValues } from '../json.ts';
 import { toBase64 } from '../secret/values.ts';
 import type { KubeObject } from '../store/store.ts';
 import { type Entry, entriesOf } from './kinds.ts';
@@ -26,15 +26,16 @@ export function withConversion(crd: KubeObject, wanted: JsonObject, namespace: s
 
 /** The same object if that changes nothing. */
 export function withBundle(target: KubeObject, bundle: string, policy: FailurePolicy | undefined): KubeObject {
-  let result = target;
+  const encoded = toBase64(bundle);
+  const changes: Change[] = [];
   for (const entry of entriesOf(target)) {
-    if (entry.bundle !== bundle) result = withValue(result, [...entry.path, 'caBundle'], toBase64(bundle));
+    if (entry.bundle !== bundle) changes.push([[...entry.path, 'caBundle'], encoded]);
     // The API server refuses an APIService that has both.
-    if (entry.skipsVerification) result = withValue(result, [...entry.path, 'insecureSkipTLSVerify'], undefined);
+    if (entry.skipsVerification) changes.push([[...entry.path, 'insecureSkipTLSVerify'], undefined]);
     const path = policyPath(entry);
-    if (policy && path) result = withValue(result, path, policy);
+    if (policy && path) changes.push([path, policy]);
   }
-  return result;
+  return withValues(target, changes);
 }
 
 function policyPath({ path }: Entry): Entry['path'] | undefined {

@@ -82,7 +82,7 @@ function missing({ offline }: Run, ref: TargetRef): Failure {
 }
 
 /** For manifests with no target flags: whatever calls the one Service in the namespace. */
-export async function selectCallers({ store }: Run, namespace: string): Promise<Selection> {
+export async function selectCallers({ store }: Run, namespace: string, orNone = false): Promise<Selection> {
   const named: TargetRef[] = [];
   const all: KubeObject[] = [];
   const callers: KubeObject[] = [];
@@ -95,7 +95,7 @@ export async function selectCallers({ store }: Run, namespace: string): Promise<
     }
   }
   const hosts = hostsCalledBy(callers);
-  if (hosts.length === 1) return { named, crdGroups: [] };
+  if (hosts.length === 1 || (orNone && all.length === 0)) return { named, crdGroups: [] };
 
   const remedy = 'Name the targets with --validating-name, --mutating-name, --apiservice-name or --crds';
   if (hosts.length > 1)

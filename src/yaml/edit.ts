@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { isAlias, isMap, isSeq, type ParsedNode, type YAMLMap } from 'yaml';
 import { isFailure } from '../failure.ts';
 import { at, isObject, type JsonObject } from '../json.ts';
-import { failureAt, parseDocument, type Source } from './read.ts';
+import { parseDocument } from './read.ts';
+import { failureAt, type Source } from './source.ts';
 import {
   commaAfter,
   endOf,

@@ -1,16 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { Composer, type CST, Lexer, type ParsedNode, Parser, type YAMLError } from 'yaml';
-import { Failure } from '../failure.ts';
+import type { Failure } from '../failure.ts';
+import { failureAt, type Source } from './source.ts';
 import { DEEPEST_NESTING, toValue } from './values.ts';
-
-/** One document of a file, from its `---` line up to the next. */
-export interface Source {
-  file: string;
-  /** Of its first line in the file. */
-  line: number;
-  text: string;
-}
 
 export interface Parsed {
   root: ParsedNode | null;
@@ -21,70 +13,23 @@ export interface Parsed {
 
 /** Parsing is slow, and signals and the progress line wait for a turn. */
 const TOKENS_PER_TURN = 50_000;
-let tokensThisTurn = 0;
-
-/** Honours a byte order mark, as kubectl does. */
-export function decodeText(bytes: Uint8Array): string {
-  return legacyHookDecode(bytes);
-}
-
-/** Cuts where kubectl does: at each `---` line, or between JSON objects that follow one another. */
-export function splitDocuments(file: string, content: string): Source[] {
-  // YAML takes a lone CR for a line break; the parser does not.
-  const text = content.replace(/\r(?!\n)/g, '\n');
-  const starts = jsonStarts(text) ?? [...text.matchAll(/\n(?=---(?:\s|$))/g)].map(({ index }) => index + 1);
-  let line = 1;
-  return [0, ...starts].map((start, index) => {
-    const part = text.slice(start, starts[index]);
-    const source = { file, line, text: part === '' || part.endsWith('\n') ? part : `${part}\n` };
-    line += countLines(part);
-    return source;
-  });
-}
-
-function jsonStarts(text: string): number[] | undefined {
-  if (!/^\s*\{\s*"/.test(text) || text.includes('\n---')) return undefined;
-  const starts: number[] = [];
-  let depth = 0;
-  let inString = false;
-  for (const { 0: token, index } of text.matchAll(/\\.|["{}]/g)) {
-    if (token === '"') inString = !inString;
-    else if (!inString && token === '}') depth--;
-    else if (!inString && token === '{' && depth++ === 0) starts.push(index);
-  }
-  return starts.slice(1);
-}
-
-function countLines(text: string): number {
-  let count = 0;
-  for (let index = text.indexOf('\n'); index >= 0; index = text.indexOf('\n', index + 1)) count++;
-  return count;
-}
-
-export function failureAt(
-  { file, line, text }: Source,
-  offset: number,
-  problem: string,
-  remedy = 'Correct the file.',
-): Failure {
-  const before = text.slice(0, offset);
-  return new Failure(
-    'input',
-    `${file}:${line + countLines(before)}:${offset - before.lastIndexOf('\n')}: ${problem}.`,
-    remedy,
-  );
-}
+let tokensEver = 0;
+/** 64 MiB of very short values would not fit in Node's heap. */
+const MOST_TOKENS = 10_000_000;
 
 export async function parseDocument(source: Source): Promise<Parsed> {
   const fail = (offset: number, problem: string): Failure => failureAt(source, offset, problem);
   const parser = new Parser();
   const tokens: CST.Token[] = [];
+  let count = 0;
   for (const lexeme of new Lexer().lex(source.text)) {
     for (const token of parser.next(lexeme)) tokens.push(token);
     if (tokens.at(-1)?.type === 'error') break;
     if (parser.stack.length > DEEPEST_NESTING)
       throw fail(parser.offset, `it nests more than ${DEEPEST_NESTING} levels deep`);
-    if (++tokensThisTurn % TOKENS_PER_TURN === 0) await setImmediate();
+    if (++count > MOST_TOKENS)
+      throw failureAt(source, 0, `this document has more than ${MOST_TOKENS} tokens`, 'Split it into several.');
+    if (++tokensEver % TOKENS_PER_TURN === 0) await setImmediate();
   }
   tokens.push(...parser.end());
 

@@ -117,6 +117,10 @@ withCluster('cluster access', () => {
       'an intermediate CA as the only anchor',
       () => via({ 'certificate-authority-data': base64(cluster.intermediate.cert) }),
     ],
+    [
+      "the system's CAs",
+      () => ({ env: { ...via(NO_CA).env, SSL_CERT_FILE: scratchFile('roots', cluster.root.cert) } }),
+    ],
     ['insecure-skip-tls-verify', () => via({ ...NO_CA, 'insecure-skip-tls-verify': true })],
     [
       'tls-server-name',
@@ -378,11 +382,19 @@ withCluster('cluster access', () => {
   });
 
   describe.skipIf(skipBecause(whyNoPods()))('in a pod', () => {
-    test.each(['127.0.0.1', '::1'])('with the service host %s', async (host) => {
+    test.each([
+      ['127.0.0.1', 'no'],
+      ['::1', 'no'],
+      ['127.0.0.1', 'a'],
+    ])('with the service host %s and %s kubeconfig', async (host, kubeconfig) => {
       const namespace = await cluster.namespace();
       const token = await cluster.account(namespace, ['get', 'create']);
       const folder = accountFolder({ token, 'ca.crt': cluster.root.cert, namespace });
-      const env = { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: String((await relay({ host })).port) };
+      const env = {
+        ...(kubeconfig === 'a' && via().env),
+        KUBERNETES_SERVICE_HOST: host,
+        KUBERNETES_SERVICE_PORT: String((await relay({ host })).port),
+      };
       const run = (...command: string[]) => launch('unshare', inPod(folder, command), { env, cwd: scratch() }).exit;
       expect(await run(kubectlPath, ...words('create secret generic kubectl'))).toMatchObject({ code: 0 });
       await succeeds(run(process.execPath, BIN, ...words('create --host a --secret-name ours')).then(checked));

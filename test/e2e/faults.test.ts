@@ -1,12 +1,15 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { BIN, checked, cli, fails, succeeds, words } from '../support/cli.ts';
 import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
 import { ADMIN_TOKEN, freePort } from '../support/control-plane.ts';
 import { app, cluster, relay, withCluster } from '../support/e2e.ts';
 import { base64, secret, webhooks } from '../support/objects.ts';
 import { makeCa } from '../support/openssl.ts';
-import { until } from '../support/process.ts';
+import { whyNoPods } from '../support/pod.ts';
+import { launch, until } from '../support/process.ts';
 import type { Fault } from '../support/relay.ts';
+import { skipBecause } from '../support/tools.ts';
 
 const status = (code: number, message: string): Fault => ({
   status: code,
@@ -145,6 +148,20 @@ withCluster('faults', () => {
     await until('the request', () => via.requests.length > 0);
     run.child.kill(signal);
     await fails(run.result, 1, `Stopped by ${signal}`);
+  });
+
+  test.skipIf(skipBecause(whyNoPods()))('SIGTERM ends it as PID 1 too', async () => {
+    const via = await relay({ before: () => 'stall' });
+    const command = [process.execPath, BIN, ...words('create --secret-name a --host a --timeout 1h')];
+    const env = { KUBECONFIG: cluster.kubeconfig({ server: via.url }) };
+    const { child, exit } = launch('unshare', [...words('--map-root-user --pid --fork --kill-child'), ...command], {
+      env,
+    });
+    await until('the request', () => via.requests.length > 0);
+    const pid = Number(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8'));
+    expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^NSpid:.*\t1$/m);
+    process.kill(pid, 'SIGTERM');
+    await fails(exit.then(checked), 1, 'Stopped by SIGTERM');
   });
 
   test.each([400, 403, 422, 500])(

@@ -63,7 +63,9 @@ withCluster('the soak', () => {
           outage = sleep(400)
             .then(cluster.killApiserver)
             .then(cluster.startApiserver)
-            .then(() => void (down = false));
+            .then(() => {
+              down = false;
+            });
         }
         const wasDown = down;
         const ended = await result;

@@ -218,6 +218,7 @@ test('status and --dry-run work on manifests, and print none', async () => {
   const { stdout } = await succeeds(offline('ensure', PLAIN));
   expect(JSON.parse((await succeeds(offline('status -o json', stdout))).stdout).targets).toHaveLength(3);
   expect((await offline('status', PLAIN)).code).toBe(3);
+  await succeeds(offline('status', yaml(secret('app', goValues(['a'])))));
   expect((await fails(offline('ensure --dry-run', PLAIN), 0, 'Would create')).stdout).toBe('');
 });
 
@@ -251,6 +252,8 @@ test.each([
     1,
     'aliases nest',
   ],
+  ['a runaway of documents', 'ensure', '---\n'.repeat(100_001), 1, 'more than 100000 documents'],
+  ['a runaway of values', 'ensure', `[${', '.repeat(5_000_001)}]`, 1, 'more than 10000000 tokens'],
   ['an alias of itself', 'ensure', 'a: &a [*a]\n', 1, 'no anchor before it'],
   ['data that is not base64', 'ensure', secretWith('data: {cert: not base64}'), 1, 'is not base64'],
   ['a target twice', 'ensure', yaml(HOOK, HOOK), 1, /more than once: at stdin:1 and stdin:\d+/],
