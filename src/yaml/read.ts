@@ -19,16 +19,14 @@ const MOST_TOKENS = 10_000_000;
 
 export async function parseDocument(source: Source): Promise<Parsed> {
   const fail = (offset: number, problem: string): Failure => failureAt(source, offset, problem);
+  if (source.text.length > MOST_TOKENS) checkTokens(source);
   const parser = new Parser();
   const tokens: CST.Token[] = [];
-  let count = 0;
   for (const lexeme of new Lexer().lex(source.text)) {
     for (const token of parser.next(lexeme)) tokens.push(token);
     if (tokens.at(-1)?.type === 'error') break;
     if (parser.stack.length > DEEPEST_NESTING)
       throw fail(parser.offset, `it nests more than ${DEEPEST_NESTING} levels deep`);
-    if (++count > MOST_TOKENS)
-      throw failureAt(source, 0, `this document has more than ${MOST_TOKENS} tokens`, 'Split it into several.');
     if (++tokensEver % TOKENS_PER_TURN === 0) await setImmediate();
   }
   tokens.push(...parser.end());
@@ -46,6 +44,13 @@ export async function parseDocument(source: Source): Promise<Parsed> {
   if (another) throw fail(another.range[0], 'another document starts here without a "---" line');
   const root = document?.contents ?? null;
   return { root, ...toValue(root, source.text.length, fail) };
+}
+
+/** Counting alone is many times quicker than parsing up to the limit. */
+function checkTokens(source: Source): void {
+  const lexemes = new Lexer().lex(source.text);
+  for (let count = 0; count <= MOST_TOKENS; count++) if (lexemes.next().done) return;
+  throw failureAt(source, 0, `this document has more than ${MOST_TOKENS} tokens`, 'Split it into several.');
 }
 
 /** What comes along when a manifest is copied from a page, and the parser's message would not name. */

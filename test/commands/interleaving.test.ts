@@ -53,8 +53,10 @@ async function simulate(seed: number, lines: string[]) {
     let hasRead = false;
     Object.assign(actor, { waiting, done: false, runsLeft: actor.runsLeft - 1 });
     const gate = async (step: string) => {
+      // Now and then long enough for another run to get through a whole renewal.
+      const stall = random() < 0.15 ? random() * 8000 : 0;
       await new Promise<void>((go) =>
-        waiting.push({ at: world.now + Number(/^sleep (\d+)/.exec(step)?.[1] ?? 0), go }),
+        waiting.push({ at: world.now + stall + Number(/^sleep (\d+)/.exec(step)?.[1] ?? 0), go }),
       );
       if (step === 'get tls' && !hasRead && line.includes('--drop-previous')) mayDrop.add(world.values.cert);
       hasRead ||= step === 'get tls';

@@ -1,4 +1,5 @@
 // One test, at least, for each rule in docs/renewal.md.
+import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { DAY } from '../../src/time.ts';
 import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
@@ -71,6 +72,14 @@ test('a pair that is staged during the settle is published before it is promoted
   await world.run(`patch ${ALL} --promote`, justBefore(/^sleep 2000/, restage));
   expect(world.values.cert).toBe(second);
   expect(trustedEverywhere(second)).toBe(true);
+});
+
+test('ensure promotes what another run staged meanwhile, and only then adds its own hosts', async () => {
+  let theirs = '';
+  const overtake = () => world.run('create --host theirs').then(() => (theirs = world.values['next.crt']));
+  await world.run(`ensure ${ALL} --host mine`, justBefore(/^sleep 2000/, overtake));
+  expect(trustedEverywhere(theirs)).toBe(true);
+  expect(new X509Certificate(world.values.cert).subjectAltName).toBe(`DNS:mine, DNS:${HOST}, DNS:theirs`);
 });
 
 test('a run settles before it promotes, even if it published nothing', async () => {

@@ -242,7 +242,7 @@ test.each([
   ['a template', 'ensure', 'name: {{ .Values.name }}\n', 1, 'not been rendered'],
   ['text', 'ensure', `Pulled chart\n---\n${yaml(HOOK)}`, 1, 'stdin:1:1: this is not a Kubernetes object'],
   ['nothing', 'create --host a', '', 1, 'Nothing came on stdin'],
-  ['runaway nesting', 'ensure', nested(5_000_000), 1, 'more than 200 levels'],
+  ['runaway nesting', 'ensure', nested(1_000_000), 1, 'more than 200 levels'],
   ['nesting just over the limit', 'ensure', nested(201), 1, 'more than 200 levels'],
   ['runaway aliases', 'ensure', aliases(50, (alias) => `[${alias}, ${alias}]`), 1, 'aliases make the document'],
   [
