@@ -1,0 +1,71 @@
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { words } from './support/cli.ts';
+import { bundlesOf, decoded, documentsOf } from './support/objects.ts';
+import { verifies } from './support/openssl.ts';
+import { output, scratch } from './support/process.ts';
+import { findTool, lacking, ROOT } from './support/tools.ts';
+
+// The user's own npm settings, such as a mirror, but nothing that "npm test" added for this checkout.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_(?!config_(registry|userconfig|cache)$)/.test(name)),
+);
+const run = (cwd: string, line: string) => output(words(line)[0], words(line).slice(1), { cwd, env });
+const clone = scratch();
+
+// A copy, so that building it leaves this checkout's dist/ alone while other tests run it.
+beforeAll(async () => {
+  const files = (await run(ROOT, 'git ls-files --cached --others --exclude-standard')).trim().split('\n');
+  for (const file of files.filter((name) => existsSync(join(ROOT, name)))) cpSync(join(ROOT, file), join(clone, file));
+  for (const line of ['init -q', 'add -A', '-c user.name=test -c user.email=test@example.com commit -qm test'])
+    await run(clone, `git ${line}`);
+});
+
+function expectMainJobDone(printed: string): void {
+  const objects = documentsOf(printed);
+  const [bundle] = bundlesOf(objects.find(({ webhooks }) => webhooks));
+  expect(verifies(bundle, decoded(objects.find(({ kind }) => kind === 'Secret')).cert, 'webhook.example.svc')).toBe(
+    true,
+  );
+}
+
+test("the README's first command does the main job on a fresh clone, and its second is the one that CI runs", async () => {
+  const [first, second] = [...readFileSync(join(ROOT, 'README.md'), 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(
+    ([, command]) => command.trim(),
+  );
+  expectMainJobDone(await output('bash', ['-ec', first], { cwd: clone, env: { ...env, KUBECONFIG: 'none' } }));
+  expect(readFileSync(join(ROOT, '.ci/run'), 'utf8').split('\n')).toEqual(expect.arrayContaining(second.split(' && ')));
+});
+
+test.each(['a tarball', 'a git URL'])(
+  'installed from %s, it does the main job and carries its licences',
+  { timeout: 600_000 },
+  async (from) => {
+    let source = `git+file://${clone}`;
+    if (from === 'a tarball') {
+      if (!existsSync(join(clone, 'node_modules'))) await run(clone, 'npm ci');
+      source = join(clone, (await run(clone, 'npm pack --silent')).trim());
+    }
+    const project = scratch();
+    await run(project, `npm install --prefix . ${source}`);
+    const installed = join(project, 'node_modules/webhook-certgen');
+    expect(readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'))).toEqual([
+      'webhook-certgen',
+    ]);
+    const example = join(installed, 'manifests/validating-webhook.yaml');
+    expectMainJobDone(
+      await run(project, `node_modules/.bin/webhook-certgen ensure -n example --secret-name tls -f ${example}`),
+    );
+
+    const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
+    for (const library of ['node-forge', '@kubernetes/client-node', 'commander', 'yaml']) {
+      expect(licences).toContain(readFileSync(join(ROOT, 'node_modules', library, 'LICENSE'), 'utf8').trim());
+    }
+    expect(existsSync(join(installed, 'LICENSE'))).toBe(true);
+  },
+);
+
+test.skipIf(lacking('actionlint'))('actionlint accepts the workflow', async () => {
+  expect(await run(ROOT, `${findTool('actionlint')} .github/workflows/ci.yaml`)).toBe('');
+});
