@@ -1,6 +1,6 @@
 import type { Log } from './run.ts';
 
-export const CONCURRENCY = 8;
+const CONCURRENCY = 8;
 
 /** Like `Promise.all` over `map`, a few at a time. */
 export async function mapConcurrently<T, R>(

@@ -1,4 +1,5 @@
-// Objects travel as plain JSON, so that fields we do not know survive. These read and change it without trusting its shape.
+// Objects travel as plain JSON, so that fields we do not know survive. These read and change it without trusting its
+// shape.
 
 export type JsonObject = Record<string, unknown>;
 export type Path = readonly (string | number)[];

@@ -5,6 +5,7 @@ import { prepareCertDir, writeCertDir } from '../commands/cert-dir.ts';
 import { create } from '../commands/create.ts';
 import { ensure } from '../commands/ensure.ts';
 import { patch } from '../commands/patch.ts';
+import type { StatusOptions } from '../commands/status.ts';
 import type { Log, Run } from '../run.ts';
 import { apiStore } from '../store/api.ts';
 import { overlay } from '../store/overlay.ts';
@@ -68,7 +69,8 @@ export async function execute(
 async function openCluster(command: CommandName, flags: Flags, log: Log, deadline: Deadline): Promise<Place> {
   const access = await findAccess(flags, process.env);
   if (!access) throw noAccess(process.env);
-  // A quarter each, so that one bad request leaves time for the others. `status` tries once, and so must not cut a slow one short.
+  // A quarter each, so that one bad request leaves time for the others. `status` tries once, and so must not cut a
+  // slow one short.
   const quarter = timeoutOf(flags) / 4;
   const once = command === 'status';
   const connection = connect(access, process.env, deadline.signal, once ? quarter : Math.min(5 * SECOND, quarter));
@@ -87,7 +89,7 @@ async function openFiles(flags: Flags, log: Log): Promise<Place> {
   return { ...(await openManifests(flags.filename, namespace, log)), namespace };
 }
 
-async function report(run: Run, { output }: Flags, options: ReturnType<typeof statusOptions>): Promise<Outcome> {
+async function report(run: Run, { output }: Flags, options: StatusOptions): Promise<Outcome> {
   const [{ status }, { reportLines }] = await Promise.all([
     import('../commands/status.ts'),
     import('../status/report.ts'),

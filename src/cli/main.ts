@@ -21,7 +21,7 @@ export async function main(argv: string[]): Promise<never> {
     for (const text of outcome.output) await print(text);
     exit = outcome.exit;
   } catch (error) {
-    log.error(explanation(error));
+    log.error(explanation(error, argv));
     log.close();
     exit = isFailure(error, 'usage') ? EXIT.usage : EXIT.failed;
   }
@@ -80,10 +80,11 @@ function print(text: string): Promise<void> {
   });
 }
 
-function explanation(error: unknown): string {
+function explanation(error: unknown, argv: string[]): string {
   if (!(error instanceof Failure))
     return `Unexpected fault: ${messageOf(error)}. This is a bug in webhook-certgen ${VERSION}; please report it.`;
+  const [command] = normalise(argv).words;
   return error.code === 'usage' && !error.remedy
-    ? `${error.message} See "webhook-certgen help COMMAND".`
+    ? `${error.message} See "webhook-certgen help ${command}".`
     : error.message;
 }

@@ -2,10 +2,9 @@
 import { serverUrl } from '../cluster/connection.ts';
 import { Failure } from '../failure.ts';
 import { at, isObject, listAt, parseJson, textAt } from '../json.ts';
-import { canonicalHost, parseHostPort } from '../pki/hosts.ts';
+import { type Address, canonicalHost, parseHostPort } from '../pki/hosts.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
 import { isKeyName } from '../secret/values.ts';
-import type { Address } from '../status/probe.ts';
 import type { TargetRef } from '../targets/read.ts';
 import { invalid, items, matching, type Parser, type Reader } from './readers.ts';
 

@@ -8,7 +8,7 @@ import { formatHostPort } from '../pki/hosts.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-export interface AccessOptions {
+interface AccessOptions {
   kubeconfig?: string | undefined;
   context?: string | undefined;
   server?: string | undefined;

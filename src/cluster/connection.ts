@@ -5,8 +5,6 @@ import { type Access, dataOrFile, type Environment } from './access.ts';
 import { type Credentials, impersonationHeaders, signIn } from './credentials.ts';
 import { type Reply, Stall, Transport } from './transport.ts';
 
-export type { Reply };
-
 /** Signed-in requests to the API server. One try per request. */
 export interface Connection {
   address: string;

@@ -1,4 +1,5 @@
-// client-node's KubeConfig merges files and names fields otherwise than kubectl, so they are read here by client-go's rules.
+// client-node's KubeConfig merges files and names fields otherwise than kubectl, so they are read here by client-go's
+// rules.
 import { dirname, resolve } from 'node:path';
 import { Failure } from '../failure.ts';
 import { readBytes } from '../files.ts';

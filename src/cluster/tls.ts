@@ -23,7 +23,9 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 
-/** With no CA in the kubeconfig, kubectl trusts what the system does, which may be more than the roots built into Node. */
+/**
+ * With no CA in the kubeconfig, kubectl trusts what the system does, which may be more than the roots built into Node.
+ */
 function systemRoots(env: Environment): Buffer | undefined {
   const file = [env.SSL_CERT_FILE, ...SYSTEM_BUNDLES].find((path) => path && existsSync(path));
   return file ? readBytes(file) : undefined;

@@ -54,6 +54,11 @@ export function reportWritten({ log, offline }: Run, before: SecretState, plan: 
   }
 }
 
+export function reportOtherType({ log }: Run, { name, type }: SecretState, wanted: string): void {
+  const remedy = 'Pods can mount it as it is. To change the type, delete the Secret and run this again.';
+  log.warn(`${name} has the type ${type}, not ${wanted}, and Kubernetes cannot update a type. ${remedy}`);
+}
+
 /** Why pods cannot work with the Secret unless it is written. */
 export function stopsPods(state: SecretState, plan: Plan, { asked }: CreateOptions): string | undefined {
   if (plan.step === 'replace' && !plan.works) return `is not usable, because ${plan.reason.text}`;

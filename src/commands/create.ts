@@ -9,7 +9,15 @@ import { decide, type Plan, type Wish } from '../secret/plan.ts';
 import { type SecretOptions, SecretReader } from '../secret/reader.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
 import type { KubeObject } from '../store/store.ts';
-import { reportCreated, reportForeign, reportKept, reportRefused, reportWritten, stopsPods } from './create-report.ts';
+import {
+  reportCreated,
+  reportForeign,
+  reportKept,
+  reportOtherType,
+  reportRefused,
+  reportWritten,
+  stopsPods,
+} from './create-report.ts';
 import { recreate } from './recreate.ts';
 
 export interface CreateOptions extends SecretOptions {
@@ -67,8 +75,8 @@ async function createAnew(run: Run, reader: SecretReader, options: CreateOptions
     metadata: { name, namespace },
     type: options.type ?? 'Opaque',
   });
-  const secret = await carryOut(run, blank, decide(blank, wish, run.clock.now()), options);
-  const state = reader.inspect(await run.store.create(secret));
+  const secret = await carryOut(run, blank, decide(blank, wish, run.clock.now()));
+  const state = reader.inspect(await run.store.create(edit.withMetadata(secret, options.metadata)));
   reportCreated(run, state);
   return state;
 }
@@ -81,7 +89,7 @@ async function bringInLine(
   wish: Wish,
 ): Promise<SecretState> {
   const plan = decide(state, wish, run.clock.now());
-  const next = await carryOut(run, state, plan, options);
+  const next = edit.withMetadata(await carryOut(run, state, plan), options.metadata);
   const changes = differs(state, next, options);
   const works = stopsPods(state, plan, options) === undefined;
   const otherType = options.type !== state.type ? options.type : undefined;
@@ -90,7 +98,8 @@ async function bringInLine(
   if (state.secret.immutable === true) {
     if (changes) outcome = new Failure('rejected', 'It is immutable.');
   } else if (changes || otherType) {
-    // With nothing to write, a trial still tells a chart that may update from one that means the Secret to be recreated.
+    // With nothing to write, a trial still tells a chart that may update from one that means the Secret to be
+    // recreated.
     const how = { trial: !changes, optional: otherType !== undefined || works };
     outcome = await orFailure(run.store.update(state.secret, next, how), 'denied', 'rejected');
   }
@@ -107,21 +116,13 @@ async function bringInLine(
     }
     outcome = new Failure('denied', `${outcome.problem} Nor can it be recreated. ${recreated.problem}`, outcome.remedy);
   }
-  if (otherType) {
-    const remedy = 'Pods can mount it as it is. To change the type, delete the Secret and run this again.';
-    run.log.warn(
-      `${state.name} has the type ${state.type}, not ${otherType}, and Kubernetes cannot update a type. ${remedy}`,
-    );
-  }
 
+  const after = changes && !(outcome instanceof Failure) ? reader.inspect(outcome) : state;
   if (!changes) reportKept(run, state);
   else if (outcome instanceof Failure) reportRefused(run, state, plan, options, outcome);
-  else {
-    const written = reader.inspect(outcome);
-    reportWritten(run, state, plan, written);
-    return written;
-  }
-  return state;
+  else reportWritten(run, state, plan, after);
+  if (otherType) reportOtherType(run, after, otherType);
+  return after;
 }
 
 function differs(state: SecretState, next: KubeObject, { metadata }: CreateOptions): boolean {
@@ -130,16 +131,11 @@ function differs(state: SecretState, next: KubeObject, { metadata }: CreateOptio
   return !isDeepStrictEqual(next.data, state.secret.data) || edit.withMetadata(state.secret, metadata) !== state.secret;
 }
 
-async function carryOut(
-  { clock, log }: Run,
-  state: SecretState,
-  plan: Plan,
-  { metadata }: CreateOptions,
-): Promise<KubeObject> {
+async function carryOut({ clock, log }: Run, state: SecretState, plan: Plan): Promise<KubeObject> {
   const now = clock.now();
-  if (plan.step === 'keep') return edit.withMetadata(edit.kept(state), metadata);
-  if (plan.step === 'promote') return edit.withMetadata(edit.promoted(state), metadata);
-  if (plan.step === 'discard') return edit.withMetadata(edit.discarded(state, now), metadata);
+  if (plan.step === 'keep') return edit.kept(state);
+  if (plan.step === 'promote') return edit.promoted(state);
+  if (plan.step === 'discard') return edit.discarded(state, now);
   if (plan.order.hosts.length === 0) {
     throw new Failure(
       'usage',
@@ -149,5 +145,5 @@ async function carryOut(
   }
   log.progress(`Making ${plan.order.keyType} keys`);
   const generation = await issue(plan.order, now);
-  return edit.withMetadata((plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now), metadata);
+  return (plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now);
 }

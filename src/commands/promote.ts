@@ -8,7 +8,10 @@ import { formatDuration } from '../time.ts';
 import type { PatchOptions } from './round.ts';
 import { describe } from './voice.ts';
 
-/** Call only when every target has `state`'s bundle. The write carries `state`'s resourceVersion, which proves it still. */
+/**
+ * Call only when every target has `state`'s bundle. The write carries `state`'s resourceVersion, which proves it
+ * still.
+ */
 export async function promote(
   run: Run,
   options: PatchOptions,

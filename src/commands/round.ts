@@ -6,7 +6,7 @@ import type { Run } from '../run.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretOptions, SecretReader } from '../secret/reader.ts';
 import type { SecretState } from '../secret/state.ts';
-import { type KubeObject, nameOf } from '../store/store.ts';
+import { absenceOf, type KubeObject } from '../store/store.ts';
 import { type FailurePolicy, withConversion } from '../targets/edit.ts';
 import { hostsCalledBy } from '../targets/kinds.ts';
 import { readTargets, type Selection } from '../targets/read.ts';
@@ -73,10 +73,9 @@ export async function round(
 }
 
 function missingSecret({ offline }: Run, { ref }: PatchOptions): Failure {
-  const problem = `${nameOf(ref)} ${offline ? 'is not in the manifests' : 'does not exist'}.`;
   return new Failure(
     'missing',
-    problem,
+    absenceOf(ref, offline),
     'Run "create" first, or use "ensure", and check --namespace and --secret-name.',
   );
 }

@@ -1,9 +1,10 @@
 import { Failure, type FailureCode, orFailure } from '../failure.ts';
+import type { Address } from '../pki/hosts.ts';
 import type { Run } from '../run.ts';
 import { checkRenewBefore, type Policy } from '../secret/checks.ts';
 import { type SecretOptions, SecretReader } from '../secret/reader.ts';
 import { diagnose } from '../status/diagnose.ts';
-import { type Address, probe } from '../status/probe.ts';
+import { probe } from '../status/probe.ts';
 import type { Report } from '../status/report.ts';
 import { readTargets, type Selection } from '../targets/read.ts';
 
@@ -12,7 +13,9 @@ export interface StatusOptions extends SecretOptions {
   policy: Policy;
   probe: Address | undefined;
   probeTimeout: number;
-  /** The flags that say where the Secret is, and those that name its targets, for the commands that findings suggest. */
+  /**
+   * The flags that say where the Secret is, and those that name its targets, for the commands that findings suggest.
+   */
   flags: { secret: string[]; targets: string[] };
 }
 

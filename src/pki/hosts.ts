@@ -5,7 +5,9 @@ import { domainToASCII } from 'node:url';
 const LABEL = /^(?!-)[a-z0-9_-]{1,63}(?<!-)$/;
 const LONGEST_NAME = 253;
 
-/** The one spelling of a DNS name or IP address that the rest of the program compares, or undefined if it is neither. */
+/**
+ * The one spelling of a DNS name or IP address that the rest of the program compares, or undefined if it is neither.
+ */
 export function canonicalHost(text: string): string | undefined {
   if (text.includes(':')) return canonicalIpv6(text.replace(/^\[(.*)\]$/, '$1'));
   const name = (/^[\w.*-]*$/.test(text) ? text.toLowerCase() : punycode(text)).replace(/\.$/, '');
@@ -54,13 +56,18 @@ export function hostOf(url: URL): string {
   return canonicalHost(url.hostname) ?? url.hostname;
 }
 
-export function parseHostPort(text: string): { host: string; port: number } | undefined {
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export function parseHostPort(text: string): Address | undefined {
   const [, name = '', digits] = /^(\[.*\]|[^:*]+):(\d{1,5})$/.exec(text) ?? [];
   const host = canonicalHost(name);
   const port = Number(digits);
   return host && port >= 1 && port <= 65535 ? { host, port } : undefined;
 }
 
-export function formatHostPort({ host, port }: { host: string; port: number }): string {
+export function formatHostPort({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }

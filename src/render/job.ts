@@ -1,5 +1,5 @@
 import type { V1EnvVar, V1JobSpec, V1PodSpec } from '@kubernetes/client-node';
-import type { Address } from '../status/probe.ts';
+import type { Address } from '../pki/hosts.ts';
 import { SECOND } from '../time.ts';
 
 export interface Pod {
@@ -13,7 +13,7 @@ export interface Pod {
 
 export const LABELS = { 'app.kubernetes.io/name': 'webhook-certgen' };
 /** As the host of --api-server: the address of the node that the pod is on. */
-export const NODE_ADDRESS = 'host-ip';
+const NODE_ADDRESS = 'host-ip';
 
 const RETRIES = 3;
 /** Argo CD waits for ever on a Job that is gone before it has seen it finish. */

@@ -3,7 +3,7 @@ import { type Certificate, parseCertificates, toPem } from '../pki/certificate.t
 import { issuersOf } from '../pki/trust.ts';
 import type { SecretState } from './state.ts';
 
-export const MOST_CAS = 8;
+const MOST_CAS = 8;
 
 const format = (cas: Certificate[]): string => cas.map(({ x509 }) => toPem(x509.raw)).join('');
 

@@ -74,7 +74,7 @@ const UNUSABLE: Check[] = [
 ];
 
 const DUE: Check[] = [
-  ['renew-requested', ({ policy }) => policy.renew === true && '--renew asks for a new certificate'],
+  ['renew-requested', ({ policy }) => policy.renew === true && '--renew asks for it'],
   [
     'host-not-covered',
     ({ pair, policy }) => {

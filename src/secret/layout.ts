@@ -9,7 +9,7 @@ export type Role = (typeof ROLES)[number];
 export type Layout = Record<Role, readonly string[]>;
 
 export const LAYOUT_ANNOTATION = 'webhook-certgen/layout';
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 export const STAGED = { cert: 'next.crt', key: 'next.key' } as const;
 export const TLS_TYPE = 'kubernetes.io/tls';
 export const TLS_NAMES: Record<Role, string> = { ca: 'ca.crt', cert: 'tls.crt', key: 'tls.key' };

@@ -4,7 +4,7 @@ import { SECOND, YEAR } from '../time.ts';
 import { checkRenewBefore, hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
 import type { SecretState } from './state.ts';
 
-export const DEFAULT_VALIDITY = 100 * YEAR;
+const DEFAULT_VALIDITY = 100 * YEAR;
 export const SHORTEST_VALIDITY = 10 * SECOND;
 export const LONGEST_VALIDITY = 1000 * YEAR;
 

@@ -3,7 +3,7 @@ import type { StatusOptions } from '../commands/status.ts';
 import { claimWarning, quoted } from '../commands/voice.ts';
 import { Failure } from '../failure.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
-import { formatHostPort } from '../pki/hosts.ts';
+import { type Address, formatHostPort } from '../pki/hosts.ts';
 import { issuersOf, trustedUntil, trusts } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
 import { clockSkew, type Policy, renewalTime, uncovered, whyDue, whyUnusable } from '../secret/checks.ts';
@@ -12,7 +12,6 @@ import { nameOf } from '../store/store.ts';
 import { type Entry, entriesOf, whyIdle } from '../targets/kinds.ts';
 import type { Reading, Target } from '../targets/read.ts';
 import { formatTime } from '../time.ts';
-import type { Address } from './probe.ts';
 import { type Remedies, remediesFor } from './remedies.ts';
 import type {
   CertificateReport,

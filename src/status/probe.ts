@@ -1,12 +1,7 @@
 import { connect, type DetailedPeerCertificate } from 'node:tls';
 import { Failure, systemCode } from '../failure.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
-import { formatHostPort, isAddress } from '../pki/hosts.ts';
-
-export interface Address {
-  host: string;
-  port: number;
-}
+import { type Address, formatHostPort, isAddress } from '../pki/hosts.ts';
 
 /** The chain that a server presents. It is not verified here: that it may not verify is the reason for asking. */
 export function probe(address: Address, serverName: string | undefined, timeout: number): Promise<Certificate[]> {

@@ -1,5 +1,6 @@
 // What each refusal of the API server means, in a sentence and a next step.
-import type { Connection, Reply } from '../cluster/connection.ts';
+import type { Connection } from '../cluster/connection.ts';
+import type { Reply } from '../cluster/transport.ts';
 import { Failure } from '../failure.ts';
 import { textAt } from '../json.ts';
 import { SECOND } from '../time.ts';

@@ -1,4 +1,4 @@
-import type { Connection, Reply } from '../cluster/connection.ts';
+import type { Connection } from '../cluster/connection.ts';
 import { Failure, isFailure, orFailure } from '../failure.ts';
 import { isObject, listAt, textAt } from '../json.ts';
 import { retrying } from '../retry.ts';
@@ -24,7 +24,7 @@ export function apiStore(connection: Connection, run: Pick<Run, 'log' | 'clock'>
   async function attempt(call: Call, query: Record<string, string>, body: unknown): Promise<unknown> {
     const path = `${pathOf(call)}${Object.keys(query).length > 0 ? `?${new URLSearchParams(query)}` : ''}`;
     const type = call.verb === 'patch' ? 'application/json-patch+json' : 'application/json';
-    const reply: Reply = await connection.send(
+    const reply = await connection.send(
       METHODS[call.verb],
       path,
       body === undefined ? undefined : { type, text: toWire(body) },

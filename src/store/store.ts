@@ -36,6 +36,10 @@ export function nameOf({ kind, name, namespace }: Ref): string {
   return namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
 }
 
+export function absenceOf(ref: Ref, offline: boolean): string {
+  return `${nameOf(ref)} ${offline ? 'is not in the manifests' : 'does not exist'}.`;
+}
+
 export interface WriteOptions {
   /** A denial is only a warning, so it is not worth waiting for RBAC. */
   optional?: boolean;

@@ -2,7 +2,7 @@ import { mapConcurrently } from '../concurrently.ts';
 import { Failure, type FailureCode, orFailure } from '../failure.ts';
 import { type JsonObject, textAt } from '../json.ts';
 import type { Run } from '../run.ts';
-import { type KubeObject, nameOf } from '../store/store.ts';
+import { absenceOf, type KubeObject, nameOf } from '../store/store.ts';
 import { entriesOf, hostsCalledBy, TARGET_KINDS, type TargetKind } from './kinds.ts';
 
 export interface TargetRef {
@@ -73,10 +73,9 @@ async function listGroups({ store, log }: Run, groups: readonly string[]): Promi
 function missing({ offline }: Run, ref: TargetRef): Failure {
   const kind = /^(Validating|Mutating)/.exec(ref.kind)?.[0].toLowerCase();
   const hint = kind ? ` If --webhook-name has no ${kind} configuration, add --patch-${kind}=false.` : '';
-  const problem = `${nameOf(ref)} ${offline ? 'is not in the manifests' : 'does not exist'}.`;
   return new Failure(
     'missing',
-    problem,
+    absenceOf(ref, offline),
     `Check the name, or ${offline ? 'pass its file with -f' : 'apply it first'}.${hint}`,
   );
 }

@@ -12,7 +12,9 @@ import { traffic } from '../support/webhook.ts';
 
 const SETTLE = '--settle 1s';
 
-/** Gives the failed admissions. The server reloads `delay` after each change of the Secret, and in any case at the end. */
+/**
+ * Gives the failed admissions. The server reloads `delay` after each change of the Secret, and in any case at the end.
+ */
 async function failuresDuring(it: App, delay: number | 'never', work: () => Promise<unknown>): Promise<string[]> {
   const { handshakes } = it.server.counts;
   const calls = traffic(it.admit);

@@ -296,7 +296,9 @@ test('a file over 64 MiB, a folder and a missing file are refused by name', asyn
     [scratch(), 'it is a folder'],
     ['absent.yaml', 'no such file'],
   ]) {
-    expect((await fails(cli(words(`ensure -n app --secret-name tls -f ${file}`)), 1, message)).said).toContain(file);
+    expect((await fails(cli(words(`ensure -n app --secret-name tls --filename ${file}`)), 1, message)).said).toContain(
+      file,
+    );
   }
 });
 

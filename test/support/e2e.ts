@@ -43,7 +43,10 @@ export interface As {
 
 export type App = Awaited<ReturnType<typeof app>>;
 
-/** A namespace with a webhook server, its Service `hook`, and both configurations, named as the namespace. Its Secret is `tls`. */
+/**
+ * A namespace with a webhook server, its Service `hook`, and both configurations, named as the namespace. Its Secret
+ * is `tls`.
+ */
 export async function app() {
   const namespace = await cluster.namespace();
   const server = await webhookServer();

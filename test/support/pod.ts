@@ -15,7 +15,9 @@ export function accountFolder(files: { token: string; 'ca.crt': string; namespac
   return folder;
 }
 
-/** Arguments for `unshare` that run a command with the folder at a ServiceAccount's path, seen by that command alone. */
+/**
+ * Arguments for `unshare` that run a command with the folder at a ServiceAccount's path, seen by that command alone.
+ */
 export function inPod(folder: string, command: string[]): string[] {
   const script = `mount -t tmpfs none /var/run && mkdir -p ${SERVICE_ACCOUNT} && cp "$0"/* ${SERVICE_ACCOUNT} && exec "$@"`;
   return ['--map-root-user', '--mount', 'sh', '-c', script, folder, ...command];

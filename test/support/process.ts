@@ -26,7 +26,10 @@ export function scratchFile(name: string, content: string | Buffer, mode?: numbe
   return path;
 }
 
-/** With nothing of this machine's environment but PATH, so that no test can reach a cluster of the user's. A null `input` leaves stdin open. */
+/**
+ * With nothing of this machine's environment but PATH, so that no test can reach a cluster of the user's. A null
+ * `input` leaves stdin open.
+ */
 export function launch(program: string, args: string[], { env, input = '', cwd }: Launch = {}) {
   const child = spawn(program, args, { cwd, env: { PATH: process.env.PATH, ...env } });
   const seen: Exit = { code: null, stdout: '', stderr: '' };
