@@ -1,12 +1,12 @@
 // Starts the bundle from V8's compiled form of it, which saves a third of a run. This folder is CommonJS for the same
 // reason: Node's ESM loader is slow to start.
-const { existsSync, readFileSync, writeFileSync } = require('node:fs');
+const { accessSync, constants, existsSync, readFileSync, renameSync, writeFileSync } = require('node:fs');
 const { createRequire } = require('node:module');
-const { join } = require('node:path');
+const { dirname, join } = require('node:path');
 const { Script } = require('node:vm');
 
 const filename = join(__dirname, '../dist/main.cjs');
-// It fits only the Node that wrote it. Any other compiles the source as usual.
+// It fits only the Node that wrote it.
 const cacheFile = `${filename}.${process.version}-${process.arch}.cache`;
 
 function compile(cachedData) {
@@ -18,6 +18,7 @@ function compileCached() {
 }
 
 function load() {
+  if (!existsSync(cacheFile)) process.on('exit', cacheIfAllowed);
   const bundle = {};
   compileCached().runInThisContext()(bundle, createRequire(filename));
   return bundle.exports;
@@ -29,7 +30,19 @@ function writeCache() {
   setFlagsFromString('--no-lazy');
   const script = compile();
   setFlagsFromString('--lazy');
-  writeFileSync(cacheFile, script.createCachedData());
+  const draft = `${cacheFile}.${process.pid}`;
+  writeFileSync(draft, script.createCachedData());
+  renameSync(draft, cacheFile);
+}
+
+/** For a package that was built under another Node than the one that runs it. */
+function cacheIfAllowed() {
+  try {
+    accessSync(dirname(cacheFile), constants.W_OK);
+    writeCache();
+  } catch {
+    // A read-only install is only slower.
+  }
 }
 
 module.exports = { compileCached, load, writeCache };

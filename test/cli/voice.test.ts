@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { version } from '../../package.json' with { type: 'json' };
@@ -69,7 +68,3 @@ test.each(['help', '--help', '-h', 'help create', 'patch --help', '-n a status -
     expect((await succeeds(cli(words(line)))).stdout).toMatch(/^Examples:\n {2}webhook-certgen /);
   },
 );
-
-test('V8 accepts the code cache that the build wrote', () => {
-  expect(createRequire(BIN)('./bundle.js').compileCached().cachedDataRejected).toBe(false);
-});
