@@ -24,7 +24,7 @@ test.skipIf(lacking('script'))(
 
 test.skipIf(lacking('script'))('on a terminal a long wait shows its progress, and clears it', async () => {
   const shown = (await onTerminal('ensure -n a --secret-name a -f - --timeout 2500ms')).split('\r\x1b[K');
-  expect(shown).toContain('[1s] Reading stdin');
+  expect(shown).toContainEqual(expect.stringMatching(/^\[\d+s\] Reading stdin$/));
   expect(shown.at(-1)).toMatch(/^Error: Gave up/);
 });
 

@@ -75,6 +75,7 @@ withCluster('no admission fails', () => {
     await it.install();
     const failures = await failuresDuring(it, 0, async () => {
       await succeeds(it.create('--renew --immediate'));
+      await until('the server to reload', it.admit);
       await succeeds(it.patch());
     });
     expect(failures.length).toBeGreaterThan(0);
