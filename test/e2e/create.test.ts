@@ -112,7 +112,7 @@ withCluster('create', () => {
     const metadata = { labels: { keep: 'me' }, annotations: { keep: 'me' }, ownerReferences: [owner] };
     const expired = (host: string) => {
       const ca = makeCa('/O=nil1');
-      return { ca: ca.cert, ...makeServer(ca, [host], '/O=nil2', -1) };
+      return { ca: ca.cert, ...makeServer(ca, [host], '/O=nil2', 0) };
     };
     test.each([
       ['a renamed Service', () => goValues(['old.name.svc']), 'host-not-covered', 2],

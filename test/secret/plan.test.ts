@@ -1,5 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
+import { trusts } from '../../src/pki/trust.ts';
 import { clockSkew } from '../../src/secret/checks.ts';
 import { decide, type Wish } from '../../src/secret/plan.ts';
 import { inspect } from '../../src/secret/state.ts';
@@ -68,7 +72,6 @@ describe('chains', () => {
   const middle = makeCa('/CN=Middle', root, 10);
   const leaf = makeServer(middle, ['a']);
   const alone = makeServer(undefined, ['a']);
-  const version1 = certify('/CN=Old', []);
   const full = { ...leaf, ca: root.cert, cert: leaf.cert + middle.cert };
   test.each([
     ['through an intermediate', full, 0, 'keep'],
@@ -78,7 +81,6 @@ describe('chains', () => {
     ['through an intermediate that has expired', full, 11 * DAY, 'replace expired'],
     ['of a self-signed leaf', { ...alone, ca: alone.cert }, 0, 'keep'],
     ['to a leaf', { ...makeServer(alone, ['a'], '/CN=other'), ca: alone.cert }, 0, 'replace chain-broken'],
-    ['to a version 1 CA', { ...makeServer(version1, ['a']), ca: version1.cert }, 0, 'keep'],
     [
       'of a client certificate',
       { ...certify('/CN=c', ['extendedKeyUsage=clientAuth'], root), ca: root.cert },
@@ -87,5 +89,13 @@ describe('chains', () => {
     ],
   ])('%s', (_name, values, age, expected) => {
     expect(outcome(decide(stateOf(values), { hosts: ['a'], renewBefore: DAY }, Date.now() + age))).toBe(expected);
+  });
+
+  // A fixture, because newer releases of openssl make only version 3.
+  test('to a version 1 CA, which cannot say that it is one', () => {
+    const [server, ca] = parseCertificates(
+      readFileSync(join(import.meta.dirname, '../fixtures/version-1-chain.pem'), 'utf8'),
+    );
+    expect([ca.x509.ca, trusts([ca], [server], START)]).toEqual([false, true]);
   });
 });
