@@ -33,6 +33,10 @@ export function objectAt(value: unknown, ...path: Path): JsonObject {
   return isObject(found) ? found : {};
 }
 
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
 /** Where, and the new value. Undefined removes it. */
 export type Change = readonly [Path, unknown];
 

@@ -1,5 +1,6 @@
 // Every flag, once: how it is read and what help says of it.
 import { KEY_TYPES } from '../pki/keys.ts';
+import { LONGEST_NAME } from '../render/job.ts';
 import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
 import { DAY } from '../time.ts';
 import { LOG_LEVELS } from './log.ts';
@@ -178,7 +179,7 @@ export const RENDERING = {
   'image-pull-secret': { value: 'LIST', read: names, help: 'Secrets for pulling it.' },
   name: {
     value: 'NAME',
-    read: last(value.dnsLabel(52)),
+    read: last(value.dnsLabel(LONGEST_NAME)),
     help: "Of the RBAC, and the start of the Job's. Default: from --secret-name.",
   },
   schedule: { value: 'CRON', read: last(value.schedule), help: 'Also print a CronJob that renews.' },

@@ -1,3 +1,4 @@
+import { unicodeEscape } from '../json.ts';
 import type { Details, Log, Verb } from '../run.ts';
 import { SECOND } from '../time.ts';
 
@@ -41,10 +42,7 @@ export interface LogOptions {
 
 /** Names and messages come from users and servers, and must not forge a line or steer a terminal. */
 export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
 }
 
 export function createLog({ level: threshold, json, dryRun, write, columns }: LogOptions): Log & { close(): void } {

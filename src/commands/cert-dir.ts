@@ -14,7 +14,7 @@ import { Failure, messageOf } from '../failure.ts';
 import type { Run } from '../run.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { ROLES } from '../secret/layout.ts';
-import type { SecretState } from '../secret/state.ts';
+import { liveValues, type SecretState } from '../secret/state.ts';
 
 function inDirectory(directory: string, work: () => void): void {
   try {
@@ -46,7 +46,7 @@ export function writeCertDir({ log, clock, dryRun }: Run, directory: string, sta
       `Mend ${state.name} first.`,
     );
 
-  const contents = { ca: bundle.pem, cert: live.cert, key: live.key };
+  const contents = liveValues(state);
   const files = ROLES.flatMap((role) =>
     layout[role].map((name) => ({ name, text: contents[role], mode: role === 'key' ? 0o600 : 0o644 })),
   );

@@ -1,4 +1,4 @@
-import { Failure, isFailure, orFailure } from '../failure.ts';
+import { Failure, orFailure } from '../failure.ts';
 import type { Run } from '../run.ts';
 import { hostsLost, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
@@ -58,7 +58,7 @@ function whyNotPromote(
 async function settle({ log, clock }: Run, { name }: SecretState, pause: number): Promise<void> {
   log.progress(`Letting the API servers' caches settle for ${formatDuration(pause)}`);
   const cut = await orFailure(clock.sleep(pause), 'timeout');
-  if (!isFailure(cut, 'timeout')) return;
+  if (!cut) return;
   const problem = `${cut.problem} The certificate in ${name} is published, but still staged.`;
   throw new Failure('timeout', problem, 'Run this again with a --timeout well above --settle.', { cause: cut });
 }

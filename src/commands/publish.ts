@@ -6,15 +6,21 @@ import { uncovered, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { type KubeObject, nameOf, refOf } from '../store/store.ts';
 import { failClosed, withBundle } from '../targets/edit.ts';
-import { entriesOf, whyIdle } from '../targets/kinds.ts';
+import { entriesOf, isAdmission, whyIdle } from '../targets/kinds.ts';
 import type { PatchOptions } from './round.ts';
 import { claimWarning } from './voice.ts';
+
+/** A Secret, and whether its own bundle trusts its live certificate: that is checked once for all targets. */
+export interface BundleSource {
+  state: SecretState;
+  trustsItself: boolean;
+}
 
 /** Gives one target the Secret's bundle. `wanted` is `before` with any conversion that the flags set. */
 export async function publish(
   run: Run,
   options: PatchOptions,
-  state: SecretState,
+  { state, trustsItself }: BundleSource,
   before: KubeObject,
   wanted: KubeObject,
 ): Promise<void> {
@@ -30,7 +36,7 @@ export async function publish(
     return;
   }
 
-  checkTrustIsKept(state, before, run.clock.now());
+  if (!trustsItself) checkTrustIsKept(state, before, run.clock.now());
   const stored = await store.update(before, after, { jsonPatch: options.jsonPatch });
   if (entriesOf(stored).some(({ bundle }) => bundle !== state.bundle.pem)) {
     throw new Failure(
@@ -39,7 +45,7 @@ export async function publish(
       'Find the admission policy that changes it.',
     );
   }
-  const failurePolicy = before.kind.endsWith('WebhookConfiguration') ? options.failurePolicy : undefined;
+  const failurePolicy = isAdmission(before) ? options.failurePolicy : undefined;
   log.changed(name, 'patch', `${name} with the CA bundle of ${state.name}.`, { entries, failurePolicy });
   if (failClosed(after).length < failClosed(before).length) {
     log.warn(
@@ -50,7 +56,6 @@ export async function publish(
 
 /** A Secret whose own CA is wrong must not break a target that works. */
 function checkTrustIsKept({ name, live, bundle }: SecretState, target: KubeObject, now: number): void {
-  if (trusts(bundle.cas, live.chain, now)) return;
   if (!entriesOf(target).some((entry) => trusts(parseCertificates(entry.bundle), live.chain, now))) return;
   throw new Failure(
     'rejected',

@@ -2,6 +2,7 @@
 import { mapConcurrently } from '../concurrently.ts';
 import { Failure, type FailureCode, orFailure } from '../failure.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
+import { trusts } from '../pki/trust.ts';
 import type { Run } from '../run.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretOptions, SecretReader } from '../secret/reader.ts';
@@ -48,9 +49,10 @@ export async function round(
     wanted: ref.conversion ? withConversion(object, ref.conversion, options.ref.namespace) : object,
   }));
   const wanted: KubeObject[] = targets.map((target) => target.wanted);
+  const called = hostsCalledBy(wanted);
 
   // After the targets: then a run with an older bundle than theirs also holds an older resourceVersion, and conflicts.
-  let state = await readSecret(hostsCalledBy(wanted), failures.length > 0 ? summary(failures) : undefined);
+  let state = await readSecret(called, failures.length > 0 ? summary(failures) : undefined);
   if (!state) throw summary([missingSecret(run, options), ...failures]);
   checkBundle(state);
 
@@ -60,14 +62,14 @@ export async function round(
     else state = dropped;
   }
 
-  const source = state;
+  const source = { state, trustsItself: trusts(state.bundle.cas, state.live.chain, run.clock.now()) };
   await mapConcurrently(run.log, 'Patching targets', targets, async (target) => {
     const failure = await orFailure(publish(run, options, source, target.object, target.wanted), ...OF_ONE_TARGET);
     if (failure) note(failure);
   });
   if (failures.length > 0) throw summary(failures);
 
-  if (state.staged) state = await promote(run, options, reader, state, hostsCalledBy(wanted));
+  if (state.staged) state = await promote(run, options, reader, state, called);
   warnOfUncoveredHosts(run, state, wanted);
   return state;
 }

@@ -18,7 +18,7 @@ export interface Certificate {
   lifetime: number;
 }
 
-// Go finds a block only at the start of a line, so neither do we: what it skips, the API server does not trust.
+// Go finds a block only at the start of a line, and so do we: what it skips, the API server does not trust.
 const PEM_BLOCK =
   /(?<=^|\n)-----BEGIN CERTIFICATE-----[ \t\r]*\n([^-]*)(?<=\n)-----END CERTIFICATE-----(?=[ \t\r]*(?:\n|$))/g;
 

@@ -11,6 +11,8 @@ export interface Pod {
   timeout: number;
 }
 
+/** A CronJob's limit, which also leaves a Job room for its suffix. */
+export const LONGEST_NAME = 52;
 export const LABELS = { 'app.kubernetes.io/name': 'webhook-certgen' };
 /** As the host of --api-server: the address of the node that the pod is on. */
 const NODE_ADDRESS = 'host-ip';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { toYaml } from '../yaml/write.ts';
-import { jobSpec, LABELS, type Pod } from './job.ts';
+import { jobSpec, LABELS, LONGEST_NAME, type Pod } from './job.ts';
 import { type Grant, type Manifest, rbac } from './rbac.ts';
 
 export interface ManifestsOptions extends Grant, Pod {
@@ -14,9 +14,6 @@ export interface ManifestsOptions extends Grant, Pod {
 }
 
 type Part = 'rbac' | 'create' | 'patch';
-
-/** A CronJob's limit, which also leaves a Job room for its suffix. */
-const LONGEST_NAME = 52;
 
 export function renderManifests(options: ManifestsOptions): string {
   const { namespace, schedule, hook, args } = options;

@@ -3,7 +3,7 @@ import { at, textAt } from '../json.ts';
 import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
 import { parsePrivateKey } from '../pki/keys.ts';
 import { type KubeObject, nameOf, refOf } from '../store/store.ts';
-import { type Layout, ROLES, recordOf, STAGED } from './layout.ts';
+import { type Layout, ROLES, type Role, recordOf, STAGED } from './layout.ts';
 import { GO_CA, locate } from './locate.ts';
 import { type Values, valuesOf } from './values.ts';
 
@@ -73,10 +73,14 @@ function madeByGoTool(secret: KubeObject, { cas: [ca] }: Bundle, { chain: [leaf]
   return old && ca?.fingerprint !== leaf?.fingerprint;
 }
 
+export function liveValues({ bundle, live }: SecretState): Record<Role, string> {
+  return { ca: bundle.pem, cert: live.cert, key: live.key };
+}
+
 /** Those of the keys that do not hold the live value of their role. */
-export function outdatedKeys({ values, bundle, live }: SecretState, layout: Layout): string[] {
-  const current = { ca: bundle.pem, cert: live.cert, key: live.key };
-  return ROLES.flatMap((role) => layout[role].filter((name) => values.get(name) !== current[role]));
+export function outdatedKeys(state: SecretState, layout: Layout): string[] {
+  const current = liveValues(state);
+  return ROLES.flatMap((role) => layout[role].filter((name) => state.values.get(name) !== current[role]));
 }
 
 export function isOurs({ origin }: SecretState): boolean {

@@ -6,7 +6,7 @@ import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { type Address, formatHostPort } from '../pki/hosts.ts';
 import { issuersOf, trustedUntil, trusts } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
-import { clockSkew, type Policy, renewalTime, uncovered, whyDue, whyUnusable } from '../secret/checks.ts';
+import { clockSkew, type Policy, type Reason, renewalTime, uncovered, whyDue, whyUnusable } from '../secret/checks.ts';
 import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
 import { nameOf } from '../store/store.ts';
 import { type Entry, entriesOf, whyIdle } from '../targets/kinds.ts';
@@ -32,6 +32,7 @@ export interface Evidence {
 
 interface Case {
   state: SecretState | undefined;
+  unusable: Reason | undefined;
   options: StatusOptions;
   now: number;
   mend: Remedies;
@@ -44,6 +45,7 @@ export function diagnose({ state: read, reading, served }: Evidence, options: St
   const state = read instanceof Failure ? undefined : read;
   const it: Case = {
     state,
+    unusable: state && whyUnusable(state.live, state.bundle, now),
     options,
     now,
     mend: remediesFor(options, state),
@@ -67,7 +69,7 @@ export function diagnose({ state: read, reading, served }: Evidence, options: St
   return { healthy: findings.every(({ severity }) => severity !== 'error'), secret, targets, probe, findings };
 }
 
-function judgeSecret({ options, now, mend, error, warning }: Case, state: Evidence['state']): SecretReport {
+function judgeSecret({ unusable, options, now, mend, error, warning }: Case, state: Evidence['state']): SecretReport {
   const { ref, policy, asked } = options;
   const where = { namespace: ref.namespace, name: ref.name };
   if (state instanceof Failure) {
@@ -80,7 +82,6 @@ function judgeSecret({ options, now, mend, error, warning }: Case, state: Eviden
   }
 
   const { name, live, staged, bundle } = state;
-  const unusable = whyUnusable(live, bundle, now);
   const due = whyDue(live, bundle, policy, now);
   const missing = outdatedKeys(state, asked);
   if (unusable) error(unusable.code, `${name} is not usable, because ${unusable.text}. ${mend.renew}`);
@@ -135,12 +136,11 @@ function judgeTarget(it: Case, { ref, object }: Target): TargetReport {
 }
 
 function judgeEntry(
-  { state, now, mend, error }: Case,
+  { state, unusable, now, mend, error }: Case,
   place: string,
   { host, bundle, skipsVerification }: Entry,
 ): Verdict {
-  const sound = state && !whyUnusable(state.live, state.bundle, now);
-  const publish = sound ? mend.patch : mend.renew;
+  const publish = state && !unusable ? mend.patch : mend.renew;
   const faults: Verdict[] = [];
   const fault = (verdict: Verdict, code: FindingCode, message: string): void => {
     faults.push(verdict);

@@ -1,5 +1,5 @@
 import type { Connection } from '../cluster/connection.ts';
-import { Failure, isFailure, orFailure } from '../failure.ts';
+import { Failure, orFailure } from '../failure.ts';
 import { isObject, listAt, textAt } from '../json.ts';
 import { retrying } from '../retry.ts';
 import type { Run } from '../run.ts';
@@ -101,12 +101,8 @@ export function apiStore(connection: Connection, run: Pick<Run, 'log' | 'clock'>
     async delete(object, options) {
       const { uid, resourceVersion } = object.metadata;
       const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
-      try {
-        await request({ verb: 'delete', ref: refOf(object) }, {}, body, options?.optional);
-      } catch (error) {
-        // Gone already: the reply to an earlier try was lost.
-        if (!isFailure(error, 'missing')) throw error;
-      }
+      // If it is gone already, the reply to an earlier try was lost.
+      await orFailure(request({ verb: 'delete', ref: refOf(object) }, {}, body, options?.optional), 'missing');
     },
   };
 }

@@ -1,5 +1,6 @@
 import { Failure } from '../failure.ts';
 import type { Log } from '../run.ts';
+import { isAdmission } from '../targets/kinds.ts';
 import { type Source, splitDocuments } from '../yaml/source.ts';
 import { joinDocuments, type Part } from '../yaml/stream.ts';
 import { toYaml } from '../yaml/write.ts';
@@ -105,8 +106,6 @@ function rewritten(copies: Copy[], written: KubeObject): Copy[] {
 /** After its Namespace, but before any webhook, which could refuse the Secret that its own server is waiting for. */
 function placeForSecret(documents: Document[], namespace: string): number {
   const afterNamespace = documents.findIndex(({ namespaces }) => namespaces.includes(namespace)) + 1;
-  const webhook = documents.findIndex(({ items }) =>
-    items.some(({ object }) => object.kind.endsWith('WebhookConfiguration')),
-  );
+  const webhook = documents.findIndex(({ items }) => items.some(({ object }) => isAdmission(object)));
   return webhook < 0 ? documents.length : Math.max(afterNamespace, webhook);
 }

@@ -75,6 +75,10 @@ export function hostsCalledBy(objects: readonly KubeObject[]): string[] {
   return [...new Set(objects.flatMap(entriesOf).flatMap(({ host }) => host ?? []))];
 }
 
+export function isAdmission({ kind }: KubeObject): boolean {
+  return kind !== 'Secret' && ADAPTERS[kind] === admission;
+}
+
 export function whyIdle({ kind }: KubeObject): string {
   return ADAPTERS[kind as TargetKind].idle;
 }

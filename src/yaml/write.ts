@@ -1,9 +1,9 @@
 import { type ScalarTag, stringify } from 'yaml';
+import { unicodeEscape } from '../json.ts';
 import { plainValue } from './values.ts';
 
 /** JSON that is also YAML to Go, which reads some raw characters as line breaks and refuses others. */
 export function inline(value: unknown): string {
-  const unicodeEscape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape);
 }
 
