@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatDuration, parseDuration } from '../src/time.ts';
+import { formatDuration, parseDuration } from '../src/common/time.ts';
 import { madeOf, SEEDED } from './support/property.ts';
 
 test.each([

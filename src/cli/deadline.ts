@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import { Failure } from '../failure.ts';
-import type { Clock } from '../run.ts';
-import { formatDuration, SECOND } from '../time.ts';
+import type { Clock } from '../common/clock.ts';
+import { Failure } from '../common/failure.ts';
+import { formatDuration, SECOND } from '../common/time.ts';
 
 /** Within the 30 s that a pod has between SIGTERM and SIGKILL. */
 const LONGEST_HOLD = 25 * SECOND;
 /** Long enough for what was waiting to say what for. */
-const LAST_WORDS = 300;
+const ABORT_GRACE = 300;
 const SIGNALS = ['SIGTERM', 'SIGINT'];
 
 export interface Deadline extends Clock {
@@ -46,7 +46,7 @@ export function startDeadline(timeout: number): Deadline {
   return {
     signal,
     overdue: new Promise((_resolve, reject) => {
-      signal.addEventListener('abort', () => setTimeout(reject, LAST_WORDS, signal.reason));
+      signal.addEventListener('abort', () => setTimeout(reject, ABORT_GRACE, signal.reason));
     }),
     release() {
       for (const name of SIGNALS) process.removeAllListeners(name);

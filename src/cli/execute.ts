@@ -1,21 +1,22 @@
 // Wires a command to its store and runs it.
-import { findAccess, noAccess } from '../cluster/access.ts';
-import { connect } from '../cluster/connection.ts';
+import { findAccess, noAccess } from '../backends/cluster/access.ts';
+import { apiStore } from '../backends/cluster/api-store.ts';
+import { connect } from '../backends/cluster/connection.ts';
+import { overlay } from '../backends/overlay.ts';
 import { prepareCertDir, writeCertDir } from '../commands/cert-dir.ts';
 import { create } from '../commands/create.ts';
 import { ensure } from '../commands/ensure.ts';
 import { patch } from '../commands/patch.ts';
 import type { StatusOptions } from '../commands/status.ts';
-import type { Log, Run } from '../run.ts';
-import { apiStore } from '../store/api.ts';
-import { overlay } from '../store/overlay.ts';
-import type { Store } from '../store/store.ts';
-import { isEmpty, selectCallers } from '../targets/read.ts';
-import { SECOND } from '../time.ts';
+import type { Log } from '../common/log.ts';
+import { SECOND } from '../common/time.ts';
+import { isEmpty, selectCallers } from '../inspect/read-targets.ts';
+import type { Store } from '../kube/store.ts';
+import { printable } from '../output/log.ts';
+import type { OutcomeLog, Run } from '../rotation/run.ts';
 import type { CommandName } from './commands.ts';
 import type { Deadline } from './deadline.ts';
 import type { Flags, Typed } from './flags.ts';
-import { printable } from './log.ts';
 import { createOptions, manifestsOptions, patchOptions, selectionOf, statusOptions, timeoutOf } from './options.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, unhealthy: 3 } as const;
@@ -26,7 +27,7 @@ export interface Outcome {
   output: string[];
 }
 
-interface Place {
+interface Backend {
   store: Store;
   namespace: string;
   print(): Promise<string[]>;
@@ -36,7 +37,7 @@ export async function execute(
   command: CommandName,
   flags: Flags,
   typed: Typed,
-  log: Log,
+  log: OutcomeLog,
   deadline: Deadline,
 ): Promise<Outcome> {
   if (command === 'manifests') {
@@ -66,7 +67,7 @@ export async function execute(
   return { exit: EXIT.done, output };
 }
 
-async function openCluster(command: CommandName, flags: Flags, log: Log, deadline: Deadline): Promise<Place> {
+async function openCluster(command: CommandName, flags: Flags, log: Log, deadline: Deadline): Promise<Backend> {
   const access = await findAccess(flags, process.env);
   if (!access) throw noAccess(process.env);
   // A quarter each, so that one bad request leaves time for the others. `status` tries once, and so must not cut a
@@ -83,7 +84,7 @@ async function openCluster(command: CommandName, flags: Flags, log: Log, deadlin
   };
 }
 
-async function openFiles(flags: Flags, log: Log): Promise<Place> {
+async function openFiles(flags: Flags, log: Log): Promise<Backend> {
   const namespace = flags.namespace ?? (await findAccess(flags, process.env))?.namespace ?? 'default';
   const { openManifests } = await import('./input.ts');
   return { ...(await openManifests(flags.filename, namespace, log)), namespace };

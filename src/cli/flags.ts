@@ -1,9 +1,10 @@
 // Every flag, once: how it is read and what help says of it.
+
+import { DAY } from '../common/time.ts';
+import { LOG_LEVELS } from '../output/log.ts';
 import { KEY_TYPES } from '../pki/keys.ts';
 import { LONGEST_NAME } from '../render/job.ts';
 import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
-import { DAY } from '../time.ts';
-import { LOG_LEVELS } from './log.ts';
 import { boolean, duration, last, list, oneOf, type Reader, text } from './readers.ts';
 import * as value from './values.ts';
 

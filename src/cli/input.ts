@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
-import { Failure } from '../failure.ts';
-import { unreadableFile } from '../files.ts';
-import type { Log } from '../run.ts';
-import { type Manifests, readManifests } from '../store/manifests.ts';
-import { decodeText } from '../yaml/source.ts';
+import { type Manifests, readManifests } from '../backends/files/manifest-store.ts';
+import { decodeText } from '../backends/files/yaml/source.ts';
+import { Failure } from '../common/failure.ts';
+import { unreadableFile } from '../common/files.ts';
+import type { Log } from '../common/log.ts';
 
 const LARGEST_INPUT = 64 * 1024 * 1024;
 

@@ -1,11 +1,11 @@
 import { isatty } from 'node:tty';
-import { Failure, isFailure, messageOf, systemCode } from '../failure.ts';
-import type { Log } from '../run.ts';
-import { VERSION } from '../version.ts';
+import { Failure, isFailure, messageOf, systemCode } from '../common/failure.ts';
+import { VERSION } from '../common/version.ts';
+import { createLog, LOG_LEVELS, type LogOptions } from '../output/log.ts';
+import type { OutcomeLog } from '../rotation/run.ts';
 import { startDeadline } from './deadline.ts';
 import { EXIT, execute, type Outcome } from './execute.ts';
 import { readFlags } from './flags.ts';
-import { createLog, LOG_LEVELS, type LogOptions } from './log.ts';
 import { checkUsage, timeoutOf } from './options.ts';
 import { normalise, parse } from './parse.ts';
 import { parseBoolean } from './readers.ts';
@@ -30,7 +30,7 @@ export async function main(argv: string[]): Promise<never> {
   process.exit(exit);
 }
 
-async function dispatch(argv: string[], log: Log): Promise<Outcome> {
+async function dispatch(argv: string[], log: OutcomeLog): Promise<Outcome> {
   const invocation = parse(argv);
   if ('help' in invocation) return { exit: EXIT.done, output: [invocation.help] };
   const { command, typed } = invocation;

@@ -2,15 +2,15 @@
 import type { CreateOptions } from '../commands/create.ts';
 import type { PatchOptions } from '../commands/round.ts';
 import type { StatusOptions } from '../commands/status.ts';
-import { Failure } from '../failure.ts';
+import { Failure } from '../common/failure.ts';
+import { SECOND } from '../common/time.ts';
+import { isEmpty, type Selection, type TargetRef } from '../inspect/read-targets.ts';
+import type { TargetKind } from '../kube/kinds.ts';
+import { nameOf } from '../kube/objects.ts';
 import type { ManifestsOptions } from '../render/manifests.ts';
+import type { SecretOptions } from '../rotation/secret-reader.ts';
 import { checkRenewBefore } from '../secret/checks.ts';
 import { checkLayout, type Layout, perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
-import type { SecretOptions } from '../secret/reader.ts';
-import { nameOf } from '../store/store.ts';
-import type { TargetKind } from '../targets/kinds.ts';
-import { isEmpty, type Selection, type TargetRef } from '../targets/read.ts';
-import { SECOND } from '../time.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
 import { asArguments, type FlagName, type Flags, namesOf, TARGETS, type Typed } from './flags.ts';
 

@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
-import { Failure } from '../failure.ts';
-import { VERSION } from '../version.ts';
+import { Failure } from '../common/failure.ts';
+import { VERSION } from '../common/version.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
 import { COMMON, FLAGS, type Flag, type FlagName, namesOf, type Typed } from './flags.ts';
 import { parseBoolean } from './readers.ts';

@@ -1,6 +1,6 @@
 // Turning what was typed for a flag into a value. An empty value counts as not given.
-import { Failure } from '../failure.ts';
-import { formatDuration, parseDuration } from '../time.ts';
+import { Failure } from '../common/failure.ts';
+import { formatDuration, parseDuration } from '../common/time.ts';
 
 /** Is given every occurrence of the flag. */
 export type Reader<T> = (typed: readonly string[], flag: string) => T;

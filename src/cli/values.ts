@@ -1,11 +1,11 @@
 // Flag values whose rules are Kubernetes' or a certificate's.
-import { serverUrl } from '../cluster/connection.ts';
-import { Failure } from '../failure.ts';
-import { at, isObject, listAt, parseJson, textAt } from '../json.ts';
+import { serverUrl } from '../backends/cluster/connection.ts';
+import { Failure } from '../common/failure.ts';
+import { at, isObject, listAt, parseJson, textAt } from '../common/json.ts';
+import type { TargetRef } from '../inspect/read-targets.ts';
+import { isKeyName } from '../kube/secret-data.ts';
 import { type Address, canonicalHost, parseHostPort } from '../pki/hosts.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
-import { isKeyName } from '../secret/values.ts';
-import type { TargetRef } from '../targets/read.ts';
 import { invalid, items, matching, type Parser, type Reader } from './readers.ts';
 
 const LABEL = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;

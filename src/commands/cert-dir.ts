@@ -10,8 +10,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { Failure, messageOf } from '../failure.ts';
-import type { Run } from '../run.ts';
+import { Failure, messageOf } from '../common/failure.ts';
+import type { Run } from '../rotation/run.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { ROLES } from '../secret/layout.ts';
 import { liveValues, type SecretState } from '../secret/state.ts';

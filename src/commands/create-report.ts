@@ -1,6 +1,6 @@
 // What `create` says of each outcome, and which outcomes fail the run.
-import { Failure } from '../failure.ts';
-import type { Run } from '../run.ts';
+import { Failure } from '../common/failure.ts';
+import type { Run } from '../rotation/run.ts';
 import { type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import { withMetadata } from '../secret/edit.ts';
 import type { Plan } from '../secret/plan.ts';

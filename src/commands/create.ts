@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Failure, isFailure, orFailure } from '../failure.ts';
+import { Failure, isFailure, orFailure } from '../common/failure.ts';
+import type { KubeObject } from '../kube/objects.ts';
 import { issue } from '../pki/issue.ts';
-import { untilDone } from '../retry.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../rotation/run.ts';
+import { untilDone } from '../rotation/run.ts';
+import { type SecretOptions, SecretReader } from '../rotation/secret-reader.ts';
 import { clockSkew, type Policy } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
 import { decide, type Plan, type Wish } from '../secret/plan.ts';
-import { type SecretOptions, SecretReader } from '../secret/reader.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
-import type { KubeObject } from '../store/store.ts';
 import {
   reportCreated,
   reportForeign,

@@ -1,9 +1,9 @@
-import { Failure } from '../failure.ts';
-import type { Run } from '../run.ts';
+import { Failure } from '../common/failure.ts';
+import type { Run } from '../rotation/run.ts';
+import type { SecretReader } from '../rotation/secret-reader.ts';
 import { bundleWithout, earlierCas } from '../secret/bundle.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { kept } from '../secret/edit.ts';
-import type { SecretReader } from '../secret/reader.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
 import { notOurs } from './voice.ts';
 

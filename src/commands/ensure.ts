@@ -1,8 +1,8 @@
-import { Failure } from '../failure.ts';
-import { untilDone } from '../retry.ts';
-import type { Run } from '../run.ts';
+import { Failure } from '../common/failure.ts';
+import type { Run } from '../rotation/run.ts';
+import { untilDone } from '../rotation/run.ts';
+import { SecretReader } from '../rotation/secret-reader.ts';
 import { uncovered } from '../secret/checks.ts';
-import { SecretReader } from '../secret/reader.ts';
 import type { SecretState } from '../secret/state.ts';
 import { type CreateOptions, keepSecret } from './create.ts';
 import { type PatchOptions, round } from './round.ts';

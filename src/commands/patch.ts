@@ -1,6 +1,6 @@
-import { untilDone } from '../retry.ts';
-import type { Run } from '../run.ts';
-import { SecretReader } from '../secret/reader.ts';
+import type { Run } from '../rotation/run.ts';
+import { untilDone } from '../rotation/run.ts';
+import { SecretReader } from '../rotation/secret-reader.ts';
 import type { SecretState } from '../secret/state.ts';
 import { type PatchOptions, round } from './round.ts';
 

@@ -1,10 +1,10 @@
-import { Failure, orFailure } from '../failure.ts';
-import type { Run } from '../run.ts';
+import { Failure, orFailure } from '../common/failure.ts';
+import { formatDuration } from '../common/time.ts';
+import type { Run } from '../rotation/run.ts';
+import type { SecretReader } from '../rotation/secret-reader.ts';
 import { hostsLost, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
-import type { SecretReader } from '../secret/reader.ts';
 import type { SecretState } from '../secret/state.ts';
-import { formatDuration } from '../time.ts';
 import type { PatchOptions } from './round.ts';
 import { describe } from './voice.ts';
 

@@ -1,12 +1,12 @@
-import { Failure } from '../failure.ts';
+import { Failure } from '../common/failure.ts';
+import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { parseCertificates } from '../pki/certificate.ts';
 import { trusts } from '../pki/trust.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../rotation/run.ts';
 import { uncovered, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { type KubeObject, nameOf, refOf } from '../store/store.ts';
 import { failClosed, withBundle } from '../targets/edit.ts';
-import { entriesOf, isAdmission, whyIdle } from '../targets/kinds.ts';
+import { entriesOf, isAdmission, whyIdle } from '../targets/entries.ts';
 import type { PatchOptions } from './round.ts';
 import { claimWarning } from './voice.ts';
 

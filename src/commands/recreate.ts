@@ -1,9 +1,9 @@
-import { Failure, isFailure, orFailure } from '../failure.ts';
-import { listAt } from '../json.ts';
-import { retrying } from '../retry.ts';
-import type { Run } from '../run.ts';
+import { Failure, isFailure, orFailure } from '../common/failure.ts';
+import { listAt } from '../common/json.ts';
+import { retrying } from '../common/retry.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import type { Run } from '../rotation/run.ts';
 import type { SecretState } from '../secret/state.ts';
-import type { KubeObject } from '../store/store.ts';
 
 /**
  * Changes a Secret's type the only way there is: delete it and create `body`. In between the key exists only in this

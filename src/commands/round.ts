@@ -1,16 +1,16 @@
 // Publishing and promoting. A conflict or a wait anywhere starts the round again for all targets.
-import { mapConcurrently } from '../concurrently.ts';
-import { Failure, type FailureCode, orFailure } from '../failure.ts';
+import { mapConcurrently } from '../common/concurrently.ts';
+import { Failure, type FailureCode, orFailure } from '../common/failure.ts';
+import { readTargets, type Selection } from '../inspect/read-targets.ts';
+import { absenceOf, type KubeObject } from '../kube/objects.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
 import { trusts } from '../pki/trust.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../rotation/run.ts';
+import type { SecretOptions, SecretReader } from '../rotation/secret-reader.ts';
 import { whyNoCa } from '../secret/checks.ts';
-import type { SecretOptions, SecretReader } from '../secret/reader.ts';
 import type { SecretState } from '../secret/state.ts';
-import { absenceOf, type KubeObject } from '../store/store.ts';
 import { type FailurePolicy, withConversion } from '../targets/edit.ts';
-import { hostsCalledBy } from '../targets/kinds.ts';
-import { readTargets, type Selection } from '../targets/read.ts';
+import { hostsCalledBy } from '../targets/entries.ts';
 import { dropPrevious } from './drop-previous.ts';
 import { promote } from './promote.ts';
 import { publish, warnOfUncoveredHosts } from './publish.ts';
@@ -25,9 +25,9 @@ export interface PatchOptions extends SecretOptions {
 }
 
 /** These pass, or may. */
-const PASSING: FailureCode[] = ['conflict', 'missing', 'unavailable'];
+const TRANSIENT: FailureCode[] = ['conflict', 'missing', 'unavailable'];
 /** These concern one target, so the others are still patched. */
-const OF_ONE_TARGET: FailureCode[] = [...PASSING, 'denied', 'rejected'];
+const OF_ONE_TARGET: FailureCode[] = [...TRANSIENT, 'denied', 'rejected'];
 
 /** `readSecret` is told the hosts that the targets call, and what kept any from being read. */
 export async function round(
@@ -39,7 +39,7 @@ export async function round(
   const failures: Failure[] = [];
   const note = (failure: Failure): void => {
     failures.push(failure);
-    if (!PASSING.includes(failure.code)) run.log.error(failure.message);
+    if (!TRANSIENT.includes(failure.code)) run.log.error(failure.message);
   };
 
   const reading = await readTargets(run, options.selection, OF_ONE_TARGET);
@@ -99,7 +99,7 @@ function checkBundle({ name, origin, bundle }: SecretState): void {
 /** Lasting failures are in the log already. While any may pass, the round is worth another try. */
 function summary(failures: Failure[]): Failure {
   if (failures[0] && failures.length === 1) return failures[0];
-  const passing = failures.filter(({ code }) => PASSING.includes(code));
+  const passing = failures.filter(({ code }) => TRANSIENT.includes(code));
   const waits = passing.filter(({ code }) => code !== 'conflict');
   const causes = waits.length > 0 ? waits : passing;
   const join = (sentences: string[]): string => [...new Set(sentences)].join(' ');

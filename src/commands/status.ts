@@ -1,12 +1,12 @@
-import { Failure, type FailureCode, orFailure } from '../failure.ts';
+import { Failure, type FailureCode, orFailure } from '../common/failure.ts';
+import { readTargets, type Selection } from '../inspect/read-targets.ts';
 import type { Address } from '../pki/hosts.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../rotation/run.ts';
+import { type SecretOptions, SecretReader } from '../rotation/secret-reader.ts';
 import { checkRenewBefore, type Policy } from '../secret/checks.ts';
-import { type SecretOptions, SecretReader } from '../secret/reader.ts';
 import { diagnose } from '../status/diagnose.ts';
 import { probe } from '../status/probe.ts';
 import type { Report } from '../status/report.ts';
-import { readTargets, type Selection } from '../targets/read.ts';
 
 export interface StatusOptions extends SecretOptions {
   selection: Selection;

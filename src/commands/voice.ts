@@ -1,10 +1,11 @@
 // Phrases that more than one command uses.
-import type { Details } from '../run.ts';
+
+import { formatTime } from '../common/time.ts';
+import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
+import type { Details } from '../rotation/run.ts';
 import { ROLES } from '../secret/layout.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
-import { type KubeObject, nameOf, type Ref, refOf } from '../store/store.ts';
-import { certManagerClaim } from '../targets/kinds.ts';
-import { formatTime } from '../time.ts';
+import { certManagerClaim } from '../targets/entries.ts';
 
 export function describe(state: SecretState, { chain: [leaf] }: Pair = state.live): Details {
   return {

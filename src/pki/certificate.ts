@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { MINUTE } from '../time.ts';
+import { MINUTE } from '../common/time.ts';
 import { canonicalHost } from './hosts.ts';
 import { keyTypeOf } from './keys.ts';
 

@@ -1,11 +1,11 @@
 import { createHash, type KeyObject, randomBytes, sign } from 'node:crypto';
-import { SECOND } from '../time.ts';
+import { SECOND } from '../common/time.ts';
 import { BACKDATE, toPem } from './certificate.ts';
 import * as der from './der.ts';
 import { addressBytes, isAddress } from './hosts.ts';
 import { generateKeys, type KeyType } from './keys.ts';
 
-export interface Order {
+export interface CertificateRequest {
   hosts: readonly string[];
   keyType: KeyType;
   lifetime: number;
@@ -37,7 +37,11 @@ const DIGITAL_SIGNATURE = der.bits(Buffer.of(0x80), 7);
 const SIGNATURE_AND_ENCIPHERMENT = der.bits(Buffer.of(0xa0), 5);
 const LONGEST_COMMON_NAME = 64;
 
-export async function issue(order: Order, now: number, newSerial = (): Buffer => randomBytes(16)): Promise<Generation> {
+export async function issue(
+  order: CertificateRequest,
+  now: number,
+  newSerial = (): Buffer => randomBytes(16),
+): Promise<Generation> {
   const [caKeys, leafKeys] = await Promise.all([generateKeys(order.keyType), generateKeys(order.keyType)]);
   const ca = describeKey(caKeys.publicKey);
   const leaf = describeKey(leafKeys.publicKey);

@@ -1,6 +1,6 @@
 import type { V1EnvVar, V1JobSpec, V1PodSpec } from '@kubernetes/client-node';
+import { SECOND } from '../common/time.ts';
 import type { Address } from '../pki/hosts.ts';
-import { SECOND } from '../time.ts';
 
 export interface Pod {
   image: string;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
-import { toYaml } from '../yaml/write.ts';
+import { toYaml } from '../backends/files/yaml/write.ts';
 import { jobSpec, LABELS, LONGEST_NAME, type Pod } from './job.ts';
 import { type Grant, type Manifest, rbac } from './rbac.ts';
 

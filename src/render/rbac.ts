@@ -1,7 +1,6 @@
 import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
-import { KINDS } from '../store/store.ts';
-import { TARGET_KINDS } from '../targets/kinds.ts';
-import type { Selection } from '../targets/read.ts';
+import type { Selection } from '../inspect/read-targets.ts';
+import { KINDS, TARGET_KINDS } from '../kube/kinds.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 

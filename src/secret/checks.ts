@@ -1,9 +1,9 @@
-import { Failure } from '../failure.ts';
+import { Failure } from '../common/failure.ts';
+import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import type { KeyType } from '../pki/keys.ts';
 import { trustedUntil } from '../pki/trust.ts';
-import { formatDuration, formatTime } from '../time.ts';
 import type { Bundle, Pair } from './state.ts';
 
 export type ReasonCode =

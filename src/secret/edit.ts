@@ -1,11 +1,11 @@
 // The Secret as it is to be written. Other keys, labels, annotations and owners stay.
-import { type Change, objectAt, withValue, withValues } from '../json.ts';
+import { type Change, objectAt, withValue, withValues } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { toBase64 } from '../kube/secret-data.ts';
 import type { Generation } from '../pki/issue.ts';
-import type { KubeObject } from '../store/store.ts';
 import { rebuiltBundle } from './bundle.ts';
 import { formatLayout, LAYOUT_ANNOTATION, ROLES, STAGED } from './layout.ts';
 import type { SecretState } from './state.ts';
-import { toBase64 } from './values.ts';
 
 interface Pems {
   cert: string;

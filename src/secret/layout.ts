@@ -1,7 +1,7 @@
-import { Failure } from '../failure.ts';
-import { at, listAt, parseJson, textAt } from '../json.ts';
-import type { KubeObject } from '../store/store.ts';
-import { isKeyName } from './values.ts';
+import { Failure } from '../common/failure.ts';
+import { at, listAt, parseJson, textAt } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { isKeyName } from '../kube/secret-data.ts';
 
 export const ROLES = ['ca', 'cert', 'key'] as const;
 export type Role = (typeof ROLES)[number];

@@ -1,8 +1,8 @@
 import { createPublicKey, type KeyObject } from 'node:crypto';
+import { isKeyName, type Values } from '../kube/secret-data.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { parsePrivateKey } from '../pki/keys.ts';
 import { checkLayout, type Layout, perRole, type Role, STAGED, TLS_NAMES, TLS_TYPE } from './layout.ts';
-import { isKeyName, type Values } from './values.ts';
 
 /** The subject of kube-webhook-certgen's CA. */
 export const GO_CA = 'O=nil1';

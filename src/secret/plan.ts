@@ -1,6 +1,6 @@
-import type { Order } from '../pki/issue.ts';
+import { SECOND, YEAR } from '../common/time.ts';
+import type { CertificateRequest } from '../pki/issue.ts';
 import { KEY_TYPES } from '../pki/keys.ts';
-import { SECOND, YEAR } from '../time.ts';
 import { checkRenewBefore, hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
 import type { SecretState } from './state.ts';
 
@@ -22,11 +22,11 @@ export type Plan =
   /** The live pair stays, the staged one goes. */
   | { step: 'discard'; reason: Reason }
   /** A new pair goes beside the live one, in the place of any staged one. */
-  | { step: 'stage'; reason: Reason; order: Order }
+  | { step: 'stage'; reason: Reason; order: CertificateRequest }
   /** The staged pair becomes the live one. */
   | { step: 'promote' }
   /** A new pair is live at once. `works` says whether the old one would still do. */
-  | { step: 'replace'; reason: Reason; order: Order; works: boolean };
+  | { step: 'replace'; reason: Reason; order: CertificateRequest; works: boolean };
 
 /** What `create` does about a Secret that it may write. */
 export function decide(state: SecretState, wish: Wish, now: number): Plan {
@@ -52,7 +52,7 @@ function whyStagedUnfit({ live, staged, bundle }: SecretState, wish: Wish, now: 
 }
 
 /** What the flags leave open is as in the certificate being replaced. */
-function orderFor({ live }: SecretState, wish: Wish): Order {
+function orderFor({ live }: SecretState, wish: Wish): CertificateRequest {
   const [old] = live.chain;
   const inherited =
     old && old.lifetime >= SHORTEST_VALIDITY ? Math.min(old.lifetime, LONGEST_VALIDITY) : DEFAULT_VALIDITY;

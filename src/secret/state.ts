@@ -1,11 +1,11 @@
 import type { KeyObject } from 'node:crypto';
-import { at, textAt } from '../json.ts';
+import { at, textAt } from '../common/json.ts';
+import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
+import { type Values, valuesOf } from '../kube/secret-data.ts';
 import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
 import { parsePrivateKey } from '../pki/keys.ts';
-import { type KubeObject, nameOf, refOf } from '../store/store.ts';
 import { type Layout, ROLES, type Role, recordOf, STAGED } from './layout.ts';
 import { GO_CA, locate } from './locate.ts';
-import { type Values, valuesOf } from './values.ts';
 
 export interface Bundle {
   keyName: string;

@@ -1,17 +1,17 @@
 // From what was read to a report: each link of the chain from the Secret to the server, and what mends it.
 import type { StatusOptions } from '../commands/status.ts';
 import { claimWarning, quoted } from '../commands/voice.ts';
-import { Failure } from '../failure.ts';
+import { Failure } from '../common/failure.ts';
+import { formatTime } from '../common/time.ts';
+import type { Reading, Target } from '../inspect/read-targets.ts';
+import { nameOf } from '../kube/objects.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { type Address, formatHostPort } from '../pki/hosts.ts';
 import { issuersOf, trustedUntil, trusts } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
 import { clockSkew, type Policy, type Reason, renewalTime, uncovered, whyDue, whyUnusable } from '../secret/checks.ts';
 import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
-import { nameOf } from '../store/store.ts';
-import { type Entry, entriesOf, whyIdle } from '../targets/kinds.ts';
-import type { Reading, Target } from '../targets/read.ts';
-import { formatTime } from '../time.ts';
+import { type Entry, entriesOf, whyIdle } from '../targets/entries.ts';
 import { type Remedies, remediesFor } from './remedies.ts';
 import type {
   CertificateReport,

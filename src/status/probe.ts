@@ -1,5 +1,5 @@
 import { connect, type DetailedPeerCertificate } from 'node:tls';
-import { Failure, systemCode } from '../failure.ts';
+import { Failure, systemCode } from '../common/failure.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
 import { type Address, formatHostPort, isAddress } from '../pki/hosts.ts';
 

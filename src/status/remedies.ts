@@ -1,6 +1,6 @@
 import type { StatusOptions } from '../commands/status.ts';
+import { SECOND } from '../common/time.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
-import { SECOND } from '../time.ts';
 
 /** Commands that mend, ready to paste. Each is a sentence's end. */
 export interface Remedies {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { at, type Change, type JsonObject, withValue, withValues } from '../json.ts';
-import { toBase64 } from '../secret/values.ts';
-import type { KubeObject } from '../store/store.ts';
-import { type Entry, entriesOf } from './kinds.ts';
+import { at, type Change, type JsonObject, withValue, withValues } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { toBase64 } from '../kube/secret-data.ts';
+import { type Entry, entriesOf } from './entries.ts';
 
 export type FailurePolicy = 'Ignore' | 'Fail';
 

@@ -1,7 +1,7 @@
 // One test, at least, for each rule in docs/renewal.md.
 import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { DAY } from '../../src/time.ts';
+import { DAY } from '../../src/common/time.ts';
 import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
 import { pemBlocks } from '../support/openssl.ts';
 

@@ -1,14 +1,14 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { DAY, YEAR } from '../../src/common/time.ts';
 import * as der from '../../src/pki/der.ts';
-import { issue, type Order } from '../../src/pki/issue.ts';
+import { issue, type CertificateRequest } from '../../src/pki/issue.ts';
 import { KEY_TYPES } from '../../src/pki/keys.ts';
-import { DAY, YEAR } from '../../src/time.ts';
 import { openssl, verifies } from '../support/openssl.ts';
 import { output, scratchFile } from '../support/process.ts';
 import { findTool, lacking } from '../support/tools.ts';
 
-const ORDER: Order = {
+const ORDER: CertificateRequest = {
   hosts: ['hook.app.svc', '*.example.com', '10.0.0.1', 'fd00::1'],
   keyType: 'ecdsa-p256',
   lifetime: 100 * YEAR,

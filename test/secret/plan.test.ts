@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { DAY, MINUTE, YEAR } from '../../src/common/time.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
 import { trusts } from '../../src/pki/trust.ts';
 import { clockSkew } from '../../src/secret/checks.ts';
 import { decide, type Wish } from '../../src/secret/plan.ts';
 import { inspect } from '../../src/secret/state.ts';
-import { DAY, MINUTE, YEAR } from '../../src/time.ts';
 import { secret } from '../support/objects.ts';
 import { certify, makeCa, makeServer } from '../support/openssl.ts';
 

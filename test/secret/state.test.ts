@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { DAY } from '../../src/common/time.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
 import { whyUnusable } from '../../src/secret/checks.ts';
 import { replaced } from '../../src/secret/edit.ts';
 import { decide } from '../../src/secret/plan.ts';
 import { inspect } from '../../src/secret/state.ts';
-import { DAY } from '../../src/time.ts';
 import { secret } from '../support/objects.ts';
 import { foreignValues, goValues, makeCa, makeServer, openssl } from '../support/openssl.ts';
 import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';

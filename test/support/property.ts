@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Failure } from '../../src/failure.ts';
+import { Failure } from '../../src/common/failure.ts';
 
 export const SEEDED = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
 

@@ -1,0 +1,104 @@
+// What each refusal of the API server means, in a sentence and a next step.
+
+import { Failure } from '../../common/failure.ts';
+import { textAt } from '../../common/json.ts';
+import { SECOND } from '../../common/time.ts';
+import { KINDS } from '../../kube/kinds.ts';
+import { nameOf, type Ref } from '../../kube/objects.ts';
+import type { Connection } from './connection.ts';
+import type { Reply } from './transport.ts';
+
+export interface Call {
+  verb: 'get' | 'list' | 'create' | 'update' | 'patch' | 'delete';
+  ref: Ref;
+}
+
+const LONGEST_QUOTE = 600;
+
+export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, connection: Connection): Failure {
+  const { status } = reply;
+  // Only the API server's own words are quoted: a proxy's error page may echo the request.
+  const message = textAt(answer, 'kind') === 'Status' ? textAt(answer, 'message') : undefined;
+  const said = message ? `: ${quote(message, connection)}` : '';
+  const object = verb === 'list' ? `${ref.kind}s` : nameOf(ref);
+
+  if (status === 429 || status === 408 || status >= 500) {
+    const remedy = message?.includes('failed calling webhook')
+      ? 'That webhook is in the way: mend it, or exempt this object from it.'
+      : 'Run this again when it has recovered, or raise --timeout.';
+    const retryAfter = Number(/^\d{1,6}$/.exec(reply.headers['retry-after'] ?? '')?.[0] ?? 0) * SECOND;
+    return new Failure('unavailable', `The API server at ${connection.address} answered ${status}${said}.`, remedy, {
+      retryAfter,
+    });
+  }
+  if (status === 401) {
+    return new Failure(
+      'unauthorized',
+      `The API server at ${connection.address} does not accept the credentials of ${connection.identity} (401).`,
+      'They may have expired: sign in again, or check --kubeconfig and --context.',
+    );
+  }
+  if (message === undefined) return notKubernetes(connection, reply);
+  if (status === 403 && /cannot impersonate/.test(message)) {
+    return new Failure(
+      'unauthorized',
+      `The API server refuses the impersonation${said}.`,
+      'Check "as" in the kubeconfig.',
+    );
+  }
+  if (status === 403 && /cannot \w+ resource/.test(message)) {
+    const { group, resource } = KINDS[ref.kind];
+    const user = /User ("[^"]*")/.exec(message)?.[1] ?? connection.identity;
+    const what = `${group ? `${resource}.${group}` : resource}${ref.name && ` "${ref.name}"`}`;
+    const role = ref.namespace ? `a Role in the namespace ${ref.namespace}` : 'a ClusterRole';
+    return new Failure(
+      'denied',
+      `RBAC does not let ${user} ${verb} ${what} (403).`,
+      `Grant the verb "${verb}" on ${resource} in ${role}.`,
+    );
+  }
+  if (status === 404) return explainNotFound({ verb, ref }, answer) ?? notKubernetes(connection, reply);
+  // 410: a list took so long that its next page expired.
+  if (status === 409 || status === 410) {
+    return new Failure(
+      'conflict',
+      `Something else wrote ${object} first.`,
+      'If this goes on, find what keeps writing it.',
+    );
+  }
+  return new Failure(
+    'rejected',
+    `The API server refused to ${verb} ${object} (${status})${said}.`,
+    'Mend what it names.',
+  );
+}
+
+function explainNotFound({ verb, ref }: Call, answer: unknown): Failure | undefined {
+  if (verb === 'create' && textAt(answer, 'details', 'kind') === 'namespaces') {
+    return new Failure(
+      'input',
+      `The namespace ${ref.namespace} does not exist.`,
+      `Check --namespace, or run "kubectl create namespace ${ref.namespace}".`,
+    );
+  }
+  // Without a name it is the path that is unknown, not the object.
+  if (!textAt(answer, 'details', 'name')) return undefined;
+  return new Failure(verb === 'get' || verb === 'delete' ? 'missing' : 'conflict', `${nameOf(ref)} does not exist.`);
+}
+
+export function notKubernetes({ address }: Connection, { status }: Reply): Failure {
+  return new Failure(
+    'connection',
+    `${address} answered ${status}, and not as a Kubernetes API server would.`,
+    'Check the scheme, port and path of the server address, and any proxy on the way.',
+  );
+}
+
+/** An admission webhook may quote the Secret that it refuses, and a proxy the token. */
+function quote(message: string, connection: Connection): string {
+  const safe = connection
+    .redact(message)
+    .replace(/-----BEGIN.*/s, '[redacted]')
+    .replace(/[A-Za-z0-9+/]{64,}=*/g, '[redacted]');
+  return safe.length > LONGEST_QUOTE ? `${safe.slice(0, LONGEST_QUOTE)}...` : safe.replace(/\.$/, '');
+}

@@ -1,0 +1,130 @@
+import type { Clock } from '../../common/clock.ts';
+import { Failure, orFailure } from '../../common/failure.ts';
+import { isObject, listAt, textAt } from '../../common/json.ts';
+import type { Log } from '../../common/log.ts';
+import { retrying } from '../../common/retry.ts';
+import { SECOND } from '../../common/time.ts';
+import { apiVersionOf, KINDS } from '../../kube/kinds.ts';
+import { type KubeObject, refOf } from '../../kube/objects.ts';
+import type { Store, WriteOptions } from '../../kube/store.ts';
+import { type Call, explain, notKubernetes } from './api-errors.ts';
+import type { Connection } from './connection.ts';
+import { fromWire, toWire } from './wire.ts';
+
+/** As the Go tool's, so that ownership of the fields carries over. */
+const FIELD_MANAGER = 'kube-webhook-certgen';
+/** A hook's RBAC is created just before its pod, and may not have reached every API server. */
+const RBAC_GRACE = 3 * SECOND;
+/** CRDs can be a megabyte each. */
+const PAGE_SIZE = '25';
+const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
+
+/** `patience` is how long one request is retried before its caller hears of it and can get on with others. */
+export function apiStore(connection: Connection, run: { log: Log; clock: Clock }, patience: number): Store {
+  const { clock, log } = run;
+  let firstDenial: number | undefined;
+
+  async function attempt(call: Call, query: Record<string, string>, body: unknown): Promise<unknown> {
+    const path = `${pathOf(call)}${Object.keys(query).length > 0 ? `?${new URLSearchParams(query)}` : ''}`;
+    const type = call.verb === 'patch' ? 'application/json-patch+json' : 'application/json';
+    const reply = await connection.send(
+      METHODS[call.verb],
+      path,
+      body === undefined ? undefined : { type, text: toWire(body) },
+    );
+    log.debug(`${METHODS[call.verb]} ${path}: ${reply.status}`);
+    const answer = fromWire(reply.text);
+    if (reply.status < 200 || reply.status > 299) throw explain(call, reply, answer, connection);
+    if (!isObject(answer) || !textAt(answer, 'kind')) throw notKubernetes(connection, reply);
+    return answer;
+  }
+
+  function request(call: Call, query: Record<string, string> = {}, body?: unknown, optional = false): Promise<unknown> {
+    const start = clock.now();
+    return retrying(
+      run,
+      () => attempt(call, query, body),
+      ({ code }) => {
+        if (code === 'unavailable') {
+          // A server that has just restarted denies everyone until it has loaded the roles.
+          firstDenial = undefined;
+          return clock.now() - start < patience;
+        }
+        if (patience === 0 || !(code === 'unauthorized' || (code === 'denied' && !optional))) return false;
+        // One allowance for the run: a hundred denied targets must not take three seconds each.
+        firstDenial ??= clock.now();
+        return clock.now() - firstDenial < RBAC_GRACE;
+      },
+    );
+  }
+
+  async function write(
+    verb: Call['verb'],
+    object: KubeObject,
+    body: unknown,
+    options: WriteOptions = {},
+  ): Promise<KubeObject> {
+    const query = { fieldManager: FIELD_MANAGER, ...(options.trial && { dryRun: 'All' }) };
+    return (await request({ verb, ref: refOf(object) }, query, body, options.optional)) as KubeObject;
+  }
+
+  return {
+    async get(ref) {
+      const found = await orFailure(request({ verb: 'get', ref }), 'missing');
+      return found instanceof Failure ? undefined : (found as KubeObject);
+    },
+
+    async list(kind, wanted) {
+      const found: KubeObject[] = [];
+      let next: string | undefined;
+      do {
+        const page = await request(
+          { verb: 'list', ref: { kind, name: '' } },
+          { limit: PAGE_SIZE, ...(next && { continue: next }) },
+        );
+        // The items of a list come without their kind.
+        const items = listAt(page, 'items').map((item) => ({
+          apiVersion: apiVersionOf(kind),
+          ...(item as KubeObject),
+          kind,
+        }));
+        found.push(...items.filter(wanted));
+        next = textAt(page, 'metadata', 'continue');
+      } while (next);
+      return found;
+    },
+
+    create: (object, options) => write('create', object, object, options),
+
+    update: (before, after, options) =>
+      options?.jsonPatch
+        ? write('patch', before, jsonPatch(before, after), options)
+        : write('update', before, after, options),
+
+    async delete(object, options) {
+      const { uid, resourceVersion } = object.metadata;
+      const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
+      // If it is gone already, the reply to an earlier try was lost.
+      await orFailure(request({ verb: 'delete', ref: refOf(object) }, {}, body, options?.optional), 'missing');
+    },
+  };
+}
+
+function pathOf({ verb, ref: { kind, name, namespace } }: Call): string {
+  const { group, resource } = KINDS[kind];
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  const item = verb === 'create' || verb === 'list' ? '' : `/${encodeURIComponent(name)}`;
+  return `${group ? '/apis' : '/api'}/${apiVersionOf(kind)}${scope}/${resource}${item}`;
+}
+
+/**
+ * Whole top-level fields, guarded by the resourceVersion. A deeper path may not exist after a concurrent edit, and the
+ * server would then answer 422, not 409.
+ */
+function jsonPatch(before: KubeObject, after: KubeObject): unknown[] {
+  const changed = Object.keys(after).filter((field) => after[field] !== before[field]);
+  return [
+    { op: 'replace', path: '/metadata/resourceVersion', value: before.metadata.resourceVersion },
+    ...changed.map((field) => ({ op: 'add', path: `/${field}`, value: after[field] })),
+  ];
+}

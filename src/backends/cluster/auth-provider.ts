@@ -1,0 +1,104 @@
+// The `auth-provider` entries of older kubeconfigs, through client-node's authenticators.
+import { writeFileSync } from 'node:fs';
+import type { RequestOptions } from 'node:https';
+import type { User } from '@kubernetes/client-node';
+import { AzureAuth } from '@kubernetes/client-node/dist/azure_auth.js';
+import { GoogleCloudPlatformAuth } from '@kubernetes/client-node/dist/gcp_auth.js';
+import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
+import { Failure } from '../../common/failure.ts';
+import { readBytes } from '../../common/files.ts';
+import { type JsonObject, listAt, objectAt, parseJson, textAt, withValue } from '../../common/json.ts';
+import { SECOND } from '../../common/time.ts';
+import { rewrite } from '../files/yaml/edit.ts';
+import { parseDocument } from '../files/yaml/read.ts';
+import { decodeText, splitDocuments } from '../files/yaml/source.ts';
+import { type Access, dataOrFile, type Environment } from './access.ts';
+import { basic } from './credentials.ts';
+import { Transport } from './transport.ts';
+
+const ISSUER_PATIENCE = 20 * SECOND;
+
+export async function providerAuthorization(access: Access, env: Environment, signal: AbortSignal): Promise<string> {
+  const name = textAt(access.user, 'auth-provider', 'name');
+  const config = objectAt(access.user, 'auth-provider', 'config');
+  const user: User = { name: access.identity, authProvider: { name, config } };
+  const headers: Record<string, string> = {};
+  const request: RequestOptions = { headers };
+  try {
+    if (name === 'oidc') {
+      // An id-token that cannot be read counts as expired, which is what a missing one should mean too.
+      config['id-token'] ||= 'none';
+      // client-node's own refresh fails before it sends anything, and would not save the new tokens.
+      await new OpenIDConnectAuth().applyAuthentication(user, request, {
+        refresh: () => refresh(access, config, env, signal),
+      });
+    } else {
+      await [new GoogleCloudPlatformAuth(), new AzureAuth()]
+        .find((auth) => auth.isAuthProvider(user))
+        ?.applyAuthentication(user, request);
+    }
+  } catch (error) {
+    // The libraries' messages may quote a token.
+    if (error instanceof Failure) throw error;
+  }
+  if (headers.Authorization) return headers.Authorization;
+  throw new Failure(
+    'input',
+    `The auth-provider "${name}" of ${access.identity} gave no token.`,
+    'Sign in again, and check with kubectl.',
+  );
+}
+
+interface Tokens {
+  id_token: string;
+  refresh_token: string;
+  expires_at: number;
+}
+
+async function refresh(access: Access, config: JsonObject, env: Environment, signal: AbortSignal): Promise<Tokens> {
+  const ca = dataOrFile(config, 'idp-certificate-authority');
+  const ask = async (address: string, headers = {}, body?: string): Promise<unknown> => {
+    const url = new URL(address);
+    const transport = new Transport(url, { ca }, env, signal);
+    const request = { method: body ? 'POST' : 'GET', path: url.pathname + url.search, headers, body };
+    return parseJson((await transport.send(request, ISSUER_PATIENCE)).text);
+  };
+  const field = (name: string): string => textAt(config, name) ?? '';
+  const provider = await ask(`${field('idp-issuer-url').replace(/\/$/, '')}/.well-known/openid-configuration`);
+  const form = { grant_type: 'refresh_token', refresh_token: field('refresh-token') };
+  const type = { 'Content-Type': 'application/x-www-form-urlencoded' };
+  const endpoint = textAt(provider, 'token_endpoint') ?? '';
+
+  // Issuers differ on where the client's credentials go. Go's OAuth library tries these two, in this order.
+  const client = {
+    client_id: field('client-id'),
+    ...(field('client-secret') && { client_secret: field('client-secret') }),
+  };
+  const Authorization = basic(encodeURIComponent(client.client_id), encodeURIComponent(field('client-secret')));
+  let answer = await ask(endpoint, { ...type, Authorization }, `${new URLSearchParams(form)}`);
+  if (!textAt(answer, 'id_token')) answer = await ask(endpoint, type, `${new URLSearchParams({ ...form, ...client })}`);
+
+  const idToken = textAt(answer, 'id_token');
+  if (!idToken)
+    throw new Failure('input', `The OIDC issuer did not renew the token of ${access.identity}.`, 'Sign in again.');
+  const refreshToken = textAt(answer, 'refresh_token') ?? form.refresh_token;
+  await save(access, { 'id-token': idToken, 'refresh-token': refreshToken });
+  return { id_token: idToken, refresh_token: refreshToken, expires_at: 0 };
+}
+
+/** As kubectl does. A refresh token may work only once, so the user would be signed out if the next were not kept. */
+async function save({ userSource }: Access, tokens: Record<string, string>): Promise<void> {
+  if (!userSource) return;
+  const texts: string[] = [];
+  for (const source of splitDocuments(userSource.file, decodeText(readBytes(userSource.file)))) {
+    const { value } = await parseDocument(source);
+    const index = listAt(value, 'users').findIndex((user) => textAt(user, 'name') === userSource.name);
+    const path = ['users', index, 'user', 'auth-provider', 'config'];
+    texts.push(
+      index < 0
+        ? source.text
+        : await rewrite(source, () => withValue(value, path, { ...objectAt(value, ...path), ...tokens })),
+    );
+  }
+  writeFileSync(userSource.file, texts.join(''));
+}

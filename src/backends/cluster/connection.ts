@@ -1,0 +1,101 @@
+import { Failure } from '../../common/failure.ts';
+import { textAt } from '../../common/json.ts';
+import { VERSION } from '../../common/version.ts';
+import { type Access, dataOrFile, type Environment } from './access.ts';
+import { type Credentials, impersonationHeaders, signIn } from './credentials.ts';
+import { type Reply, Stall, Transport } from './transport.ts';
+
+/** Signed-in requests to the API server. One try per request. */
+export interface Connection {
+  address: string;
+  identity: string;
+  send(method: string, path: string, body?: { type: string; text: string }): Promise<Reply>;
+  /** The text without this connection's tokens. */
+  redact(text: string): string;
+}
+
+interface Session {
+  transport: Transport;
+  authorization: string | undefined;
+}
+
+/** A request that is silent for `patience` is given up. */
+export function connect(access: Access, env: Environment, signal: AbortSignal, patience: number): Connection {
+  const { cluster, user } = access;
+  const route = {
+    ca: dataOrFile(cluster, 'certificate-authority'),
+    insecure: cluster['insecure-skip-tls-verify'] === true,
+    serverName: textAt(cluster, 'tls-server-name'),
+    proxyUrl: textAt(cluster, 'proxy-url'),
+  };
+  if (route.ca && route.insecure) {
+    throw new Failure(
+      'input',
+      'The kubeconfig has both a certificate-authority and insecure-skip-tls-verify.',
+      'Keep one.',
+    );
+  }
+  const secure = Boolean(route.ca || route.insecure || user['client-certificate'] || user['client-certificate-data']);
+  const server = serverUrl(textAt(cluster, 'server') ?? '', secure);
+  if (!server)
+    throw new Failure(
+      'input',
+      'The address of the API server is not an http or https URL.',
+      'Check "server" in the kubeconfig.',
+    );
+  const prefix = server.pathname.replace(/\/+$/, '');
+  const headers = {
+    Accept: 'application/json',
+    'User-Agent': `webhook-certgen/${VERSION}`,
+    ...impersonationHeaders(user),
+  };
+  const tokens = new Set<string>();
+  const longerPatience = new Map<string, number>();
+  let session: Promise<Session> | undefined;
+
+  async function open(url: URL): Promise<Session> {
+    // As kubectl, which sends no credentials in the clear.
+    const { authorization, ...client }: Credentials =
+      url.protocol === 'https:' ? await signIn(access, env, signal) : {};
+    if (authorization) tokens.add(authorization.replace(/^\w+ /, ''));
+    return { transport: new Transport(url, { ...route, ...client }, env, signal), authorization };
+  }
+
+  return {
+    address: server.origin + prefix,
+    identity: access.identity,
+    redact: (text) => [...tokens].reduce((safe, token) => (token ? safe.replaceAll(token, '[redacted]') : safe), text),
+
+    async send(method, path, body) {
+      session ??= open(server);
+      const used = session;
+      const limit = longerPatience.get(method + path) ?? patience;
+      let renew = true;
+      try {
+        const { transport, authorization } = await used;
+        renew = false;
+        const all = {
+          ...headers,
+          ...(authorization && { Authorization: authorization }),
+          ...(body && { 'Content-Type': body.type }),
+        };
+        const reply = await transport.send({ method, path: prefix + path, headers: all, body: body?.text }, limit);
+        // A token file may have been rotated, and a plugin's token may have expired.
+        renew = reply.status === 401;
+        return reply;
+      } catch (error) {
+        // It may be slow, not stuck: an admission webhook can take 30 s.
+        if (error instanceof Stall) longerPatience.set(method + path, limit * 3);
+        throw error;
+      } finally {
+        if (renew && session === used) session = undefined;
+      }
+    },
+  };
+}
+
+/** A bare host:port is HTTPS if there is anything to secure it with. */
+export function serverUrl(address: string, secure: boolean): URL | undefined {
+  const text = address.includes('://') ? address : `${secure ? 'https' : 'http'}://${address}`;
+  return /^https?:/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+}

@@ -1,0 +1,58 @@
+import { existsSync } from 'node:fs';
+import { readBytes } from '../../common/files.ts';
+import { at, type JsonObject, listAt, objectAt, textAt } from '../../common/json.ts';
+import { type Access, dataOrFile, type Environment } from './access.ts';
+
+export interface Credentials {
+  /** The value of the Authorization header. */
+  authorization?: string | undefined;
+  cert?: Buffer | string | undefined;
+  key?: Buffer | string | undefined;
+}
+
+/** In client-go's order. What is seldom needed is loaded only then. */
+export async function signIn(access: Access, env: Environment, signal: AbortSignal): Promise<Credentials> {
+  const { user } = access;
+  const certificate = { cert: dataOrFile(user, 'client-certificate'), key: dataOrFile(user, 'client-key') };
+  const authorization = staticAuthorization(user);
+  if (authorization) return { ...certificate, authorization };
+  if (at(user, 'auth-provider')) {
+    const { providerAuthorization } = await import('./auth-provider.ts');
+    return { ...certificate, authorization: await providerAuthorization(access, env, signal) };
+  }
+  if (at(user, 'exec') && !certificate.cert) return (await import('./exec-plugin.ts')).runPlugin(access, env, signal);
+  return certificate;
+}
+
+function staticAuthorization(user: JsonObject): string | undefined {
+  const inline = textAt(user, 'token');
+  const file = textAt(user, 'tokenFile');
+  const token = file && (!inline || existsSync(file)) ? readBytes(file).toString() : inline;
+  if (token) return `Bearer ${token.trim()}`;
+  const username = textAt(user, 'username');
+  return username && basic(username, textAt(user, 'password') ?? '');
+}
+
+export function basic(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+}
+
+export function impersonationHeaders(user: JsonObject): Record<string, string[]> {
+  const extra = objectAt(user, 'as-user-extra');
+  const headers: [string, unknown[]][] = [
+    ['Impersonate-User', [user.as]],
+    ['Impersonate-Uid', [user['as-uid']]],
+    ['Impersonate-Group', listAt(user, 'as-groups')],
+    ...Object.keys(extra).map((key): [string, unknown[]] => [
+      `Impersonate-Extra-${encodeURIComponent(key)}`,
+      listAt(extra, key),
+    ]),
+  ];
+  // Node sends a header's characters as single bytes; the server reads UTF-8.
+  const asBytes = (value: unknown): string => Buffer.from(String(value)).toString('latin1');
+  return Object.fromEntries(
+    headers
+      .map(([name, values]) => [name, values.filter(Boolean).map(asBytes)] as const)
+      .filter(([, values]) => values.length > 0),
+  );
+}

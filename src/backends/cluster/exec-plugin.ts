@@ -1,0 +1,67 @@
+// client-node's runner gives a plugin no KUBERNETES_EXEC_INFO and no terminal, and cannot stop it.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { isatty } from 'node:tty';
+import { Failure, systemCode } from '../../common/failure.ts';
+import { at, type JsonObject, listAt, objectAt, parseJson, textAt } from '../../common/json.ts';
+import { type Access, dataOrFile, type Environment } from './access.ts';
+import type { Credentials } from './credentials.ts';
+
+export async function runPlugin(
+  { user, cluster }: Access,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<Credentials> {
+  const exec = objectAt(user, 'exec');
+  const command = textAt(exec, 'command');
+  const fail = (what: string, remedy = 'Check that kubectl can sign in with this kubeconfig.'): Failure =>
+    new Failure('input', `The kubeconfig's credential plugin ${command ? `${command} ` : ''}${what}.`, remedy);
+  if (!command) throw fail('has no command');
+  const interactive = exec.interactiveMode !== 'Never' && isatty(0);
+  if (exec.interactiveMode === 'Always' && !interactive) throw fail('needs a terminal', 'Run this from one.');
+
+  const spec = { interactive, cluster: exec.provideClusterInfo === true ? clusterInfo(cluster) : undefined };
+  const variables = listAt(exec, 'env').map((variable) => [
+    textAt(variable, 'name'),
+    String(at(variable, 'value') ?? ''),
+  ]);
+  const child = spawn(command, listAt(exec, 'args').map(String), {
+    env: {
+      ...env,
+      ...Object.fromEntries(variables),
+      KUBERNETES_EXEC_INFO: JSON.stringify({ kind: 'ExecCredential', apiVersion: exec.apiVersion, spec }),
+    },
+    // A plugin talks to the user on stderr, for instance to show a sign-in link.
+    stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
+    signal,
+  });
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]).catch((error: unknown) => {
+    signal.throwIfAborted();
+    throw fail(
+      `cannot be started (${systemCode(error)})`,
+      textAt(exec, 'installHint') ?? 'Install it, or put it on PATH.',
+    );
+  });
+  if (code !== 0) throw fail(code === null ? 'was killed' : `ended with status ${code}`);
+
+  const status = at(parseJson(output), 'status');
+  const token = textAt(status, 'token');
+  const cert = textAt(status, 'clientCertificateData');
+  if (!token && !cert) throw fail('printed no ExecCredential with a token or a certificate');
+  return { authorization: token && `Bearer ${token}`, cert, key: textAt(status, 'clientKeyData') };
+}
+
+function clusterInfo(cluster: JsonObject): JsonObject {
+  const extension = listAt(cluster, 'extensions').find(
+    (item) => textAt(item, 'name') === 'client.authentication.k8s.io/exec',
+  );
+  return {
+    server: cluster.server,
+    'tls-server-name': cluster['tls-server-name'],
+    'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'],
+    'certificate-authority-data': dataOrFile(cluster, 'certificate-authority')?.toString('base64'),
+    'proxy-url': cluster['proxy-url'],
+    config: at(extension, 'extension') ?? null,
+  };
+}

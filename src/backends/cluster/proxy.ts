@@ -1,0 +1,56 @@
+// Which proxy a request takes, by the rules of Go's HTTP client.
+import { BlockList } from 'node:net';
+import { Failure } from '../../common/failure.ts';
+import { canonicalHost, hostOf, isAddress } from '../../pki/hosts.ts';
+import type { Environment } from './access.ts';
+
+const SCHEMES = ['http:', 'https:', 'socks5:', 'socks5h:'];
+
+export function portOf(url: URL): number {
+  return Number(url.port) || ({ 'https:': 443, 'http:': 80 }[url.protocol] ?? 1080);
+}
+
+/** `configured` is a kubeconfig's proxy-url, which beats the environment and has no exceptions. */
+export function proxyFor(server: URL, configured: string | undefined, env: Environment): URL | undefined {
+  const variable = (name: string): string | undefined => env[name] || env[name.toLowerCase()];
+  const name = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
+  const address = configured ?? variable(name);
+  if (!address || (!configured && goesDirect(server, variable('NO_PROXY') ?? ''))) return undefined;
+
+  const text = address.includes('://') ? address : `http://${address}`;
+  if (URL.canParse(text) && SCHEMES.includes(new URL(text).protocol)) return new URL(text);
+  // Not quoted: it may hold a password.
+  throw new Failure(
+    'input',
+    `${configured ? "The kubeconfig's proxy-url" : name} is not an http, https or socks5 URL.`,
+    'Correct or remove it.',
+  );
+}
+
+function goesDirect(server: URL, noProxy: string): boolean {
+  const host = hostOf(server);
+  if (host === 'localhost' || host === '::1' || (isAddress(host) && host.startsWith('127.'))) return true;
+  return noProxy.split(',').some((rule) => matches(rule.trim().toLowerCase(), host, portOf(server)));
+}
+
+function matches(rule: string, host: string, port: number): boolean {
+  if (rule === '*') return true;
+  if (rule.includes('/')) return inSubnet(rule, host);
+  const [, name = rule, rulePort] = /^(\[.*\]|[^:]*):(\d+)$/.exec(rule) ?? [];
+  if (name === '' || (rulePort && Number(rulePort) !== port)) return false;
+  if (isAddress(host)) return canonicalHost(name) === host;
+  // "example.com" takes in its subdomains; ".example.com" and "*.example.com" mean only those.
+  const suffix = name.replace(/^\*\./, '.');
+  return suffix.startsWith('.') ? host.endsWith(suffix) : host === suffix || host.endsWith(`.${suffix}`);
+}
+
+function inSubnet(rule: string, host: string): boolean {
+  const [, network = '', bits] = /^(.*)\/(\d{1,3})$/.exec(rule) ?? [];
+  const address = canonicalHost(network);
+  const family = host.includes(':') ? 'ipv6' : 'ipv4';
+  if (!address || !isAddress(address) || !isAddress(host) || address.includes(':') !== host.includes(':')) return false;
+  if (Number(bits) > (family === 'ipv6' ? 128 : 32)) return false;
+  const subnet = new BlockList();
+  subnet.addSubnet(address, Number(bits), family);
+  return subnet.check(host, family);
+}

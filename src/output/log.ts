@@ -1,0 +1,127 @@
+import { unicodeEscape } from '../common/json.ts';
+import { SECOND } from '../common/time.ts';
+import type { Details, OutcomeLog, Verb } from '../rotation/run.ts';
+
+export const LOG_LEVELS = ['panic', 'fatal', 'error', 'warn', 'warning', 'info', 'debug', 'trace'] as const;
+type Level = 'error' | 'warning' | 'info' | 'debug';
+
+// No level hides why a run failed.
+const RANKS: Record<(typeof LOG_LEVELS)[number], number> = {
+  panic: 0,
+  fatal: 0,
+  error: 0,
+  warn: 1,
+  warning: 1,
+  info: 2,
+  debug: 3,
+  trace: 3,
+};
+const PREFIXES: Record<Level, string> = { error: 'Error: ', warning: 'Warning: ', info: '', debug: 'debug: ' };
+const PAST: Record<Verb, string> = {
+  create: 'Created',
+  recreate: 'Recreated',
+  replace: 'Replaced',
+  update: 'Updated',
+  stage: 'Staged',
+  promote: 'Promoted',
+  discard: 'Discarded',
+  drop: 'Dropped',
+  patch: 'Patched',
+  write: 'Wrote',
+};
+const CLEAR_LINE = '\r\x1b[K';
+
+export interface LogOptions {
+  level: keyof typeof RANKS;
+  json: boolean;
+  dryRun: boolean;
+  write(text: string): void;
+  /** Of the terminal, if there is one. */
+  columns: number | undefined;
+}
+
+/** Names and messages come from users and servers, and must not forge a line or steer a terminal. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
+}
+
+export function createLog({
+  level: threshold,
+  json,
+  dryRun,
+  write,
+  columns,
+}: LogOptions): OutcomeLog & { close(): void } {
+  const said = new Set<string>();
+  const reported = new Set<string>();
+  const progress = columns && !json && RANKS[threshold] >= RANKS.info ? progressLine(write, columns) : undefined;
+
+  function emit(level: Level, message: string, details: Details = {}, facts: object = {}): void {
+    if (RANKS[level] > RANKS[threshold]) return;
+    const given = Object.entries(details).filter(([, value]) => value !== undefined);
+    const lines = [PREFIXES[level] + message, ...given.filter(([key]) => key !== 'reason').map(detailLine)];
+    const text = lines.map((line) => `${printable(line)}\n`).join('');
+    if (level !== 'debug' && said.has(text)) return;
+    said.add(text);
+    progress?.clear();
+    write(
+      json
+        ? `${JSON.stringify({ time: new Date().toISOString(), level, msg: message, ...facts, ...details })}\n`
+        : text,
+    );
+  }
+
+  return {
+    debug: (message) => emit('debug', message),
+    info: (message) => emit('info', message),
+    warn: (message) => emit('warning', message),
+    error: (message) => emit('error', message),
+    changed(object, verb, what, details) {
+      reported.add(object);
+      emit('info', `${dryRun ? `Would ${verb}` : PAST[verb]} ${what}`, details, {
+        object,
+        action: verb,
+        ...(dryRun && { dryRun }),
+      });
+    },
+    unchanged(object, message, details) {
+      if (!reported.has(object)) emit('info', message, details, { object, action: 'none' });
+      reported.add(object);
+    },
+    progress: (activity) => progress?.show(activity),
+    close: () => progress?.stop(),
+  };
+}
+
+function detailLine([key, value]: [string, Details[string]]): string {
+  const label = `${key.replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`)}:`;
+  return `  ${label.padEnd(9)} ${[value].flat().join(', ')}`;
+}
+
+function progressLine(
+  write: (text: string) => void,
+  columns: number,
+): { show(activity: string): void; clear(): void; stop(): void } {
+  let activity = 'Working';
+  let visible = false;
+  const timer = setInterval(() => {
+    const seconds = Math.floor(performance.now() / SECOND);
+    if (seconds < 1) return;
+    write(CLEAR_LINE + printable(`[${seconds}s] ${activity}`).slice(0, columns - 1));
+    visible = true;
+  }, 200).unref();
+  const clear = (): void => {
+    if (visible) write(CLEAR_LINE);
+    visible = false;
+  };
+  return {
+    show(next) {
+      activity = next;
+    },
+    clear,
+    stop() {
+      clearInterval(timer);
+      clear();
+    },
+  };
+}

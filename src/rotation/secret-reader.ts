@@ -1,0 +1,40 @@
+import type { KubeObject, Ref } from '../kube/objects.ts';
+import type { Store } from '../kube/store.ts';
+import type { Layout } from '../secret/layout.ts';
+import { inspect, type Pair, type SecretState } from '../secret/state.ts';
+
+export interface SecretOptions {
+  ref: Ref & { namespace: string };
+  /** The key names that flags gave. */
+  asked: Layout;
+}
+
+/** Reads the Secret for one run, and remembers how the run first found it. */
+export class SecretReader {
+  #first: { state: SecretState | undefined } | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly options: SecretOptions,
+  ) {}
+
+  async read(): Promise<SecretState | undefined> {
+    const secret = await this.store.get(this.options.ref);
+    const state = secret && this.inspect(secret);
+    this.#first ??= { state };
+    return state;
+  }
+
+  inspect(secret: KubeObject): SecretState {
+    return inspect(secret, this.options.asked);
+  }
+
+  get first(): SecretState | undefined {
+    return this.#first?.state;
+  }
+
+  /** Whether the pair was made since the first read: by this run, even if the reply was lost, or by one beside it. */
+  isNew(pair: Pair | undefined): boolean {
+    return pair !== undefined && pair.cert !== this.first?.live.cert && pair.cert !== this.first?.staged?.cert;
+  }
+}
