@@ -1,27 +1,42 @@
 // Wires a command to its store and runs it.
+
+import { prepareCertDir } from '../backends/cert-dir.ts';
 import { findAccess, noAccess } from '../backends/cluster/access.ts';
 import { apiStore } from '../backends/cluster/api-store.ts';
 import { connect } from '../backends/cluster/connection.ts';
 import { overlay } from '../backends/overlay.ts';
-import { prepareCertDir, writeCertDir } from '../commands/cert-dir.ts';
+import { selectCallers } from '../commands/callers.ts';
+import { writeCertDir } from '../commands/cert-dir.ts';
 import { create } from '../commands/create.ts';
 import { ensure } from '../commands/ensure.ts';
 import { patch } from '../commands/patch.ts';
 import type { StatusOptions } from '../commands/status.ts';
 import type { Log } from '../common/log.ts';
 import { SECOND } from '../common/time.ts';
-import { isEmpty, selectCallers } from '../inspect/read-targets.ts';
 import type { Store } from '../kube/store.ts';
+import type { OutcomeLog } from '../output/log.ts';
 import { printable } from '../output/log.ts';
-import type { OutcomeLog, Run } from '../rotation/run.ts';
+import type { Invocation } from '../output/remedies.ts';
+import { remediesFor } from '../output/remedies.ts';
+import { createReporter } from '../output/reporter.ts';
+import type { Run } from '../rotation/run.ts';
+import { isEmpty } from '../targets/selection.ts';
 import type { CommandName } from './commands.ts';
 import type { Deadline } from './deadline.ts';
 import type { Flags, Typed } from './flags.ts';
-import { createOptions, manifestsOptions, patchOptions, selectionOf, statusOptions, timeoutOf } from './options.ts';
+import {
+  createOptions,
+  invocationOf,
+  manifestsOptions,
+  patchOptions,
+  selectionOf,
+  statusOptions,
+  timeoutOf,
+} from './options.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, unhealthy: 3 } as const;
 
-export interface Outcome {
+export interface Result {
   exit: number;
   /** For stdout. Held back until here, so that a failure prints nothing. */
   output: string[];
@@ -39,7 +54,7 @@ export async function execute(
   typed: Typed,
   log: OutcomeLog,
   deadline: Deadline,
-): Promise<Outcome> {
+): Promise<Result> {
   if (command === 'manifests') {
     const { renderManifests } = await import('../render/manifests.ts');
     return { exit: EXIT.done, output: [renderManifests(manifestsOptions(flags, typed))] };
@@ -50,13 +65,15 @@ export async function execute(
   const { store, namespace, print } = await (offline
     ? openFiles(flags, log)
     : openCluster(command, flags, log, deadline));
-  const run: Run = { store: dryRun ? overlay(store) : store, log, clock: deadline, dryRun, offline };
-  const named = selectionOf(flags);
+  const invocation = invocationOf(flags, typed, namespace);
+  const reporter = createReporter(log, invocation);
+  const run: Run = { store: dryRun ? overlay(store) : store, log, clock: deadline, dryRun, offline, ...reporter };
+  const named = selectionOf(flags, namespace);
   const selection =
     offline && command !== 'create' && isEmpty(named)
       ? await selectCallers(run, namespace, command === 'status')
       : named;
-  if (command === 'status') return report(run, flags, statusOptions(flags, typed, namespace, selection));
+  if (command === 'status') return report(run, flags, invocation, statusOptions(flags, namespace, selection));
 
   const directory = flags['cert-dir'];
   if (directory && !dryRun) prepareCertDir(directory);
@@ -90,13 +107,17 @@ async function openFiles(flags: Flags, log: Log): Promise<Backend> {
   return { ...(await openManifests(flags.filename, namespace, log)), namespace };
 }
 
-async function report(run: Run, { output }: Flags, options: StatusOptions): Promise<Outcome> {
-  const [{ status }, { reportLines }] = await Promise.all([
+async function report(run: Run, { output }: Flags, invocation: Invocation, options: StatusOptions): Promise<Result> {
+  const [{ status }, { statusJson, statusLines }] = await Promise.all([
     import('../commands/status.ts'),
-    import('../status/report.ts'),
+    import('../output/status.ts'),
   ]);
   const result = await status(run, options);
-  const lines = output === 'json' ? [JSON.stringify(result, null, 2)] : reportLines(result).map(printable);
+  const remedies = remediesFor(invocation, result.secret, options.policy);
+  const lines =
+    output === 'json'
+      ? [JSON.stringify(statusJson(result, remedies), null, 2)]
+      : statusLines(result, remedies).map(printable);
   const incomplete = result.findings.some(({ code }) => code === 'unreadable');
   return {
     exit: incomplete ? EXIT.failed : result.healthy ? EXIT.done : EXIT.unhealthy,

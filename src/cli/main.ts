@@ -1,10 +1,10 @@
 import { isatty } from 'node:tty';
 import { Failure, isFailure, messageOf, systemCode } from '../common/failure.ts';
 import { VERSION } from '../common/version.ts';
+import type { OutcomeLog } from '../output/log.ts';
 import { createLog, LOG_LEVELS, type LogOptions } from '../output/log.ts';
-import type { OutcomeLog } from '../rotation/run.ts';
 import { startDeadline } from './deadline.ts';
-import { EXIT, execute, type Outcome } from './execute.ts';
+import { EXIT, execute, type Result } from './execute.ts';
 import { readFlags } from './flags.ts';
 import { checkUsage, timeoutOf } from './options.ts';
 import { normalise, parse } from './parse.ts';
@@ -30,10 +30,10 @@ export async function main(argv: string[]): Promise<never> {
   process.exit(exit);
 }
 
-async function dispatch(argv: string[], log: OutcomeLog): Promise<Outcome> {
-  const invocation = parse(argv);
-  if ('help' in invocation) return { exit: EXIT.done, output: [invocation.help] };
-  const { command, typed } = invocation;
+async function dispatch(argv: string[], log: OutcomeLog): Promise<Result> {
+  const commandLine = parse(argv);
+  if ('help' in commandLine) return { exit: EXIT.done, output: [commandLine.help] };
+  const { command, typed } = commandLine;
   const flags = readFlags(typed);
   if (command === 'version') return { exit: EXIT.done, output: [`webhook-certgen ${VERSION}\n`] };
   checkUsage(command, flags);

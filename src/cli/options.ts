@@ -1,16 +1,19 @@
 // From flags to each command's options: the defaults, and the rules that tie one flag to another.
-import type { CreateOptions } from '../commands/create.ts';
-import type { PatchOptions } from '../commands/round.ts';
+
 import type { StatusOptions } from '../commands/status.ts';
 import { Failure } from '../common/failure.ts';
 import { SECOND } from '../common/time.ts';
-import { isEmpty, type Selection, type TargetRef } from '../inspect/read-targets.ts';
 import type { TargetKind } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
+import { keyClash, renewBeforeTooLong } from '../output/obstacles.ts';
+import type { Invocation } from '../output/remedies.ts';
 import type { ManifestsOptions } from '../render/manifests.ts';
+import type { CreateOptions } from '../rotation/issue.ts';
+import type { PatchOptions } from '../rotation/round.ts';
 import type { SecretOptions } from '../rotation/secret-reader.ts';
-import { checkRenewBefore } from '../secret/checks.ts';
-import { checkLayout, type Layout, perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
+import { clashingKey, type Layout, perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
+import { withServiceIn } from '../targets/conversion.ts';
+import { isEmpty, type Selection, type TargetRef } from '../targets/selection.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
 import { asArguments, type FlagName, type Flags, namesOf, TARGETS, type Typed } from './flags.ts';
 
@@ -51,8 +54,10 @@ export function checkUsage(command: CommandName, flags: Flags): void {
   ];
   const broken = rules.find(([isBroken]) => isBroken);
   if (broken) throw new Failure('usage', broken[1]);
-  checkLayout(askedKeys(flags));
-  if (flags.validity) checkRenewBefore({ hosts: [], renewBefore: flags['renew-before'] }, flags.validity);
+  const key = clashingKey(askedKeys(flags));
+  if (key !== undefined) throw new Failure('usage', ...keyClash(key));
+  const { validity, 'renew-before': renewBefore = 0 } = flags;
+  if (validity && renewBefore >= validity) throw new Failure('usage', ...renewBeforeTooLong(renewBefore, validity));
 }
 
 function askedKeys(flags: Flags): Layout {
@@ -62,14 +67,16 @@ function askedKeys(flags: Flags): Layout {
   });
 }
 
-export function selectionOf(flags: Flags): Selection {
+export function selectionOf(flags: Flags, namespace = 'default'): Selection {
   const refs = (kind: TargetKind, ...lists: string[][]): TargetRef[] => lists.flat().map((name) => ({ kind, name }));
   const both = (wanted = true): string[] => (wanted ? flags['webhook-name'] : []);
   const all = [
     ...refs('ValidatingWebhookConfiguration', both(flags['patch-validating']), flags['validating-name']),
     ...refs('MutatingWebhookConfiguration', both(flags['patch-mutating']), flags['mutating-name']),
     ...refs('APIService', flags['apiservice-name']),
-    ...flags.crds,
+    ...flags.crds.map((crd) =>
+      crd.conversion ? { ...crd, conversion: withServiceIn(crd.conversion, namespace) } : crd,
+    ),
   ];
   const named = new Map<string, TargetRef>();
   for (const ref of all) named.set(nameOf(ref), { ...named.get(nameOf(ref)), ...ref });
@@ -114,7 +121,7 @@ export function patchOptions(
   };
 }
 
-export function statusOptions(flags: Flags, typed: Typed, namespace: string, selection: Selection): StatusOptions {
+export function invocationOf(flags: Flags, typed: Typed, namespace: string): Invocation {
   const where: FlagName[] = [
     'secret-name',
     'secret-type',
@@ -127,15 +134,19 @@ export function statusOptions(flags: Flags, typed: Typed, namespace: string, sel
     'filename',
   ];
   return {
+    offline: flags.filename.length > 0,
+    secretFlags: [`--namespace=${namespace}`, ...asArguments(typed, where)],
+    targetFlags: asArguments(typed, namesOf(TARGETS)),
+  };
+}
+
+export function statusOptions(flags: Flags, namespace: string, selection: Selection): StatusOptions {
+  return {
     ...secretOptions(flags, namespace),
     selection,
     policy: { hosts: flags.host, renewBefore: flags['renew-before'] },
     probe: flags.probe,
     probeTimeout: Math.min(5 * SECOND, timeoutOf(flags) / 4),
-    flags: {
-      secret: [`--namespace=${namespace}`, ...asArguments(typed, where)],
-      targets: asArguments(typed, namesOf(TARGETS)),
-    },
   };
 }
 

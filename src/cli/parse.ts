@@ -5,7 +5,7 @@ import { COMMANDS, type CommandName } from './commands.ts';
 import { COMMON, FLAGS, type Flag, type FlagName, namesOf, type Typed } from './flags.ts';
 import { parseBoolean } from './readers.ts';
 
-export type Invocation = { command: CommandName; typed: Typed } | { help: string };
+export type CommandLine = { command: CommandName; typed: Typed } | { help: string };
 
 const PROGRAM = 'webhook-certgen';
 const flagOf = (name: FlagName): Flag => FLAGS[name];
@@ -48,11 +48,11 @@ export function normalise(argv: readonly string[]): { words: string[]; flags: st
   return { words, flags, stray };
 }
 
-export function parse(argv: readonly string[]): Invocation {
+export function parse(argv: readonly string[]): CommandLine {
   const { words, flags, stray } = normalise(argv);
   if (stray) throw stray;
   let help = '';
-  let invocation: Invocation | undefined;
+  let commandLine: CommandLine | undefined;
   const program = new Command(PROGRAM)
     .description('Makes, injects and renews the TLS certificates of Kubernetes webhooks.')
     .version(`${PROGRAM} ${VERSION}`, '--version', 'Print the version.')
@@ -76,7 +76,7 @@ export function parse(argv: readonly string[]): Invocation {
     const typed: Typed = {};
     const subcommand = program.command(command).description(summary).addHelpText('before', examples(own));
     subcommand.action(() => {
-      invocation = { command, typed };
+      commandLine = { command, typed };
     });
     // Only the command in hand needs its flags.
     for (const name of words.includes(command) ? names : []) {
@@ -99,7 +99,7 @@ export function parse(argv: readonly string[]): Invocation {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode !== 0) throw usageFailure(error, words);
   }
-  return invocation ?? { help };
+  return commandLine ?? { help };
 }
 
 function examples(lines: string[]): string {

@@ -2,10 +2,10 @@
 import { serverUrl } from '../backends/cluster/connection.ts';
 import { Failure } from '../common/failure.ts';
 import { at, isObject, listAt, parseJson, textAt } from '../common/json.ts';
-import type { TargetRef } from '../inspect/read-targets.ts';
 import { isKeyName } from '../kube/secret-data.ts';
 import { type Address, canonicalHost, parseHostPort } from '../pki/hosts.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
+import type { TargetRef } from '../targets/selection.ts';
 import { invalid, items, matching, type Parser, type Reader } from './readers.ts';
 
 const LABEL = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;

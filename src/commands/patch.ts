@@ -1,10 +1,19 @@
-import type { Run } from '../rotation/run.ts';
-import { untilDone } from '../rotation/run.ts';
+import { type PatchOptions, round } from '../rotation/round.ts';
+import { type Run, untilDone } from '../rotation/run.ts';
 import { SecretReader } from '../rotation/secret-reader.ts';
+import { combined, readSelected } from '../rotation/selected.ts';
 import type { SecretState } from '../secret/state.ts';
-import { type PatchOptions, round } from './round.ts';
 
 export function patch(run: Run, options: PatchOptions): Promise<SecretState> {
-  const reader = new SecretReader(run.store, options);
-  return untilDone(run, () => round(run, options, reader, () => reader.read()));
+  const reader = new SecretReader(run, options);
+  return untilDone(run, async () => {
+    const selected = await readSelected(run, options.selection);
+    const found = await reader.read();
+    if (!found) {
+      const missing = run.failure('missing', { type: 'secret-missing', ref: options.ref });
+      throw combined(run, [missing, ...selected.failures]);
+    }
+    const { state } = await round(run, options, reader, selected, found);
+    return state;
+  });
 }

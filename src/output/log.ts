@@ -1,6 +1,16 @@
 import { unicodeEscape } from '../common/json.ts';
+import type { Log } from '../common/log.ts';
 import { SECOND } from '../common/time.ts';
-import type { Details, OutcomeLog, Verb } from '../rotation/run.ts';
+
+export type Details = Record<string, string | string[] | undefined>;
+type Verb = keyof typeof PAST;
+
+export interface OutcomeLog extends Log {
+  /** "Created <what>", or in a dry run "Would create <what>". */
+  changed(object: string, verb: Verb, what: string, details?: Details): void;
+  /** Left unsaid if the run has already reported on the object. */
+  unchanged(object: string, message: string, details?: Details): void;
+}
 
 export const LOG_LEVELS = ['panic', 'fatal', 'error', 'warn', 'warning', 'info', 'debug', 'trace'] as const;
 type Level = 'error' | 'warning' | 'info' | 'debug';
@@ -17,7 +27,7 @@ const RANKS: Record<(typeof LOG_LEVELS)[number], number> = {
   trace: 3,
 };
 const PREFIXES: Record<Level, string> = { error: 'Error: ', warning: 'Warning: ', info: '', debug: 'debug: ' };
-const PAST: Record<Verb, string> = {
+const PAST = {
   create: 'Created',
   recreate: 'Recreated',
   replace: 'Replaced',

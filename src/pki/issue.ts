@@ -38,17 +38,17 @@ const SIGNATURE_AND_ENCIPHERMENT = der.bits(Buffer.of(0xa0), 5);
 const LONGEST_COMMON_NAME = 64;
 
 export async function issue(
-  order: CertificateRequest,
+  request: CertificateRequest,
   now: number,
   newSerial = (): Buffer => randomBytes(16),
 ): Promise<Generation> {
-  const [caKeys, leafKeys] = await Promise.all([generateKeys(order.keyType), generateKeys(order.keyType)]);
+  const [caKeys, leafKeys] = await Promise.all([generateKeys(request.keyType), generateKeys(request.keyType)]);
   const ca = describeKey(caKeys.publicKey);
   const leaf = describeKey(leafKeys.publicKey);
   // Verifiers look a CA up by subject, and a bundle holds several generations.
   const issuer = name(`webhook-certgen CA ${ca.id.toString('hex', 0, 8)}`);
   const start = now - (now % SECOND);
-  const { hash, algorithm } = signatureOf(order.keyType);
+  const { hash, algorithm } = signatureOf(request.keyType);
 
   const certify = (subject: der.Der, key: PublicKey, extensions: der.Der[]): string => {
     const body = der.sequence(
@@ -56,7 +56,7 @@ export async function issue(
       der.integer(newSerial()),
       algorithm,
       issuer,
-      der.sequence(der.time(start - BACKDATE), der.time(start + order.lifetime)),
+      der.sequence(der.time(start - BACKDATE), der.time(start + request.lifetime)),
       subject,
       key.info,
       der.explicit(
@@ -71,7 +71,7 @@ export async function issue(
     return toPem(der.encode(der.sequence(body, algorithm, der.bits(sign(hash, der.encode(body), caKeys.privateKey)))));
   };
 
-  const commonName = order.hosts.find((host) => host.length <= LONGEST_COMMON_NAME) ?? 'webhook';
+  const commonName = request.hosts.find((host) => host.length <= LONGEST_COMMON_NAME) ?? 'webhook';
   return {
     ca: certify(issuer, ca, [
       critical(OID.basicConstraints, der.sequence(der.TRUE, der.integer(Buffer.of(0)))),
@@ -79,9 +79,9 @@ export async function issue(
     ]),
     cert: certify(name(commonName), leaf, [
       critical(OID.basicConstraints, der.sequence()),
-      critical(OID.keyUsage, order.keyType.startsWith('rsa') ? SIGNATURE_AND_ENCIPHERMENT : DIGITAL_SIGNATURE),
+      critical(OID.keyUsage, request.keyType.startsWith('rsa') ? SIGNATURE_AND_ENCIPHERMENT : DIGITAL_SIGNATURE),
       extension(OID.extendedKeyUsage, der.sequence(der.oid(OID.serverAuth))),
-      extension(OID.subjectAltName, der.sequence(...order.hosts.map(alternativeName))),
+      extension(OID.subjectAltName, der.sequence(...request.hosts.map(alternativeName))),
     ]),
     key: leafKeys.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
   };

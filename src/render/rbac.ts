@@ -1,6 +1,6 @@
 import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
-import type { Selection } from '../inspect/read-targets.ts';
 import { KINDS, TARGET_KINDS } from '../kube/kinds.ts';
+import type { Selection } from '../targets/selection.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 

@@ -1,23 +1,20 @@
 import type { Clock } from '../common/clock.ts';
+import type { Failure, FailureCode } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
 import { retrying } from '../common/retry.ts';
 import type { Store } from '../kube/store.ts';
+import type { Obstacle, Outcome } from './outcomes.ts';
 
-export type Details = Record<string, string | string[] | undefined>;
-export type Verb =
-  'create' | 'recreate' | 'replace' | 'update' | 'stage' | 'promote' | 'discard' | 'drop' | 'patch' | 'write';
-
-export interface OutcomeLog extends Log {
-  /** "Created <what>", or in a dry run "Would create <what>". */
-  changed(object: string, verb: Verb, what: string, details?: Details): void;
-  /** Left unsaid if the run has already reported on the object. */
-  unchanged(object: string, message: string, details?: Details): void;
+/** Puts what happened into words. */
+export interface Reporter {
+  report(...outcomes: Outcome[]): void;
+  failure(code: FailureCode, obstacle: Obstacle): Failure;
 }
 
 /** All that a command needs from outside. */
-export interface Run {
+export interface Run extends Reporter {
   store: Store;
-  log: OutcomeLog;
+  log: Log;
   clock: Clock;
   dryRun: boolean;
   /** Manifests stand in for the cluster. */

@@ -1,7 +1,7 @@
 import type { KubeObject, Ref } from '../kube/objects.ts';
-import type { Store } from '../kube/store.ts';
-import type { Layout } from '../secret/layout.ts';
+import { clashingKey, type Layout } from '../secret/layout.ts';
 import { inspect, type Pair, type SecretState } from '../secret/state.ts';
+import type { Run } from './run.ts';
 
 export interface SecretOptions {
   ref: Ref & { namespace: string };
@@ -14,19 +14,22 @@ export class SecretReader {
   #first: { state: SecretState | undefined } | undefined;
 
   constructor(
-    private readonly store: Store,
+    private readonly run: Run,
     private readonly options: SecretOptions,
   ) {}
 
   async read(): Promise<SecretState | undefined> {
-    const secret = await this.store.get(this.options.ref);
+    const secret = await this.run.store.get(this.options.ref);
     const state = secret && this.inspect(secret);
     this.#first ??= { state };
     return state;
   }
 
   inspect(secret: KubeObject): SecretState {
-    return inspect(secret, this.options.asked);
+    const state = inspect(secret, this.options.asked);
+    const key = clashingKey(state.layout);
+    if (key !== undefined) throw this.run.failure('usage', { type: 'key-clash', key });
+    return state;
   }
 
   get first(): SecretState | undefined {

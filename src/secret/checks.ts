@@ -1,4 +1,3 @@
-import { Failure } from '../common/failure.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
@@ -144,17 +143,6 @@ export function hostsLost(live: Pair, staged: Pair, hosts: readonly string[]): s
 }
 
 /** A start in the future says more about the clocks than about the certificate. */
-export function clockSkew({ chain: [leaf] }: Pair, now: number): string | undefined {
-  if (!leaf || leaf.notBefore <= now) return undefined;
-  return `The certificate is not valid before ${formatTime(leaf.notBefore)}, which is still to come. Check this machine's clock, and that of the one that made it.`;
-}
-
-/** Otherwise every new certificate would be due at once. */
-export function checkRenewBefore({ renewBefore }: Policy, lifetime: number): void {
-  if (renewBefore === undefined || renewBefore < lifetime) return;
-  throw new Failure(
-    'usage',
-    `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
-    'Shorten it, or renew with a longer --validity.',
-  );
+export function futureStart({ chain: [leaf] }: Pair, now: number): number | undefined {
+  return leaf && leaf.notBefore > now ? leaf.notBefore : undefined;
 }

@@ -1,4 +1,3 @@
-import { Failure } from '../common/failure.ts';
 import { at, listAt, parseJson, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { isKeyName } from '../kube/secret-data.ts';
@@ -30,26 +29,17 @@ export function recordOf(secret: KubeObject): { layout: Layout; newerFormat: boo
   const version = at(record, 'version');
   const layout = perRole((role) => listAt(record, role).filter(isKeyName));
   return {
-    layout: sharedName(layout) ? perRole(() => []) : layout,
+    layout: clashingKey(layout) ? perRole(() => []) : layout,
     newerFormat: typeof version === 'number' && version > FORMAT_VERSION,
   };
 }
 
-function sharedName(layout: Layout): string | undefined {
+/** A key that would have to hold two different things. */
+export function clashingKey(layout: Layout): string | undefined {
   const taken = new Set<string>(Object.values(STAGED));
   for (const name of ROLES.flatMap((role) => [...new Set(layout[role])])) {
     if (taken.has(name)) return name;
     taken.add(name);
   }
   return undefined;
-}
-
-export function checkLayout(layout: Layout): void {
-  const clash = sharedName(layout);
-  if (clash === undefined) return;
-  throw new Failure(
-    'usage',
-    `The key "${clash}" of the Secret would have to hold two different things.`,
-    `Give --ca-name, --cert-name and --key-name each a name of its own, other than ${STAGED.cert} and ${STAGED.key}.`,
-  );
 }

@@ -1,14 +1,14 @@
 import { SECOND, YEAR } from '../common/time.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { KEY_TYPES } from '../pki/keys.ts';
-import { checkRenewBefore, hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
+import { hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
 import type { SecretState } from './state.ts';
 
 const DEFAULT_VALIDITY = 100 * YEAR;
 export const SHORTEST_VALIDITY = 10 * SECOND;
 export const LONGEST_VALIDITY = 1000 * YEAR;
 
-export interface Wish extends Policy {
+export interface IssuingPolicy extends Policy {
   /** A renewal is for `hosts` alone, not also for those of the live certificate. */
   shedHosts?: boolean;
   immediate?: boolean;
@@ -22,43 +22,42 @@ export type Plan =
   /** The live pair stays, the staged one goes. */
   | { step: 'discard'; reason: Reason }
   /** A new pair goes beside the live one, in the place of any staged one. */
-  | { step: 'stage'; reason: Reason; order: CertificateRequest }
+  | { step: 'stage'; reason: Reason; request: CertificateRequest }
   /** The staged pair becomes the live one. */
   | { step: 'promote' }
   /** A new pair is live at once. `works` says whether the old one would still do. */
-  | { step: 'replace'; reason: Reason; order: CertificateRequest; works: boolean };
+  | { step: 'replace'; reason: Reason; request: CertificateRequest; works: boolean };
 
 /** What `create` does about a Secret that it may write. */
-export function decide(state: SecretState, wish: Wish, now: number): Plan {
+export function decide(state: SecretState, policy: IssuingPolicy, now: number): Plan {
   const { live, staged, bundle } = state;
-  const order = orderFor(state, wish);
-  checkRenewBefore(wish, order.lifetime);
+  const request = requestFor(state, policy);
 
   const unusable = whyUnusable(live, bundle, now);
-  if (unusable) return { step: 'replace', reason: unusable, order, works: false };
+  if (unusable) return { step: 'replace', reason: unusable, request, works: false };
 
-  const unfit = whyStagedUnfit(state, wish, now);
-  if (staged && !unfit) return { step: wish.immediate ? 'promote' : 'keep' };
+  const unfit = whyStagedUnfit(state, policy, now);
+  if (staged && !unfit) return { step: policy.immediate ? 'promote' : 'keep' };
 
-  const reason = whyDue(live, bundle, wish, now);
+  const reason = whyDue(live, bundle, policy, now);
   if (!reason) return unfit ? { step: 'discard', reason: unfit } : { step: 'keep' };
-  return wish.immediate ? { step: 'replace', reason, order, works: true } : { step: 'stage', reason, order };
+  return policy.immediate ? { step: 'replace', reason, request, works: true } : { step: 'stage', reason, request };
 }
 
-function whyStagedUnfit({ live, staged, bundle }: SecretState, wish: Wish, now: number): Reason | undefined {
+function whyStagedUnfit({ live, staged, bundle }: SecretState, policy: IssuingPolicy, now: number): Reason | undefined {
   if (!staged) return undefined;
-  const yields = wish.yieldToStaged && hostsLost(live, staged, wish.hosts).length === 0;
-  return whyUnusable(staged, bundle, now) ?? (yields ? undefined : whyDue(staged, bundle, wish, now));
+  const yields = policy.yieldToStaged && hostsLost(live, staged, policy.hosts).length === 0;
+  return whyUnusable(staged, bundle, now) ?? (yields ? undefined : whyDue(staged, bundle, policy, now));
 }
 
 /** What the flags leave open is as in the certificate being replaced. */
-function orderFor({ live }: SecretState, wish: Wish): CertificateRequest {
+export function requestFor({ live }: SecretState, policy: IssuingPolicy): CertificateRequest {
   const [old] = live.chain;
   const inherited =
     old && old.lifetime >= SHORTEST_VALIDITY ? Math.min(old.lifetime, LONGEST_VALIDITY) : DEFAULT_VALIDITY;
   return {
-    hosts: [...new Set([...wish.hosts, ...(old && !wish.shedHosts ? old.hosts : [])])],
-    keyType: wish.keyType ?? KEY_TYPES.find((type) => type === old?.keyType) ?? 'ecdsa-p256',
-    lifetime: wish.validity ?? inherited,
+    hosts: [...new Set([...policy.hosts, ...(old && !policy.shedHosts ? old.hosts : [])])],
+    keyType: policy.keyType ?? KEY_TYPES.find((type) => type === old?.keyType) ?? 'ecdsa-p256',
+    lifetime: policy.validity ?? inherited,
   };
 }

@@ -201,3 +201,13 @@ describe('--drop-previous', () => {
     expect(trustedEverywhere(cert)).toBe(true);
   });
 });
+
+test('--renew-before must be shorter than the lifetime', async () => {
+  expect((await world.run(`ensure ${ALL} --renew-before 89d23h59m59.999s`)).writes).toEqual([]);
+  await expect(world.run(`ensure ${ALL} --renew-before 90d`)).rejects.toThrow('must be shorter');
+});
+
+test('a flag that names the key of something else is refused', () =>
+  expect(world.run(`ensure ${ALL} --cert-name key`)).rejects.toThrow(
+    '"key" of the Secret would have to hold two different things',
+  ));

@@ -2,7 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { DAY, YEAR } from '../../src/common/time.ts';
 import * as der from '../../src/pki/der.ts';
-import { issue, type CertificateRequest } from '../../src/pki/issue.ts';
+import { type CertificateRequest, issue } from '../../src/pki/issue.ts';
 import { KEY_TYPES } from '../../src/pki/keys.ts';
 import { openssl, verifies } from '../support/openssl.ts';
 import { output, scratchFile } from '../support/process.ts';

@@ -5,8 +5,8 @@ import { DAY, MINUTE, YEAR } from '../../src/common/time.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
 import { trusts } from '../../src/pki/trust.ts';
-import { clockSkew } from '../../src/secret/checks.ts';
-import { decide, type Wish } from '../../src/secret/plan.ts';
+import { futureStart } from '../../src/secret/checks.ts';
+import { decide, type IssuingPolicy } from '../../src/secret/plan.ts';
 import { inspect } from '../../src/secret/state.ts';
 import { secret } from '../support/objects.ts';
 import { certify, makeCa, makeServer } from '../support/openssl.ts';
@@ -17,7 +17,7 @@ const state = stateOf(await issue({ hosts: ['a', '*.b'], keyType: 'ecdsa-p384', 
 const outcome = (plan: ReturnType<typeof decide>) =>
   [plan.step, 'reason' in plan && plan.reason.code].filter(Boolean).join(' ');
 
-test.each<[Partial<Wish>, number, string]>([
+test.each<[Partial<IssuingPolicy>, number, string]>([
   [{}, -DAY, 'keep'],
   [{}, 60 * DAY - 1, 'keep'],
   [{}, 60 * DAY, 'stage renewal-due'],
@@ -35,36 +35,31 @@ test.each<[Partial<Wish>, number, string]>([
   [{ renew: true }, 0, 'stage renew-requested'],
   [{ immediate: true }, 0, 'keep'],
   [{ immediate: true }, 60 * DAY, 'replace renewal-due'],
-])('a 90-day certificate, with %j and %i ms old: %s', (wish, age, expected) => {
-  expect(outcome(decide(state, { hosts: ['a'], ...wish }, START + age))).toBe(expected);
+])('a 90-day certificate, with %j and %i ms old: %s', (policy, age, expected) => {
+  expect(outcome(decide(state, { hosts: ['a'], ...policy }, START + age))).toBe(expected);
 });
 
-test.each<[Partial<Wish>, object]>([
+test.each<[Partial<IssuingPolicy>, object]>([
   [{}, { hosts: ['c', 'a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }],
   [
     { shedHosts: true, keyType: 'rsa-2048', validity: YEAR },
     { hosts: ['c'], keyType: 'rsa-2048', lifetime: YEAR },
   ],
-])('a renewal with %j orders %j', (wish, order) => {
-  expect(decide(state, { hosts: ['c'], ...wish }, START)).toHaveProperty('order', order);
+])('a renewal with %j orders %j', (policy, request) => {
+  expect(decide(state, { hosts: ['c'], ...policy }, START)).toHaveProperty('request', request);
 });
 
 test('with nothing to inherit, it is P-256 for 100 years', () => {
-  expect(decide(stateOf({}), { hosts: ['c'] }, START)).toHaveProperty('order', {
+  expect(decide(stateOf({}), { hosts: ['c'] }, START)).toHaveProperty('request', {
     hosts: ['c'],
     keyType: 'ecdsa-p256',
     lifetime: 100 * YEAR,
   });
 });
 
-test('--renew-before must be shorter than the lifetime', () => {
-  expect(outcome(decide(state, { hosts: [], renewBefore: 90 * DAY - 1 }, START))).toBe('keep');
-  expect(() => decide(state, { hosts: [], renewBefore: 90 * DAY }, START)).toThrow('must be shorter');
-});
-
 test('a start in the future is clock skew', () => {
-  expect(clockSkew(state.live, START - 5 * MINUTE)).toBeUndefined();
-  expect(clockSkew(state.live, START - 5 * MINUTE - 1)).toContain('clock');
+  expect(futureStart(state.live, START - 5 * MINUTE)).toBeUndefined();
+  expect(futureStart(state.live, START - 5 * MINUTE - 1)).toBe(START - 5 * MINUTE);
 });
 
 describe('chains', () => {

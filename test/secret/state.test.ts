@@ -5,11 +5,12 @@ import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
 import { whyUnusable } from '../../src/secret/checks.ts';
 import { replaced } from '../../src/secret/edit.ts';
+import { clashingKey } from '../../src/secret/layout.ts';
 import { decide } from '../../src/secret/plan.ts';
 import { inspect } from '../../src/secret/state.ts';
 import { secret } from '../support/objects.ts';
 import { foreignValues, goValues, makeCa, makeServer, openssl } from '../support/openssl.ts';
-import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
+import { madeOf, SEEDED } from '../support/property.ts';
 
 const NONE = { ca: [], cert: [], key: [] };
 const go = goValues(['a']);
@@ -71,12 +72,6 @@ test.each([
   expect(Object.values(stateOf(values, annotations, asked).layout)).toEqual(layout);
 });
 
-test('a flag that names the key of something else is refused', () => {
-  expect(() => stateOf(go, {}, { cert: ['key'] })).toThrow(
-    '"key" of the Secret would have to hold two different things',
-  );
-});
-
 test('a bundle gives its whole certificates, whatever stands between them', () =>
   fc.assert(
     fc.property(
@@ -128,8 +123,8 @@ test('any values give a decision or a named error, and a repair makes them usabl
   );
   await fc.assert(
     fc.asyncProperty(values, fc.option(record), async (data, annotation) => {
-      const state = await resultOrFailure(() => stateOf(data, annotation === null ? {} : annotated(annotation)));
-      if (!state || decide(state, { hosts: ['a'] }, Date.now()).step !== 'replace') return;
+      const state = stateOf(data, annotation === null ? {} : annotated(annotation));
+      if (clashingKey(state.layout) || decide(state, { hosts: ['a'] }, Date.now()).step !== 'replace') return;
       const after = inspect(replaced(state, fresh, Date.now()), NONE);
       expect(whyUnusable(after.live, after.bundle, Date.now())).toBeUndefined();
       const managed = [...Object.values(state.layout).flat(), 'next.crt', 'next.key'];

@@ -2,15 +2,16 @@
 // judged here; how Kubernetes behaves is for test/e2e.
 import { X509Certificate } from 'node:crypto';
 import { readFlags } from '../../src/cli/flags.ts';
-import { createOptions, patchOptions, selectionOf } from '../../src/cli/options.ts';
+import { createOptions, invocationOf, patchOptions, selectionOf } from '../../src/cli/options.ts';
 import { parse } from '../../src/cli/parse.ts';
 import { create } from '../../src/commands/create.ts';
 import { ensure } from '../../src/commands/ensure.ts';
 import { patch } from '../../src/commands/patch.ts';
 import { Failure } from '../../src/common/failure.ts';
-import type { Log } from '../../src/common/log.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import type { Store } from '../../src/kube/store.ts';
+import type { OutcomeLog } from '../../src/output/log.ts';
+import { createReporter } from '../../src/output/reporter.ts';
 import type { Run } from '../../src/rotation/run.ts';
 import { words } from './cli.ts';
 import { bundlesOf, decoded, encoded, webhooks } from './objects.ts';
@@ -83,9 +84,11 @@ export class World {
       create: (object) => write('create', object),
       update: (_before, after) => write('update', after),
     };
+    const log = { ...SILENT, warn: (message) => warnings.push(message) };
     const run: Run = {
+      ...createReporter(log, invocationOf(flags, invocation.typed, 'app')),
       store: store as Store,
-      log: { ...SILENT, warn: (message) => warnings.push(message) },
+      log,
       clock: {
         now: () => this.now,
         sleep: (time) => step(`sleep ${Math.round(time)}`),
@@ -104,7 +107,7 @@ export class World {
 }
 
 const nothing = () => {};
-export const SILENT: Log = {
+export const SILENT: OutcomeLog = {
   debug: nothing,
   info: nothing,
   warn: nothing,

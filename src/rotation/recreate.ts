@@ -2,8 +2,8 @@ import { Failure, isFailure, orFailure } from '../common/failure.ts';
 import { listAt } from '../common/json.ts';
 import { retrying } from '../common/retry.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import type { Run } from '../rotation/run.ts';
 import type { SecretState } from '../secret/state.ts';
+import type { Run } from './run.ts';
 
 /**
  * Changes a Secret's type the only way there is: delete it and create `body`. In between the key exists only in this
@@ -15,10 +15,9 @@ export async function recreate(
   body: KubeObject,
   optional: boolean,
 ): Promise<KubeObject | Failure> {
-  const { store, log, clock } = run;
+  const { store, clock } = run;
   const finalizers = listAt(state.secret, 'metadata', 'finalizers');
-  if (finalizers.length > 0)
-    return new Failure('rejected', `Its finalizers (${finalizers.join(', ')}) would hold up the deletion.`);
+  if (finalizers.length > 0) return run.failure('rejected', { type: 'finalizers', finalizers });
 
   // "Already exists" comes after RBAC, admission and validation, so it means yes.
   const trial = await orFailure(store.create(body, { trial: true, optional }), 'conflict', 'denied', 'rejected');
@@ -33,14 +32,10 @@ export async function recreate(
         'denied',
         'rejected',
       );
-      if (refusal) return refusal;
-      const secret = await persist(() => store.create(body));
-      log.changed(state.name, 'recreate', `${state.name} with the type ${body.type}, and lost no key.`);
-      return secret;
+      return refusal ?? (await persist(() => store.create(body)));
     } catch (error) {
       if (!(error instanceof Failure) || error.code === 'conflict') throw error;
-      const problem = `${state.name} may be gone: it was being deleted and created again, to change its type. ${error.problem}`;
-      throw new Failure('rejected', problem, 'Run "create" and "patch" again, then restart the pods that mount it.');
+      throw run.failure('rejected', { type: 'may-be-gone', state, cause: error });
     }
   });
 }

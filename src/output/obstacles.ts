@@ -1,0 +1,122 @@
+// For each thing that stops a step: what happened, then what to do next.
+import { formatDuration } from '../common/time.ts';
+import { quoted } from '../common/words.ts';
+import { absenceOf, nameOf } from '../kube/objects.ts';
+import type { Defect, Obstacle } from '../rotation/outcomes.ts';
+import { STAGED } from '../secret/layout.ts';
+import { notOurs, orDelete } from './phrases.ts';
+import type { Invocation } from './remedies.ts';
+import { findTarget } from './remedies.ts';
+
+type Explanation = [problem: string, remedy: string];
+
+const NAME_TARGETS = 'Name the targets with --validating-name, --mutating-name, --apiservice-name or --crds';
+
+export function explain(obstacle: Obstacle, { offline }: Invocation): Explanation {
+  switch (obstacle.type) {
+    case 'secret-missing':
+      return [
+        absenceOf(obstacle.ref, offline),
+        'Run "create" first, or use "ensure", and check --namespace and --secret-name.',
+      ];
+    case 'target-missing':
+      return [absenceOf(obstacle.ref, offline), findTarget(obstacle.ref, offline)];
+    case 'key-clash':
+      return keyClash(obstacle.key);
+    case 'renew-before-too-long':
+      return renewBeforeTooLong(obstacle.renewBefore, obstacle.lifetime);
+    case 'no-host':
+      return [`There is no host to make a certificate for, in the flags or in ${obstacle.state.name}.`, 'Give --host.'];
+    case 'no-ca':
+      return [
+        `${obstacle.state.name} has no CA: ${obstacle.reason.text}.`,
+        obstacle.state.origin === 'foreign' ? 'Give the key that holds it with --ca-name.' : 'Run "create" to mend it.',
+      ];
+    case 'foreign-without-ca':
+      return [
+        `${obstacle.state.name} has no CA: ${obstacle.reason.text}.`,
+        `If it is under another key, give --ca-name. ${notOurs(obstacle.state)}`,
+      ];
+    case 'ca-holds-key':
+      return [
+        `The key "${obstacle.state.bundle.keyName}" of ${obstacle.state.name} holds a private key, which a caBundle would show to all who can read the target.`,
+        'Keep only certificates there.',
+      ];
+    case 'drop-from-foreign':
+      return [`--drop-previous would write to ${obstacle.state.name}.`, notOurs(obstacle.state)];
+    case 'beyond-repair': {
+      const { state, defect, refusal } = obstacle;
+      return [
+        `${state.name} ${defectText(defect)}, and it cannot be mended. ${refusal.problem}`,
+        orDelete(state, refusal.remedy),
+      ];
+    }
+    case 'immutable':
+      return ['It is immutable.', ''];
+    case 'finalizers':
+      return [`Its finalizers (${obstacle.finalizers.join(', ')}) would hold up the deletion.`, ''];
+    case 'not-recreated':
+      return [
+        `${obstacle.denial.problem} Nor can it be recreated. ${obstacle.refusal.problem}`,
+        obstacle.denial.remedy,
+      ];
+    case 'may-be-gone':
+      return [
+        `${obstacle.state.name} may be gone: it was being deleted and created again, to change its type. ${obstacle.cause.problem}`,
+        'Run "create" and "patch" again, then restart the pods that mount it.',
+      ];
+    case 'settle-cut-short':
+      return [
+        `${obstacle.cause.problem} The certificate in ${obstacle.state.name} is published, but still staged.`,
+        'Run this again with a --timeout well above --settle.',
+      ];
+    case 'staged-for-other-hosts':
+      return ['The certificate just promoted was staged for other hosts.', 'Run this again.'];
+    case 'wrong-ca':
+      return [
+        `${nameOf(obstacle.target.ref)} trusts the certificate in ${obstacle.state.name}, but the CA in "${obstacle.state.bundle.keyName}" does not, so patching would break its calls.`,
+        'Put the right CA into the Secret, or name its key with --ca-name.',
+      ];
+    case 'bundle-altered':
+      return [
+        `${nameOf(obstacle.target.ref)} was stored with another caBundle than the one sent.`,
+        'Find the admission policy that changes it.',
+      ];
+    case 'steps-failed':
+      return [
+        `${obstacle.count} steps failed, as reported above.`,
+        'Mend the cause and run this again; what is done stays done.',
+      ];
+    case 'several-services':
+      return [`The manifests call more than one Service: ${obstacle.hosts.join(', ')}.`, `${NAME_TARGETS}.`];
+    case 'no-callers':
+      return [
+        `Nothing in the manifests calls a Service in the namespace ${obstacle.namespace}; they call ${obstacle.hosts.join(', ') || 'none at all'}.`,
+        `${NAME_TARGETS}, or check --namespace.`,
+      ];
+    case 'no-files':
+      return [
+        `Nothing is written to ${obstacle.directory}, because ${obstacle.reason.text}.`,
+        `Mend ${obstacle.state.name} first.`,
+      ];
+  }
+}
+
+export function keyClash(key: string): Explanation {
+  return [
+    `The key "${key}" of the Secret would have to hold two different things.`,
+    `Give --ca-name, --cert-name and --key-name each a name of its own, other than ${STAGED.cert} and ${STAGED.key}.`,
+  ];
+}
+
+export function renewBeforeTooLong(renewBefore: number, lifetime: number): Explanation {
+  return [
+    `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
+    'Shorten it, or renew with a longer --validity.',
+  ];
+}
+
+function defectText(defect: Defect): string {
+  if ('unusable' in defect) return `is not usable, because ${defect.unusable.text}`;
+  return `lacks ${quoted(defect.missingKeys)}, which the flags ask for and pods may mount`;
+}

@@ -1,0 +1,14 @@
+import type { SecretState } from '../secret/state.ts';
+
+/** Why a Secret that is not ours is left alone, and what to do about it. */
+export function notOurs({ origin }: SecretState): string {
+  return origin === 'newer-release'
+    ? 'A newer release of webhook-certgen wrote it, so this one leaves it alone: use that release.'
+    : 'Another tool or a person made it, so it is left alone: mend it at its source, or take it over with --adopt.';
+}
+
+/** The way out when a Secret cannot be written. */
+export function orDelete({ secret: { metadata } }: SecretState, remedy: string): string {
+  const deletion = `"kubectl delete secret ${metadata.name} --namespace ${metadata.namespace}" and run this again; calls then fail until the pods load the new certificate.`;
+  return remedy ? `${remedy} Or run ${deletion}` : `Run ${deletion}`;
+}

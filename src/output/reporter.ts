@@ -1,0 +1,33 @@
+import { Failure } from '../common/failure.ts';
+import type { Outcome } from '../rotation/outcomes.ts';
+import type { Reporter } from '../rotation/run.ts';
+import type { OutcomeLog } from './log.ts';
+import { explain } from './obstacles.ts';
+import type { Invocation } from './remedies.ts';
+import { logSecretOutcome } from './secret-outcomes.ts';
+import { logTargetOutcome } from './target-outcomes.ts';
+
+export function createReporter(log: OutcomeLog, invocation: Invocation): Reporter {
+  return {
+    report(...outcomes) {
+      for (const outcome of outcomes) logOutcome(log, outcome, invocation);
+    },
+    failure(code, obstacle) {
+      const [problem, remedy] = explain(obstacle, invocation);
+      return new Failure(code, problem, remedy, 'cause' in obstacle ? { cause: obstacle.cause } : {});
+    },
+  };
+}
+
+function logOutcome(log: OutcomeLog, outcome: Outcome, invocation: Invocation): void {
+  if ('target' in outcome) logTargetOutcome(log, outcome);
+  else if ('state' in outcome) logSecretOutcome(log, outcome, invocation);
+  else if (outcome.type === 'empty-group')
+    log.warn(`No CustomResourceDefinition belongs to the group ${outcome.group}. Check --crd-api-groups.`);
+  else logFiles(log, outcome.directory, outcome.written);
+}
+
+function logFiles(log: OutcomeLog, directory: string, written: string[]): void {
+  if (written.length === 0) log.unchanged(directory, `The files in ${directory} are already right.`);
+  else log.changed(directory, 'write', `${written.join(', ')} to ${directory}.`);
+}

@@ -1,0 +1,102 @@
+// The step that makes the Secret hold a good certificate.
+
+import type { KubeObject } from '../kube/objects.ts';
+import { issue } from '../pki/issue.ts';
+import { futureStart, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
+import * as edit from '../secret/edit.ts';
+import { decide, type IssuingPolicy, type Plan, requestFor } from '../secret/plan.ts';
+import { isOurs, outdatedKeys, type SecretState } from '../secret/state.ts';
+import type { Done, Shortfall } from './outcomes.ts';
+import type { Run } from './run.ts';
+import type { SecretReader } from './secret-reader.ts';
+import { type SecretUpdateOptions, updateSecret } from './update-secret.ts';
+
+export interface CreateOptions extends SecretUpdateOptions {
+  policy: Policy;
+  adopt: boolean;
+  immediate: boolean;
+}
+
+/** One pass of read, decide and write. `called` are the hosts that `ensure` found in its targets. */
+export async function issueIfNeeded(
+  run: Run,
+  options: CreateOptions,
+  reader: SecretReader,
+  called?: string[],
+): Promise<Done> {
+  const state = await reader.read();
+  const policy = issuingPolicy(options, reader, state, called);
+  if (!state) return createSecret(run, options, reader, policy);
+
+  const start = futureStart(state.live, run.clock.now());
+  if (start) run.report({ type: 'clock-skew', state, start });
+  const mayWrite = isOurs(state) || (state.origin === 'foreign' && options.adopt);
+  if (!mayWrite) return leaveToOwner(run, options, state, policy);
+
+  const plan = planFor(run, state, policy);
+  return updateSecret(run, options, reader, { state, plan, next: await carryOut(run, state, plan) });
+}
+
+function issuingPolicy(
+  { policy, immediate }: CreateOptions,
+  reader: SecretReader,
+  state: SecretState | undefined,
+  called: string[] | undefined,
+): IssuingPolicy {
+  const renew = policy.renew === true && !reader.isNew(state?.live) && !reader.isNew(state?.staged);
+  return {
+    ...policy,
+    hosts: [...new Set([...policy.hosts, ...(called ?? [])])],
+    renew,
+    shedHosts: renew && policy.hosts.length > 0,
+    immediate,
+    yieldToStaged: called !== undefined && reader.isNew(state?.staged),
+  };
+}
+
+async function createSecret(
+  run: Run,
+  { ref: { name, namespace }, type = 'Opaque', metadata }: CreateOptions,
+  reader: SecretReader,
+  policy: IssuingPolicy,
+): Promise<Done> {
+  const blank = reader.inspect({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
+  const secret = await carryOut(run, blank, planFor(run, blank, policy));
+  const state = reader.inspect(await run.store.create(edit.withMetadata(secret, metadata)));
+  return { state, outcomes: [{ type: 'created', state }] };
+}
+
+function leaveToOwner(run: Run, { asked, metadata }: CreateOptions, state: SecretState, policy: Policy): Done {
+  const { live, bundle, secret } = state;
+  const reason = whyNoCa(bundle);
+  if (reason) throw run.failure('input', { type: 'foreign-without-ca', state, reason });
+
+  const unusable = whyUnusable(live, bundle, run.clock.now());
+  const shortfall: Shortfall = {
+    unusable,
+    due: unusable ? undefined : whyDue(live, bundle, policy, run.clock.now()),
+    missingKeys: outdatedKeys(state, asked),
+    lacksMetadata: edit.withMetadata(secret, metadata) !== secret,
+  };
+  return { state, outcomes: [{ type: 'left-to-owner', state, shortfall }] };
+}
+
+function planFor(run: Run, state: SecretState, policy: IssuingPolicy): Plan {
+  const { renewBefore } = policy;
+  const { lifetime } = requestFor(state, policy);
+  // Every new certificate would be due at once.
+  if (renewBefore !== undefined && renewBefore >= lifetime)
+    throw run.failure('usage', { type: 'renew-before-too-long', renewBefore, lifetime });
+  return decide(state, policy, run.clock.now());
+}
+
+async function carryOut(run: Run, state: SecretState, plan: Plan): Promise<KubeObject> {
+  const now = run.clock.now();
+  if (plan.step === 'keep') return edit.kept(state);
+  if (plan.step === 'promote') return edit.promoted(state);
+  if (plan.step === 'discard') return edit.discarded(state, now);
+  if (plan.request.hosts.length === 0) throw run.failure('usage', { type: 'no-host', state });
+  run.log.progress(`Making ${plan.request.keyType} keys`);
+  const generation = await issue(plan.request, now);
+  return (plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now);
+}

@@ -1,0 +1,75 @@
+// What a step did, or what stopped it, as facts. The words for each are in output/.
+import type { Failure } from '../common/failure.ts';
+import type { Ref } from '../kube/objects.ts';
+import type { Reason } from '../secret/checks.ts';
+import type { Plan } from '../secret/plan.ts';
+import type { SecretState } from '../secret/state.ts';
+import type { Entry, FailurePolicy } from '../targets/entries.ts';
+import type { Target } from '../targets/selection.ts';
+
+/** Why pods cannot work with a Secret unless it is written. */
+export type Defect = { unusable: Reason } | { missingKeys: string[] };
+
+/** What a Secret that is not ours lacks. */
+export interface Shortfall {
+  unusable: Reason | undefined;
+  due: Reason | undefined;
+  missingKeys: string[];
+  lacksMetadata: boolean;
+}
+
+export type SecretOutcome = { state: SecretState } & (
+  | { type: 'created' | 'kept' | 'recreated' | 'promoted' | 'nothing-to-drop' | 'needs-patch' | 'needs-promotion' }
+  | { type: 'written'; before: SecretState; plan: Plan }
+  | { type: 'not-written'; plan: Plan; refusal: Failure }
+  | { type: 'type-stays'; wanted: string }
+  | { type: 'left-to-owner'; shortfall: Shortfall }
+  | { type: 'clock-skew'; start: number }
+  | { type: 'unusable'; reason: Reason }
+  | { type: 'dropped'; count: number }
+  | { type: 'stays-staged'; hold: Hold }
+);
+
+/** Why a staged pair is not promoted, where that is no failure. */
+export type Hold =
+  | { why: 'not-asked' | 'not-applied' }
+  | { why: 'unusable'; reason: Reason }
+  | { why: 'hosts-lost'; hosts: string[] }
+  | { why: 'refused'; refusal: Failure };
+
+export type TargetOutcome = { target: Target; state: SecretState } & (
+  | { type: 'up-to-date' | 'idle' | 'fails-open' }
+  | { type: 'patched'; failurePolicy: FailurePolicy | undefined }
+  | { type: 'claimed'; annotation: string }
+  | { type: 'host-not-covered'; entry: Entry }
+);
+
+export type Outcome =
+  | SecretOutcome
+  | TargetOutcome
+  | { type: 'empty-group'; group: string }
+  | { type: 'files'; directory: string; written: string[] };
+
+/** The Secret as a step left it, and what the step did. */
+export interface Done {
+  state: SecretState;
+  outcomes: Outcome[];
+}
+
+export type Obstacle =
+  | { type: 'secret-missing' | 'target-missing'; ref: Ref }
+  | { type: 'key-clash'; key: string }
+  | { type: 'renew-before-too-long'; renewBefore: number; lifetime: number }
+  | { type: 'no-host' | 'ca-holds-key' | 'drop-from-foreign'; state: SecretState }
+  | { type: 'no-ca' | 'foreign-without-ca'; state: SecretState; reason: Reason }
+  | { type: 'beyond-repair'; state: SecretState; defect: Defect; refusal: Failure }
+  | { type: 'immutable' | 'staged-for-other-hosts' }
+  | { type: 'finalizers'; finalizers: unknown[] }
+  | { type: 'not-recreated'; denial: Failure; refusal: Failure }
+  | { type: 'may-be-gone' | 'settle-cut-short'; state: SecretState; cause: Failure }
+  | { type: 'wrong-ca'; state: SecretState; target: Target }
+  | { type: 'bundle-altered'; target: Target }
+  | { type: 'steps-failed'; count: number }
+  | { type: 'several-services'; hosts: string[] }
+  | { type: 'no-callers'; namespace: string; hosts: string[] }
+  | { type: 'no-files'; directory: string; state: SecretState; reason: Reason };
