@@ -21,7 +21,10 @@ test.each([
   [500, '0.5s'],
   [60_000, '60s'],
   [120_000, '2m'],
+  [150_000, '2m30s'],
   [7_776_000_000, '90d'],
+  [63_072_000_000, '2y'],
+  [63_158_401_000, '2y1d1s'],
 ])('%i ms reads as %s', (milliseconds, text) => expect(formatDuration(milliseconds)).toBe(text));
 
 test('any text is a finite duration or none', () =>

@@ -18,8 +18,8 @@ export function overlay(source: Source): Overlay {
   return {
     written,
     get: async (ref) => (written.has(nameOf(ref)) ? written.get(nameOf(ref)) : source.get(ref)),
-    list: async (kind, wanted) =>
-      (await source.list(kind, wanted)).map((object) => written.get(nameOf(refOf(object))) ?? object),
+    list: async (kind, wanted, options) =>
+      (await source.list(kind, wanted, options)).map((object) => written.get(nameOf(refOf(object))) ?? object),
     create: keep,
     update: (_before, after, options) => keep(after, options),
     delete: async (object) => {

@@ -52,6 +52,7 @@ export function startDeadline(timeout: number): Deadline {
       for (const name of SIGNALS) process.removeAllListeners(name);
     },
     now: Date.now,
+    authoritative: false,
     sleep: (milliseconds) =>
       new Promise((resolve, reject) => {
         signal.throwIfAborted();

@@ -44,6 +44,8 @@ export interface Result {
 
 interface Backend {
   store: Store;
+  /** The API server's, if there is one. */
+  now?: () => number;
   namespace: string;
   print(): Promise<string[]>;
 }
@@ -62,12 +64,13 @@ export async function execute(
 
   const offline = flags.filename.length > 0;
   const dryRun = flags['dry-run'] ?? false;
-  const { store, namespace, print } = await (offline
+  const { store, now, namespace, print } = await (offline
     ? openFiles(flags, log)
     : openCluster(command, flags, log, deadline));
   const invocation = invocationOf(flags, typed, namespace);
   const reporter = createReporter(log, invocation);
-  const run: Run = { store: dryRun ? overlay(store) : store, log, clock: deadline, dryRun, offline, ...reporter };
+  const clock = now ? { ...deadline, now, authoritative: true } : deadline;
+  const run: Run = { store: dryRun ? overlay(store) : store, log, clock, dryRun, offline, ...reporter };
   const named = selectionOf(flags, namespace);
   const selection =
     offline && command !== 'create' && isEmpty(named)
@@ -94,8 +97,10 @@ async function openCluster(command: CommandName, flags: Flags, log: Log, deadlin
   const connection = connect(access, process.env, deadline.signal, once ? quarter : Math.min(5 * SECOND, quarter));
   log.debug(`Using ${connection.address} as ${connection.identity}.`);
   log.progress(`Talking to ${connection.address}`);
+  const store = apiStore(connection, { log, clock: deadline }, once ? 0 : quarter);
   return {
-    store: apiStore(connection, { log, clock: deadline }, once ? 0 : quarter),
+    store,
+    now: store.now,
     namespace: flags.namespace ?? access.namespace ?? 'default',
     print: async () => [],
   };

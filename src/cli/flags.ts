@@ -163,7 +163,10 @@ export const PUBLISHING = {
     read: last(duration(0, LONGEST_WAIT)),
     help: "Pause before a promotion, for the API servers' caches. Default: 2s.",
   },
-  'drop-previous': { read: boolean, help: 'Stop trusting earlier CAs. Only once every server has reloaded.' },
+  'drop-previous': {
+    read: boolean,
+    help: 'Stop trusting earlier CAs, and any that the Secret does not hold. Only once every server has reloaded.',
+  },
 } satisfies Record<string, Flag>;
 
 export const REPORTING = {

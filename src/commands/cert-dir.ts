@@ -5,7 +5,7 @@ import { ROLES } from '../secret/layout.ts';
 import { liveValues, type SecretState } from '../secret/state.ts';
 
 export function writeCertDir(run: Run, directory: string, state: SecretState): void {
-  const reason = whyUnusable(state.live, state.bundle, run.clock.now());
+  const reason = whyUnusable(state.live, state.bundle, run.clock);
   if (reason) throw run.failure('input', { type: 'no-files', directory, state, reason });
 
   const contents = liveValues(state);

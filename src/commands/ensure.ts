@@ -18,7 +18,8 @@ export function ensure(run: Run, options: CreateOptions & PatchOptions): Promise
 
     const issued = reported(run, await issueIfNeeded(run, options, reader, called));
     const { state, promoted } = await round(run, options, reader, selected, issued);
-    if (promoted && uncovered(state.live, hosts).length > 0)
+    // Another run's pair went first.
+    if (promoted && !reader.hasIssued(state.live, hosts) && uncovered(state.live, hosts).length > 0)
       throw run.failure('conflict', { type: 'staged-for-other-hosts' });
     return state;
   });

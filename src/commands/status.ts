@@ -38,5 +38,5 @@ export async function status(run: Run, options: StatusOptions): Promise<Report> 
   )[0];
   const served =
     options.probe && (await orFailure(probe(options.probe, serverName, options.probeTimeout), 'connection'));
-  return diagnose({ state, reading, served, offline: run.offline }, options, run.clock.now());
+  return diagnose({ state, reading, served, offline: run.offline }, options, run.clock);
 }

@@ -30,13 +30,17 @@ export function parseDuration(text: string): number | undefined {
   return length > 0 && length === terms.length && Number.isFinite(total) ? total : undefined;
 }
 
-/** In the largest unit that fits twice, rounded: for people, not for parsing. */
+/** Exact, so that two durations never read alike. It starts with the largest unit that fits twice. */
 export function formatDuration(milliseconds: number): string {
+  let text = '';
+  let rest = milliseconds;
   for (const unit of ['y', 'd', 'h', 'm']) {
-    const amount = milliseconds / (UNITS[unit] ?? 1);
-    if (amount >= 2) return `${Math.round(amount)}${unit}`;
+    const size = UNITS[unit] ?? 1;
+    if (rest < (text ? size : 2 * size)) continue;
+    text += `${Math.floor(rest / size)}${unit}`;
+    rest %= size;
   }
-  return `${Number((milliseconds / SECOND).toFixed(3))}s`;
+  return text && rest === 0 ? text : `${text}${Number((rest / SECOND).toFixed(3))}s`;
 }
 
 export function formatTime(time: number): string {

@@ -1,4 +1,6 @@
 // From what was read to a report: each link of the chain from the Secret to the server, and what mends it.
+
+import type { TimeSource } from '../common/clock.ts';
 import { Failure } from '../common/failure.ts';
 import { formatTime } from '../common/time.ts';
 import { quoted } from '../common/words.ts';
@@ -52,13 +54,14 @@ interface Case {
 export function diagnose(
   { state: read, reading, served, offline }: Evidence,
   options: Expectations,
-  now: number,
+  time: TimeSource,
 ): Report {
+  const now = time.now();
   const findings: Finding[] = [];
   const state = read instanceof Failure ? undefined : read;
   const it: Case = {
     state,
-    unusable: state && whyUnusable(state.live, state.bundle, now),
+    unusable: state && whyUnusable(state.live, state.bundle, time),
     options,
     now,
     error: (code, problem, remedy) => findings.push({ code, severity: 'error', problem, remedy }),
@@ -110,7 +113,7 @@ function judgeSecret({ unusable, options, now, error, warning }: Case, state: Ev
     error('key-missing', `${name} lacks ${quoted(missing)}, which the flags ask for.`, 'renew');
   if (staged) error('renewal-staged', `${name} has a staged certificate that is not live yet.`, 'renew');
   const start = futureStart(live, now);
-  if (start) warning('clock-skew', notStarted(start), 'look-again');
+  if (start && unusable?.code !== 'not-yet-valid') warning('clock-skew', notStarted(start), 'look-again');
 
   const earlier = new Set(earlierCas(state));
   const current = new Set(issuersOf(live.chain, bundle.cas));

@@ -2,6 +2,7 @@ import { formatTime } from '../common/time.ts';
 import type { TargetKind } from '../kube/kinds.ts';
 import { nameOf, type Ref } from '../kube/objects.ts';
 import type { ReasonCode } from '../secret/checks.ts';
+import type { Claim } from '../targets/entries.ts';
 
 export type FindingCode =
   | ReasonCode
@@ -32,8 +33,8 @@ export interface Finding {
   ref?: Ref | undefined;
 }
 
-export function claimed(target: Ref, annotation: string): string {
-  return `${nameOf(target)} has the annotation ${annotation}, so cert-manager writes its caBundle too, and the last to write wins.`;
+export function claimed(target: Ref, { annotation, injector }: Claim): string {
+  return `${nameOf(target)} has the annotation ${annotation}, so ${injector} writes its caBundle too, and the last to write wins.`;
 }
 
 export function notStarted(start: number): string {

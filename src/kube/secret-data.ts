@@ -16,3 +16,8 @@ export function valuesOf(secret: KubeObject): Values {
 export function isKeyName(name: unknown): name is string {
   return typeof name === 'string' && /^(?!\.$|\.\.)[\w.-]{1,253}$/.test(name);
 }
+
+/** Whether the key is there, and holds more than blanks. */
+export function isFilled(values: Values, name: string): boolean {
+  return /[^ \t\r\n]/.test(values.get(name) ?? '');
+}

@@ -1,9 +1,12 @@
 import type { Kind } from './kinds.ts';
 import type { KubeObject, Ref } from './objects.ts';
 
-export interface WriteOptions {
-  /** A denial is only a warning, so it is not worth waiting for RBAC. */
+export interface RequestOptions {
+  /** The run can do without, so it is not worth waiting for RBAC. */
   optional?: boolean;
+}
+
+export interface WriteOptions extends RequestOptions {
   /** Only find out whether the write would be accepted. */
   trial?: boolean;
   /** Use the verb patch, not update. */
@@ -13,7 +16,7 @@ export interface WriteOptions {
 /** Where objects live. A write fails with a conflict unless the object is still as it was read. */
 export interface Store {
   get(ref: Ref): Promise<KubeObject | undefined>;
-  list(kind: Kind, wanted: (object: KubeObject) => boolean): Promise<KubeObject[]>;
+  list(kind: Kind, wanted: (object: KubeObject) => boolean, options?: RequestOptions): Promise<KubeObject[]>;
   create(object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   update(before: KubeObject, after: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   delete(object: KubeObject, options?: WriteOptions): Promise<void>;

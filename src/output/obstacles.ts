@@ -1,12 +1,16 @@
 // For each thing that stops a step: what happened, then what to do next.
 import { formatDuration } from '../common/time.ts';
 import { quoted } from '../common/words.ts';
+import { TARGET_KINDS } from '../kube/kinds.ts';
 import { absenceOf, nameOf } from '../kube/objects.ts';
 import type { Defect, Obstacle } from '../rotation/outcomes.ts';
-import { STAGED } from '../secret/layout.ts';
+import { keysOf, STAGED } from '../secret/layout.ts';
+import type { SecretState } from '../secret/state.ts';
+import { filledKeys } from '../secret/state.ts';
+import type { TargetRef } from '../targets/selection.ts';
 import { notOurs, orDelete } from './phrases.ts';
 import type { Invocation } from './remedies.ts';
-import { findTarget } from './remedies.ts';
+import { findTarget, TARGET_FLAGS } from './remedies.ts';
 
 type Explanation = [problem: string, remedy: string];
 
@@ -32,18 +36,25 @@ export function explain(obstacle: Obstacle, { offline }: Invocation): Explanatio
         `${obstacle.state.name} has no CA: ${obstacle.reason.text}.`,
         obstacle.state.origin === 'foreign' ? 'Give the key that holds it with --ca-name.' : 'Run "create" to mend it.',
       ];
-    case 'foreign-without-ca':
+    case 'foreign-without-ca': {
+      const { state, reason } = obstacle;
+      const filled = [...filledKeys(state.values, state.layout), ...keysOf(state.taken)];
+      const loss = state.origin === 'foreign' && filled.length > 0 ? ` That overwrites ${quoted(filled)}.` : '';
       return [
-        `${obstacle.state.name} has no CA: ${obstacle.reason.text}.`,
-        `If it is under another key, give --ca-name. ${notOurs(obstacle.state)}`,
+        `${state.name} has no CA: ${reason.text}.`,
+        `If it is under another key, give --ca-name. ${notOurs(state)}${loss}`,
+      ];
+    }
+    case 'keys-taken':
+      return [
+        `${obstacle.state.name} holds something else under ${quoted(keysOf(obstacle.state.taken))}, which would be lost.`,
+        'Check --ca-name, --cert-name and --key-name, or overwrite it with --adopt.',
       ];
     case 'ca-holds-key':
       return [
         `The key "${obstacle.state.bundle.keyName}" of ${obstacle.state.name} holds a private key, which a caBundle would show to all who can read the target.`,
         'Keep only certificates there.',
       ];
-    case 'drop-from-foreign':
-      return [`--drop-previous would write to ${obstacle.state.name}.`, notOurs(obstacle.state)];
     case 'beyond-repair': {
       const { state, defect, refusal } = obstacle;
       return [
@@ -65,6 +76,25 @@ export function explain(obstacle: Obstacle, { offline }: Invocation): Explanatio
         `${obstacle.state.name} may be gone: it was being deleted and created again, to change its type. ${obstacle.cause.problem}`,
         'Run "create" and "patch" again, then restart the pods that mount it.',
       ];
+    case 'lost-to-rival':
+      return [
+        `${obstacle.state.name} was deleted to change its type, and something else created it before this run could. What it held is lost: ${quoted([...obstacle.state.values.keys()])}.`,
+        'Run "create" and "patch" again, restart the pods that mount it, and put back any keys of your own.',
+      ];
+    case 'left-out':
+      return leftOut(obstacle.state, obstacle.refs);
+    case 'no-entries':
+      return [
+        `The certificate in ${obstacle.state.name} stays staged: none of the selected targets makes calls, so nothing is known to trust it.`,
+        "Check the target flags, and run this again with all of the Secret's targets.",
+      ];
+    case 'changed-while-settling':
+      return [
+        obstacle.ref
+          ? `${nameOf(obstacle.ref)} lost the staged CA during --settle.`
+          : 'The targets changed during --settle.',
+        'If this goes on, find what keeps writing the caBundle: a chart or a GitOps tool must leave that field out.',
+      ];
     case 'settle-cut-short':
       return [
         `${obstacle.cause.problem} The certificate in ${obstacle.state.name} is published, but still staged.`,
@@ -74,12 +104,12 @@ export function explain(obstacle: Obstacle, { offline }: Invocation): Explanatio
       return ['The certificate just promoted was staged for other hosts.', 'Run this again.'];
     case 'wrong-ca':
       return [
-        `${nameOf(obstacle.target.ref)} trusts the certificate in ${obstacle.state.name}, but the CA in "${obstacle.state.bundle.keyName}" does not, so patching would break its calls.`,
+        `${nameOf(obstacle.target.ref)} trusts the certificate in ${obstacle.state.name}, but the CA in "${obstacle.state.bundle.keyName}" does not. That is the wrong CA, so nothing is patched.`,
         'Put the right CA into the Secret, or name its key with --ca-name.',
       ];
     case 'bundle-altered':
       return [
-        `${nameOf(obstacle.target.ref)} was stored with another caBundle than the one sent.`,
+        `${nameOf(obstacle.target.ref)} was stored with another caBundle, or another record of it, than the one sent.`,
         'Find the admission policy that changes it.',
       ];
     case 'steps-failed':
@@ -113,6 +143,19 @@ export function renewBeforeTooLong(renewBefore: number, lifetime: number): Expla
   return [
     `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
     'Shorten it, or renew with a longer --validity.',
+  ];
+}
+
+function leftOut({ name }: SecretState, refs: TargetRef[]): Explanation {
+  const flags = TARGET_KINDS.flatMap((kind) => {
+    const names = refs.filter((ref) => ref.kind === kind).map((ref) => ref.name);
+    return names.length > 0 ? `--${TARGET_FLAGS[kind]}=${names.join(',')}` : [];
+  });
+  const [{ kind, name: first } = { kind: '', name: '' }] = refs;
+  const loss = kind === 'CustomResourceDefinition' ? ', which also deletes its objects' : '';
+  return [
+    `The certificate in ${name} stays staged, since it would break the calls of what is not selected: ${refs.map(nameOf).join(', ')}.`,
+    `Run this again with ${flags.join(' ')} added. Delete one that is abandoned, as in "kubectl delete ${kind.toLowerCase()} ${first}"${loss}.`,
   ];
 }
 

@@ -9,6 +9,6 @@ export function notOurs({ origin }: SecretState): string {
 
 /** The way out when a Secret cannot be written. */
 export function orDelete({ secret: { metadata } }: SecretState, remedy: string): string {
-  const deletion = `"kubectl delete secret ${metadata.name} --namespace ${metadata.namespace}" and run this again; calls then fail until the pods load the new certificate.`;
+  const deletion = `"kubectl delete secret ${metadata.name} --namespace ${metadata.namespace}", and then "create" and "patch". The targets go on trusting the old CA, for pods that have not reloaded.`;
   return remedy ? `${remedy} Or run ${deletion}` : `Run ${deletion}`;
 }

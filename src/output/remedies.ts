@@ -2,6 +2,7 @@
 import { SECOND } from '../common/time.ts';
 import type { Finding } from '../inspect/findings.ts';
 import type { SecretReport } from '../inspect/report.ts';
+import type { TargetKind } from '../kube/kinds.ts';
 import type { Ref } from '../kube/objects.ts';
 import type { Policy } from '../secret/checks.ts';
 
@@ -14,6 +15,13 @@ export interface Invocation {
 }
 
 export type Remedies = (finding: Finding) => string;
+
+export const TARGET_FLAGS: Record<TargetKind, string> = {
+  ValidatingWebhookConfiguration: 'validating-name',
+  MutatingWebhookConfiguration: 'mutating-name',
+  APIService: 'apiservice-name',
+  CustomResourceDefinition: 'crds',
+};
 
 function shellWord(word: string): string {
   return /^[\w./:=,@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

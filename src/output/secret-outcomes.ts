@@ -3,16 +3,18 @@ import { formatTime } from '../common/time.ts';
 import { counted, quoted } from '../common/words.ts';
 import { notStarted } from '../inspect/findings.ts';
 import type { Hold, SecretOutcome, Shortfall } from '../rotation/outcomes.ts';
-import { ROLES } from '../secret/layout.ts';
+import { keysOf } from '../secret/layout.ts';
 import type { Plan } from '../secret/plan.ts';
 import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
 import type { Details, OutcomeLog } from './log.ts';
 import { notOurs, orDelete } from './phrases.ts';
 import type { Invocation } from './remedies.ts';
+import { commandLine } from './remedies.ts';
 
 const PROMOTE = '"patch --promote" with all of the Secret\'s targets';
 
-export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, { offline }: Invocation): void {
+export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invocation: Invocation): void {
+  const { offline } = invocation;
   const { state } = outcome;
   const { name } = state;
   switch (outcome.type) {
@@ -30,7 +32,8 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, { offl
       break;
     case 'not-written': {
       const { problem, remedy } = outcome.refusal;
-      log.warn(`${name} ${needOf(outcome.plan)}, but it stays as it is. ${problem} ${orDelete(state, remedy)}`);
+      const wayOut = outcome.plan.step === 'keep' ? remedy : orDelete(state, remedy);
+      log.warn(`${name} ${needOf(outcome.plan)}, but it stays as it is. ${problem} ${wayOut}`.trim());
       break;
     }
     case 'recreated':
@@ -64,6 +67,17 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, { offl
     case 'nothing-to-drop':
       log.unchanged(`earlier CAs of ${name}`, `${name} has no earlier CA that can be dropped.`);
       break;
+    case 'not-dropped':
+      log.warn(
+        `Nothing is dropped: no server can have the certificate in ${name} yet, for it was missing or not usable when this run began. Check --secret-name and --namespace, or restart the servers and run this again.`,
+      );
+      break;
+    case 'others-kept':
+      log.warn(othersKept(outcome, invocation));
+      break;
+    case 'labelled':
+      log.changed(name, 'update', `${name}: its labels and annotations, same certificate.`);
+      break;
     case 'needs-patch':
       log.info('Next: run "patch", so that the API server trusts the new certificate.');
       break;
@@ -80,12 +94,20 @@ function describe(state: SecretState, { chain: [leaf] }: Pair = state.live): Det
     hosts: leaf && [...leaf.hosts],
     keyType: leaf?.keyType,
     expires: leaf && formatTime(leaf.notAfter),
-    keys: ROLES.flatMap((role) => state.layout[role]),
+    keys: keysOf(state.layout),
   };
 }
 
 function newCaInManifests({ name }: SecretState): string {
   return `The manifests held no certificate in ${name}, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, pass the live Secret with a second -f.`;
+}
+
+function othersKept(outcome: SecretOutcome & { type: 'others-kept' }, invocation: Invocation): string {
+  const { state, count, entries, droppable } = outcome;
+  const them = count === 1 ? 'it' : 'them';
+  const kept = `Kept ${counted(count, 'CA')} that ${state.name} does not hold, in ${counted(entries, 'entry', 'entries')}: a running server may need ${them}.`;
+  if (!droppable) return `${kept} This certificate is for other hosts, so check --secret-name and --namespace.`;
+  return `${kept} If this is the right Secret and every server has loaded it, drop ${them} with: ${commandLine(invocation, 'patch', '--drop-previous')}`;
 }
 
 function logWritten(log: OutcomeLog, before: SecretState, plan: Plan, after: SecretState): void {

@@ -4,8 +4,9 @@ import type { KubeObject } from '../kube/objects.ts';
 import { issue } from '../pki/issue.ts';
 import { futureStart, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
+import { keysOf } from '../secret/layout.ts';
 import { decide, type IssuingPolicy, type Plan, requestFor } from '../secret/plan.ts';
-import { isOurs, outdatedKeys, type SecretState } from '../secret/state.ts';
+import { isOurs, outdatedKeys, type SecretState, withTakenKeys } from '../secret/state.ts';
 import type { Done, Shortfall } from './outcomes.ts';
 import type { Run } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
@@ -29,12 +30,14 @@ export async function issueIfNeeded(
   if (!state) return createSecret(run, options, reader, policy);
 
   const start = futureStart(state.live, run.clock.now());
-  if (start) run.report({ type: 'clock-skew', state, start });
+  if (start && !run.clock.authoritative) run.report({ type: 'clock-skew', state, start });
   const mayWrite = isOurs(state) || (state.origin === 'foreign' && options.adopt);
   if (!mayWrite) return leaveToOwner(run, options, state, policy);
+  if (keysOf(state.taken).length > 0 && !options.adopt) throw run.failure('input', { type: 'keys-taken', state });
 
-  const plan = planFor(run, state, policy);
-  return updateSecret(run, options, reader, { state, plan, next: await carryOut(run, state, plan) });
+  const adopted = withTakenKeys(state);
+  const plan = planFor(run, adopted, policy);
+  return updateSecret(run, options, reader, { state: adopted, plan, next: await carryOut(run, reader, adopted, plan) });
 }
 
 function issuingPolicy(
@@ -44,13 +47,15 @@ function issuingPolicy(
   called: string[] | undefined,
 ): IssuingPolicy {
   const renew = policy.renew === true && !reader.isNew(state?.live) && !reader.isNew(state?.staged);
+  const hosts = [...new Set([...policy.hosts, ...(called ?? [])])];
   return {
     ...policy,
-    hosts: [...new Set([...policy.hosts, ...(called ?? [])])],
+    hosts,
     renew,
     shedHosts: renew && policy.hosts.length > 0,
     immediate,
     yieldToStaged: called !== undefined && reader.isNew(state?.staged),
+    justIssued: state && reader.hasIssued(state.live, hosts),
   };
 }
 
@@ -61,7 +66,7 @@ async function createSecret(
   policy: IssuingPolicy,
 ): Promise<Done> {
   const blank = reader.inspect({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
-  const secret = await carryOut(run, blank, planFor(run, blank, policy));
+  const secret = await carryOut(run, reader, blank, planFor(run, blank, policy));
   const state = reader.inspect(await run.store.create(edit.withMetadata(secret, metadata)));
   return { state, outcomes: [{ type: 'created', state }] };
 }
@@ -71,7 +76,7 @@ function leaveToOwner(run: Run, { asked, metadata }: CreateOptions, state: Secre
   const reason = whyNoCa(bundle);
   if (reason) throw run.failure('input', { type: 'foreign-without-ca', state, reason });
 
-  const unusable = whyUnusable(live, bundle, run.clock.now());
+  const unusable = whyUnusable(live, bundle, run.clock);
   const shortfall: Shortfall = {
     unusable,
     due: unusable ? undefined : whyDue(live, bundle, policy, run.clock.now()),
@@ -87,10 +92,10 @@ function planFor(run: Run, state: SecretState, policy: IssuingPolicy): Plan {
   // Every new certificate would be due at once.
   if (renewBefore !== undefined && renewBefore >= lifetime)
     throw run.failure('usage', { type: 'renew-before-too-long', renewBefore, lifetime });
-  return decide(state, policy, run.clock.now());
+  return decide(state, policy, run.clock);
 }
 
-async function carryOut(run: Run, state: SecretState, plan: Plan): Promise<KubeObject> {
+async function carryOut(run: Run, reader: SecretReader, state: SecretState, plan: Plan): Promise<KubeObject> {
   const now = run.clock.now();
   if (plan.step === 'keep') return edit.kept(state);
   if (plan.step === 'promote') return edit.promoted(state);
@@ -98,5 +103,6 @@ async function carryOut(run: Run, state: SecretState, plan: Plan): Promise<KubeO
   if (plan.request.hosts.length === 0) throw run.failure('usage', { type: 'no-host', state });
   run.log.progress(`Making ${plan.request.keyType} keys`);
   const generation = await issue(plan.request, now);
+  reader.noteIssued(generation, plan.request);
   return (plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now);
 }

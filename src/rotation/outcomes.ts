@@ -4,8 +4,8 @@ import type { Ref } from '../kube/objects.ts';
 import type { Reason } from '../secret/checks.ts';
 import type { Plan } from '../secret/plan.ts';
 import type { SecretState } from '../secret/state.ts';
-import type { Entry, FailurePolicy } from '../targets/entries.ts';
-import type { Target } from '../targets/selection.ts';
+import type { Claim, Entry, FailurePolicy } from '../targets/entries.ts';
+import type { Target, TargetRef } from '../targets/selection.ts';
 
 /** Why pods cannot work with a Secret unless it is written. */
 export type Defect = { unusable: Reason } | { missingKeys: string[] };
@@ -19,7 +19,7 @@ export interface Shortfall {
 }
 
 export type SecretOutcome = { state: SecretState } & (
-  | { type: 'created' | 'kept' | 'recreated' | 'promoted' | 'nothing-to-drop' | 'needs-patch' | 'needs-promotion' }
+  | { type: 'created' | 'kept' | 'recreated' | 'promoted' | 'needs-patch' | 'needs-promotion' }
   | { type: 'written'; before: SecretState; plan: Plan }
   | { type: 'not-written'; plan: Plan; refusal: Failure }
   | { type: 'type-stays'; wanted: string }
@@ -27,6 +27,8 @@ export type SecretOutcome = { state: SecretState } & (
   | { type: 'clock-skew'; start: number }
   | { type: 'unusable'; reason: Reason }
   | { type: 'dropped'; count: number }
+  | { type: 'nothing-to-drop' | 'not-dropped' | 'labelled' }
+  | { type: 'others-kept'; count: number; entries: number; droppable: boolean }
   | { type: 'stays-staged'; hold: Hold }
 );
 
@@ -39,9 +41,10 @@ export type Hold =
 
 export type TargetOutcome = { target: Target; state: SecretState } & (
   | { type: 'up-to-date' | 'idle' | 'fails-open' }
-  | { type: 'patched'; failurePolicy: FailurePolicy | undefined }
-  | { type: 'claimed'; annotation: string }
-  | { type: 'host-not-covered'; entry: Entry }
+  | { type: 'patched'; removed: number; failurePolicy: FailurePolicy | undefined }
+  | { type: 'evicted'; count: number }
+  | { type: 'claimed'; claim: Claim }
+  | { type: 'host-not-covered'; entry: Entry; shared: boolean }
 );
 
 export type Outcome =
@@ -60,7 +63,9 @@ export type Obstacle =
   | { type: 'secret-missing' | 'target-missing'; ref: Ref }
   | { type: 'key-clash'; key: string }
   | { type: 'renew-before-too-long'; renewBefore: number; lifetime: number }
-  | { type: 'no-host' | 'ca-holds-key' | 'drop-from-foreign'; state: SecretState }
+  | { type: 'no-host' | 'ca-holds-key' | 'keys-taken' | 'no-entries' | 'lost-to-rival'; state: SecretState }
+  | { type: 'left-out'; state: SecretState; refs: TargetRef[] }
+  | { type: 'changed-while-settling'; ref: Ref | undefined }
   | { type: 'no-ca' | 'foreign-without-ca'; state: SecretState; reason: Reason }
   | { type: 'beyond-repair'; state: SecretState; defect: Defect; refusal: Failure }
   | { type: 'immutable' | 'staged-for-other-hosts' }

@@ -1,10 +1,13 @@
-import { parseCertificates } from '../pki/certificate.ts';
+import { textAt } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { distinct } from '../pki/bundle.ts';
+import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { trusts } from '../pki/trust.ts';
 import { uncovered, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { withBundle } from '../targets/edit.ts';
-import type { FailurePolicy } from '../targets/entries.ts';
-import { entriesOf } from '../targets/entries.ts';
+import { type EntryUpdate, withBundles } from '../targets/edit.ts';
+import { type Entry, entriesOf, type FailurePolicy } from '../targets/entries.ts';
+import { merge, replace } from '../targets/merge.ts';
 import type { Target } from '../targets/selection.ts';
 import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
@@ -14,52 +17,104 @@ export interface PublishOptions {
   jsonPatch: boolean;
 }
 
-/** A Secret, and whether its own bundle trusts its live certificate: that is checked once for all targets. */
-export interface BundleSource {
+/** A Secret to publish, with all that is worked out once for all targets. */
+export interface Publication {
   state: SecretState;
+  /** Whether its own bundle trusts its live certificate. */
   trustsItself: boolean;
+  /** The user has vouched that servers need no other CA than the Secret's. */
+  exclusive: boolean;
+  /** Most entries hold the same bundle, so each is parsed once. */
+  casOf(entry: Entry): Certificate[];
 }
 
-/** Gives one target's entries the Secret's bundle. */
+export interface Published {
+  target: Target;
+  updates: EntryUpdate[];
+  outcomes: Outcome[];
+}
+
+export function publicationOf(state: SecretState, exclusive: boolean, now: number): Publication {
+  const parsed = new Map([[state.bundle.pem, state.bundle.cas]]);
+  return {
+    state,
+    trustsItself: trusts(state.bundle.cas, state.live.chain, now),
+    exclusive,
+    casOf({ bundle }) {
+      const cas = parsed.get(bundle) ?? distinct(parseCertificates(bundle));
+      parsed.set(bundle, cas);
+      return cas;
+    },
+  };
+}
+
+/** Makes one target's entries trust the Secret's CAs. */
 export async function publish(
   run: Run,
   { failurePolicy, jsonPatch }: PublishOptions,
-  { state, trustsItself }: BundleSource,
+  publication: Publication,
   target: Target,
-): Promise<Outcome[]> {
-  const { object, entries } = target;
-  const after = withBundle(target, state.bundle.pem, failurePolicy);
-  if (after === object) return [{ type: entries.length > 0 ? 'up-to-date' : 'idle', target, state }];
+): Promise<Published> {
+  const { state, trustsItself, casOf } = publication;
+  const { object, wanted, entries } = target;
+  const updates = entries.map((entry) => updateOf(run, publication, entry));
+  const after = withBundles(wanted, updates, failurePolicy);
+  if (after === object)
+    return { target, updates, outcomes: [{ type: entries.length > 0 ? 'up-to-date' : 'idle', target, state }] };
 
-  // A Secret whose own CA is wrong must not break a target that works.
-  if (
-    !trustsItself &&
-    entries.some(({ bundle }) => trusts(parseCertificates(bundle), state.live.chain, run.clock.now()))
-  )
+  if (!trustsItself && entries.some((entry) => trusts(casOf(entry), state.live.chain, run.clock.now())))
     throw run.failure('rejected', { type: 'wrong-ca', state, target });
   const stored = await run.store.update(object, after, { jsonPatch });
-  if (entriesOf(stored).some(({ bundle }) => bundle !== state.bundle.pem))
-    throw run.failure('rejected', { type: 'bundle-altered', target });
+  if (trustOf(stored) !== trustOf(after)) throw run.failure('rejected', { type: 'bundle-altered', target });
 
   const policies = entries.flatMap((entry) => entry.failurePolicy ?? []);
+  const removed = distinct(updates.flatMap((update) => update.removed)).length;
+  const evicted = distinct(updates.flatMap((update) => update.evicted)).length;
   const outcomes: Outcome[] = [
-    { type: 'patched', target, state, failurePolicy: policies.length > 0 ? failurePolicy : undefined },
+    { type: 'patched', target, state, removed, failurePolicy: policies.length > 0 ? failurePolicy : undefined },
   ];
+  if (evicted > 0) outcomes.push({ type: 'evicted', target, state, count: evicted });
   if (failurePolicy === 'Ignore' && policies.includes('Fail')) outcomes.push({ type: 'fails-open', target, state });
-  return outcomes;
+  return { target, updates, outcomes };
+}
+
+function updateOf(run: Run, { state, exclusive, casOf }: Publication, entry: Entry): EntryUpdate {
+  const held = { pem: entry.bundle, cas: casOf(entry), owners: entry.owners };
+  const source = { ...state.bundle, uid: textAt(state.secret, 'metadata', 'uid') };
+  // A CA in a file is no running server, and may be a vendor's sample.
+  const replaces = run.offline || (exclusive && mayServe(state, entry));
+  return { entry, ...(replaces ? replace : merge)(held, source, run.clock.now()) };
+}
+
+/** False if the Secret's certificate is for other hosts. A Secret with only a CA says nothing of hosts. */
+function mayServe({ live }: SecretState, { host }: Entry): boolean {
+  return live.chain.length === 0 || host === undefined || uncovered(live, [host]).length === 0;
+}
+
+/** The bundles and their record, of which an admission policy could change either. */
+function trustOf(target: KubeObject): string {
+  return JSON.stringify(entriesOf(target).map(({ bundle, owners }) => [bundle, owners]));
+}
+
+/** One outcome for all the CAs that the entries trust beside the Secret's. */
+export function otherCas(state: SecretState, published: Published[]): Outcome[] {
+  const sharing = published.flatMap(({ updates }) => updates).filter(({ kept }) => kept.length > 0);
+  if (sharing.length === 0) return [];
+  const count = distinct(sharing.flatMap(({ kept }) => kept)).length;
+  const droppable = sharing.some(({ entry }) => mayServe(state, entry));
+  return [{ type: 'others-kept', state, count, entries: sharing.length, droppable }];
 }
 
 /** What will make calls fail although the bundles are right. */
-export function remainingFaults(state: SecretState, targets: Target[], now: number): Outcome[] {
+export function remainingFaults(run: Run, state: SecretState, published: Published[]): Outcome[] {
   const { live, bundle } = state;
-  // A Secret with only a CA in it is a fair source for `patch`, and says nothing of hosts.
   if (live.chain.length === 0) return [];
-  const reason = state.origin === 'foreign' && !live.key ? undefined : whyUnusable(live, bundle, now);
+  const reason = state.origin === 'foreign' && !live.key ? undefined : whyUnusable(live, bundle, run.clock);
   const outcomes: Outcome[] = reason ? [{ type: 'unusable', state, reason }] : [];
-  for (const target of targets) {
-    for (const entry of target.entries) {
-      if (entry.host && uncovered(live, [entry.host]).length > 0)
-        outcomes.push({ type: 'host-not-covered', target, state, entry });
+  for (const { target, updates } of published) {
+    for (const { entry, kept } of updates) {
+      if (!mayServe(state, entry))
+        outcomes.push({ type: 'host-not-covered', target, state, entry, shared: kept.length > 0 });
     }
   }
   return outcomes;

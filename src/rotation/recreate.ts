@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Failure, isFailure, orFailure } from '../common/failure.ts';
 import { listAt } from '../common/json.ts';
 import { retrying } from '../common/retry.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { refOf } from '../kube/objects.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
 
@@ -23,19 +25,28 @@ export async function recreate(
   const trial = await orFailure(store.create(body, { trial: true, optional }), 'conflict', 'denied', 'rejected');
   if (isFailure(trial, 'denied', 'rejected')) return trial;
 
-  const persist = <T>(request: () => Promise<T>): Promise<T> =>
-    retrying(run, request, ({ code }) => code === 'unavailable');
   return clock.uninterrupted(async () => {
     try {
-      const refusal = await orFailure(
-        persist(() => store.delete(state.secret, { optional })),
-        'denied',
-        'rejected',
-      );
-      return refusal ?? (await persist(() => store.create(body)));
+      const deletion = persist(run, () => store.delete(state.secret, { optional }));
+      const refusal = await orFailure(deletion, 'denied', 'rejected');
+      return refusal ?? (await persist(run, () => store.create(body)));
     } catch (error) {
-      if (!(error instanceof Failure) || error.code === 'conflict') throw error;
+      if (!(error instanceof Failure)) throw error;
+      if (error.code === 'conflict') return afterConflict(run, state, body, error);
       throw run.failure('rejected', { type: 'may-be-gone', state, cause: error });
     }
   });
+}
+
+/** The Secret that is in the way is still the old one, or ours from a try whose reply was lost, or a rival's. */
+async function afterConflict(run: Run, state: SecretState, body: KubeObject, conflict: Failure): Promise<KubeObject> {
+  const present = await persist(run, () => run.store.get(refOf(body)));
+  if (!present) throw run.failure('rejected', { type: 'may-be-gone', state, cause: conflict });
+  if (present.metadata.uid === state.secret.metadata.uid) throw conflict;
+  if (present.type === body.type && isDeepStrictEqual(present.data, body.data)) return present;
+  throw run.failure('rejected', { type: 'lost-to-rival', state });
+}
+
+function persist<T>(run: Run, request: () => Promise<T>): Promise<T> {
+  return retrying(run, request, ({ code }) => code === 'unavailable');
 }

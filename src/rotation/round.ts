@@ -2,21 +2,19 @@
 import { mapConcurrently } from '../common/concurrently.ts';
 import { Failure, orFailure } from '../common/failure.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
-import { trusts } from '../pki/trust.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { injectorClaim } from '../targets/entries.ts';
-import type { Selection } from '../targets/selection.ts';
-import { dropPrevious } from './drop.ts';
+import { dropPrevious, isVouchedFor } from './drop.ts';
 import type { Done } from './outcomes.ts';
 import { type PromoteOptions, promote } from './promote.ts';
-import { type PublishOptions, publish, remainingFaults } from './publish.ts';
+import type { Published } from './publish.ts';
+import { otherCas, type PublishOptions, publicationOf, publish, remainingFaults } from './publish.ts';
 import type { Run } from './run.ts';
 import type { SecretOptions, SecretReader } from './secret-reader.ts';
 import { combined, logIfLasting, OF_ONE_TARGET, type Selected } from './selected.ts';
 
 export interface PatchOptions extends SecretOptions, PublishOptions, PromoteOptions {
-  selection: Selection;
   dropPrevious: boolean;
 }
 
@@ -40,24 +38,29 @@ export async function round(
   checkBundle(run, found);
 
   let state = found;
+  let exclusive = false;
   if (options.dropPrevious) {
     const dropped = await orFailure(dropPrevious(run, reader, state), 'denied', 'rejected');
     if (dropped instanceof Failure) note(dropped);
     else state = reported(run, dropped);
+    exclusive = isVouchedFor(run, reader, state);
   }
 
-  const source = { state, trustsItself: trusts(state.bundle.cas, state.live.chain, run.clock.now()) };
+  const publication = publicationOf(state, exclusive, run.clock.now());
+  const published: Published[] = [];
   await mapConcurrently(run.log, 'Patching targets', targets, async (target) => {
-    const annotation = injectorClaim(target.object);
-    if (annotation) run.report({ type: 'claimed', target, state, annotation });
-    const published = await orFailure(publish(run, options, source, target), ...OF_ONE_TARGET);
-    if (published instanceof Failure) note(published);
-    else run.report(...published);
+    const claim = injectorClaim(target.object);
+    if (claim) run.report({ type: 'claimed', target, state, claim });
+    const result = await orFailure(publish(run, options, publication, target), ...OF_ONE_TARGET);
+    if (result instanceof Failure) return note(result);
+    published.push(result);
+    run.report(...result.outcomes);
   });
   if (failures.length > 0) throw combined(run, failures);
+  run.report(...otherCas(state, published));
 
-  if (state.staged) state = reported(run, await promote(run, options, reader, state, targets));
-  run.report(...remainingFaults(state, targets, run.clock.now()));
+  if (state.staged) state = reported(run, await promote(run, options, reader, publication, targets));
+  run.report(...remainingFaults(run, state, published));
   return { state, promoted: found.staged !== undefined && state.staged === undefined };
 }
 

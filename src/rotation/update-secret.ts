@@ -31,6 +31,7 @@ export async function updateSecret(
   planned: Update,
 ): Promise<Done> {
   const update = { ...planned, next: edit.withMetadata(planned.next, options.metadata) };
+  if (changesImmutableData(update)) await writeMetadataAlone(run, options, update.state);
   if (options.type !== undefined && options.type !== update.state.type)
     return updateWithType(run, options, reader, update, options.type);
   if (!changes(update, options)) return kept(update);
@@ -73,9 +74,22 @@ async function updateWithType(
   return { state: after, outcomes };
 }
 
+async function writeMetadataAlone(run: Run, { metadata }: SecretUpdateOptions, state: SecretState): Promise<void> {
+  const labelled = edit.withMetadata(state.secret, metadata);
+  if (labelled === state.secret) return;
+  const stored = await orFailure(run.store.update(state.secret, labelled, { optional: true }), 'denied', 'rejected');
+  if (stored instanceof Failure) run.report({ type: 'not-written', state, plan: { step: 'keep' }, refusal: stored });
+  else run.report({ type: 'labelled', state });
+}
+
 async function tryUpdate(run: Run, { state, next }: Update, how: WriteOptions): Promise<KubeObject | Failure> {
-  if (state.secret.immutable === true) return run.failure('rejected', { type: 'immutable' });
+  if (changesImmutableData({ state, next })) return run.failure('rejected', { type: 'immutable' });
   return orFailure(run.store.update(state.secret, next, how), 'denied', 'rejected');
+}
+
+/** `immutable` guards only the data. */
+function changesImmutableData({ state: { secret }, next }: Pick<Update, 'state' | 'next'>): boolean {
+  return secret.immutable === true && !isDeepStrictEqual(next.data, secret.data);
 }
 
 function changes({ state, next }: Update, { metadata }: SecretUpdateOptions): boolean {

@@ -1,16 +1,11 @@
 // Which CAs a bundle keeps. They stand newest first; dates would not do, for clocks differ and a second is long.
-import { type Certificate, parseCertificates, toPem } from '../pki/certificate.ts';
+
+import { formatCertificates, unexpired, without } from '../pki/bundle.ts';
+import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { issuersOf } from '../pki/trust.ts';
 import type { SecretState } from './state.ts';
 
 const MOST_CAS = 8;
-
-const format = (cas: Certificate[]): string => cas.map(({ x509 }) => toPem(x509.raw)).join('');
-
-function without(cas: Certificate[], others: Certificate[]): Certificate[] {
-  const unwanted = new Set(others.map(({ fingerprint }) => fingerprint));
-  return cas.filter(({ fingerprint }) => !unwanted.has(fingerprint));
-}
 
 function liveCas({ live, bundle }: SecretState): Certificate[] {
   return issuersOf(live.chain, bundle.cas);
@@ -32,14 +27,16 @@ export function earlierCas(state: SecretState): Certificate[] {
 
 /** The bundle without the staged pair's CA, tidied, and with `newCa` in front if there is one. */
 export function rebuiltBundle(state: SecretState, now: number, newCa = ''): string {
-  const unexpired = (cas: Certificate[]): Certificate[] => cas.filter(({ notAfter }) => notAfter >= now);
-  const needed = [...parseCertificates(newCa), ...unexpired(liveCas(state))];
-  return format([...needed, ...unexpired(earlierCas(state)).slice(0, Math.max(0, MOST_CAS - needed.length))]);
+  const needed = [...parseCertificates(newCa), ...unexpired(liveCas(state), now)];
+  return formatCertificates([
+    ...needed,
+    ...unexpired(earlierCas(state), now).slice(0, Math.max(0, MOST_CAS - needed.length)),
+  ]);
 }
 
 /** The bundle without those CAs, as far as they are still earlier ones. Undefined if that changes nothing. */
 export function bundleWithout(state: SecretState, cas: Certificate[]): string | undefined {
   const earlier = earlierCas(state);
   const dropped = without(earlier, without(earlier, cas));
-  return dropped.length > 0 ? format(without(state.bundle.cas, dropped)) : undefined;
+  return dropped.length > 0 ? formatCertificates(without(state.bundle.cas, dropped)) : undefined;
 }

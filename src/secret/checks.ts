@@ -1,3 +1,4 @@
+import type { TimeSource } from '../common/clock.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
@@ -13,6 +14,7 @@ export type ReasonCode =
   | 'chain-broken'
   | 'not-for-servers'
   | 'expired'
+  | 'not-yet-valid'
   | 'renew-requested'
   | 'host-not-covered'
   | 'key-type-differs'
@@ -72,6 +74,13 @@ const UNUSABLE: Check[] = [
   ],
 ];
 
+const NOT_STARTED: Check = [
+  'not-yet-valid',
+  ({ leaf, now }) =>
+    now < leaf.notBefore &&
+    `by the API server's clock, the certificate is not valid until ${formatTime(leaf.notBefore)}`,
+];
+
 const DUE: Check[] = [
   ['renew-requested', ({ policy }) => policy.renew === true && '--renew asks for it'],
   [
@@ -121,8 +130,10 @@ export function whyNoCa(bundle: Bundle): Reason | undefined {
   return { code: 'ca-unreadable', text: unreadable(bundle.keyName, bundle.pem, 'CA certificate') };
 }
 
-export function whyUnusable(pair: Pair, bundle: Bundle, now: number): Reason | undefined {
-  return whyNoCa(bundle) ?? firstReason(UNUSABLE, pair, bundle, { hosts: [] }, now);
+/** By this machine's clock, a start in the future says more about the clocks than about the certificate. */
+export function whyUnusable(pair: Pair, bundle: Bundle, time: TimeSource): Reason | undefined {
+  const checks = time.authoritative ? [...UNUSABLE, NOT_STARTED] : UNUSABLE;
+  return whyNoCa(bundle) ?? firstReason(checks, pair, bundle, { hosts: [] }, time.now());
 }
 
 export function whyDue(pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {
@@ -142,7 +153,6 @@ export function hostsLost(live: Pair, staged: Pair, hosts: readonly string[]): s
   return uncovered(staged, hosts).filter((host) => uncovered(live, [host]).length === 0);
 }
 
-/** A start in the future says more about the clocks than about the certificate. */
 export function futureStart({ chain: [leaf] }: Pair, now: number): number | undefined {
   return leaf && leaf.notBefore > now ? leaf.notBefore : undefined;
 }

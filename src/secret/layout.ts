@@ -17,6 +17,10 @@ export function perRole<T>(make: (role: Role) => T): Record<Role, T> {
   return { ca: make('ca'), cert: make('cert'), key: make('key') };
 }
 
+export function keysOf(layout: Layout): string[] {
+  return ROLES.flatMap((role) => layout[role]);
+}
+
 export function formatLayout(layout: Layout): string {
   return JSON.stringify({ version: FORMAT_VERSION, ...layout });
 }

@@ -1,7 +1,7 @@
 // Which keys of a Secret hold the CA, the certificate and the private key.
 import { createPublicKey, type KeyObject } from 'node:crypto';
-import { isKeyName, type Values } from '../kube/secret-data.ts';
-import { type Certificate, parseCertificates } from '../pki/certificate.ts';
+import { isFilled, isKeyName, type Values } from '../kube/secret-data.ts';
+import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
 import { parsePrivateKey } from '../pki/keys.ts';
 import { type Layout, perRole, type Role, STAGED, TLS_NAMES, TLS_TYPE } from './layout.ts';
 
@@ -18,32 +18,42 @@ interface Candidates {
   all: string[];
 }
 
-/** Where each value is read from, and every key that is to hold it. The source is always one of those. */
-export function locate(
-  values: Values,
-  type: string,
-  asked: Layout,
-  recorded?: Layout,
-): { source: Record<Role, string>; layout: Layout } {
+export interface Location {
+  /** Where each value is read from. */
+  source: Record<Role, string>;
+  /** Every key that is to hold it, the source among them. */
+  layout: Layout;
+  /** Keys that a flag asks for, but that hold something else. */
+  taken: Layout;
+}
+
+export function locate(values: Values, type: string, asked: Layout, recorded?: Layout): Location {
   const candidates = candidatesFor(values, type, asked, recorded);
   const { named, usual, all } = candidates;
 
   const ca = findCa(values, candidates);
-  const keysOf = (role: Role): string[] => {
+  const searched = (role: Role): string[] => {
     // Once the keys are on record, a pair under any other key is somebody else's.
     const names = recorded?.[role].length ? named[role] : [...named[role], ...usual[role], ...all];
     return names.filter((name) => name !== ca);
   };
-  const found: Partial<Record<Role, string>> = { ca, ...findPair(values, keysOf('cert'), keysOf('key')) };
-  const source = perRole((role) => found[role] ?? likeliestKey(values, type, role, candidates));
+  const found: Partial<Record<Role, string>> = { ca, ...findPair(values, searched('cert'), searched('key')) };
+  const source = perRole((role) => found[role] ?? likeliestKey(values, type, role, candidates, recorded));
 
+  const taken = perRole((role) =>
+    named[role].filter(
+      (name) =>
+        isFilled(values, name) && values.get(name) !== values.get(source[role]) && !recorded?.[role].includes(name),
+    ),
+  );
   const layout = perRole((role) => {
     // Pods may mount a copy, or a blank, that was there before us.
     const isCopy = (name: string): boolean => [values.get(source[role]), ''].includes(values.get(name));
     const copies = recorded ? [] : usual[role].filter(isCopy);
-    return [...new Set([...(recorded?.[role] ?? []), source[role], ...copies, ...named[role]])];
+    const free = named[role].filter((name) => !taken[role].includes(name));
+    return [...new Set([...(recorded?.[role] ?? []), source[role], ...copies, ...free])];
   });
-  return { source, layout };
+  return { source, layout, taken };
 }
 
 function candidatesFor(values: Values, type: string, asked: Layout, recorded: Layout | undefined): Candidates {
@@ -78,7 +88,15 @@ function findPair(values: Values, certNames: string[], keyNames: string[]): { ce
 }
 
 /** For a value that is damaged or not there yet. */
-function likeliestKey(values: Values, type: string, role: Role, { named, usual }: Candidates): string {
-  const known = [...named[role], ...usual[role]];
+function likeliestKey(
+  values: Values,
+  type: string,
+  role: Role,
+  { named, usual }: Candidates,
+  recorded?: Layout,
+): string {
+  // Once a flag has said where it goes, a "key" with a password in it is none of our business.
+  const plausible = (name: string): boolean => named[role].length === 0 || looksLikeKeyMaterial(values.get(name) ?? '');
+  const known = recorded?.[role].length ? recorded[role] : [...named[role], ...usual[role].filter(plausible)];
   return known.find((name) => values.get(name)) ?? known[0] ?? (type === TLS_TYPE ? TLS_NAMES[role] : role);
 }

@@ -1,3 +1,4 @@
+import type { TimeSource } from '../common/clock.ts';
 import { SECOND, YEAR } from '../common/time.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { KEY_TYPES } from '../pki/keys.ts';
@@ -14,6 +15,8 @@ export interface IssuingPolicy extends Policy {
   immediate?: boolean;
   /** Another run staged this pair just now. Discarding it would have the two undo each other for ever. */
   yieldToStaged?: boolean;
+  /** This run made the live pair, for these hosts. Another would be no better. */
+  justIssued?: boolean;
 }
 
 export type Plan =
@@ -29,25 +32,29 @@ export type Plan =
   | { step: 'replace'; reason: Reason; request: CertificateRequest; works: boolean };
 
 /** What `create` does about a Secret that it may write. */
-export function decide(state: SecretState, policy: IssuingPolicy, now: number): Plan {
+export function decide(state: SecretState, policy: IssuingPolicy, time: TimeSource): Plan {
   const { live, staged, bundle } = state;
   const request = requestFor(state, policy);
 
-  const unusable = whyUnusable(live, bundle, now);
+  const unusable = whyUnusable(live, bundle, time);
   if (unusable) return { step: 'replace', reason: unusable, request, works: false };
 
-  const unfit = whyStagedUnfit(state, policy, now);
+  const unfit = whyStagedUnfit(state, policy, time);
   if (staged && !unfit) return { step: policy.immediate ? 'promote' : 'keep' };
 
-  const reason = whyDue(live, bundle, policy, now);
+  const reason = policy.justIssued ? undefined : whyDue(live, bundle, policy, time.now());
   if (!reason) return unfit ? { step: 'discard', reason: unfit } : { step: 'keep' };
   return policy.immediate ? { step: 'replace', reason, request, works: true } : { step: 'stage', reason, request };
 }
 
-function whyStagedUnfit({ live, staged, bundle }: SecretState, policy: IssuingPolicy, now: number): Reason | undefined {
+function whyStagedUnfit(
+  { live, staged, bundle }: SecretState,
+  policy: IssuingPolicy,
+  time: TimeSource,
+): Reason | undefined {
   if (!staged) return undefined;
   const yields = policy.yieldToStaged && hostsLost(live, staged, policy.hosts).length === 0;
-  return whyUnusable(staged, bundle, now) ?? (yields ? undefined : whyDue(staged, bundle, policy, now));
+  return whyUnusable(staged, bundle, time) ?? (yields ? undefined : whyDue(staged, bundle, policy, time.now()));
 }
 
 /** What the flags leave open is as in the certificate being replaced. */

@@ -1,10 +1,10 @@
 import type { KeyObject } from 'node:crypto';
 import { at, textAt } from '../common/json.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
-import { type Values, valuesOf } from '../kube/secret-data.ts';
+import { isFilled, type Values, valuesOf } from '../kube/secret-data.ts';
 import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
 import { parsePrivateKey } from '../pki/keys.ts';
-import { type Layout, ROLES, type Role, recordOf, STAGED } from './layout.ts';
+import { keysOf, type Layout, perRole, ROLES, type Role, recordOf, STAGED } from './layout.ts';
 import { GO_CA, locate } from './locate.ts';
 
 export interface Bundle {
@@ -33,6 +33,8 @@ export interface SecretState {
   origin: Origin;
   values: Values;
   layout: Layout;
+  /** Keys that a flag asks for, but that hold something else. */
+  taken: Layout;
   bundle: Bundle;
   live: Pair;
   staged: Pair | undefined;
@@ -43,7 +45,7 @@ export function inspect(secret: KubeObject, asked: Layout): SecretState {
   const values = valuesOf(secret);
   const record = recordOf(secret);
   const type = textAt(secret, 'type') ?? 'Opaque';
-  const { source, layout } = locate(values, type, asked, record?.layout);
+  const { source, layout, taken } = locate(values, type, asked, record?.layout);
   const pem = values.get(source.ca) ?? '';
   const bundle = { keyName: source.ca, pem, cas: parseCertificates(pem) };
   const live = pairOf(values, source.cert, source.key);
@@ -51,17 +53,32 @@ export function inspect(secret: KubeObject, asked: Layout): SecretState {
   let origin: Origin = 'foreign';
   if (record) origin = record.newerFormat ? 'newer-release' : 'webhook-certgen';
   else if (madeByGoTool(secret, bundle, live)) origin = 'kube-webhook-certgen';
-  else if (![...values.values()].some(looksLikeKeyMaterial)) origin = 'placeholder';
+  else if (isPlaceholder(values, layout) && keysOf(taken).length === 0) origin = 'placeholder';
 
   const hasStaged = origin === 'webhook-certgen' && (values.has(STAGED.cert) || values.has(STAGED.key));
   const staged = hasStaged ? pairOf(values, STAGED.cert, STAGED.key) : undefined;
-  return { secret, name: nameOf(refOf(secret)), type, origin, values, layout, bundle, live, staged };
+  return { secret, name: nameOf(refOf(secret)), type, origin, values, layout, taken, bundle, live, staged };
 }
 
 function pairOf(values: Values, certName: string, keyName: string): Pair {
   const cert = values.get(certName) ?? '';
   const key = values.get(keyName) ?? '';
   return { certName, keyName, cert, key, chain: parseCertificates(cert), privateKey: parsePrivateKey(key) };
+}
+
+/** With no certificate or key anywhere, and only blanks where ours would go. */
+function isPlaceholder(values: Values, layout: Layout): boolean {
+  return ![...values.values()].some(looksLikeKeyMaterial) && filledKeys(values, layout).length === 0;
+}
+
+/** Those that we would write to, and that hold more than blanks. */
+export function filledKeys(values: Values, layout: Layout): string[] {
+  return [...keysOf(layout), ...Object.values(STAGED)].filter((name) => isFilled(values, name));
+}
+
+/** The state with those keys counted as ours to overwrite. */
+export function withTakenKeys(state: SecretState): SecretState {
+  return { ...state, layout: perRole((role) => [...new Set([...state.layout[role], ...state.taken[role]])]) };
 }
 
 function madeByGoTool(secret: KubeObject, { cas: [ca] }: Bundle, { chain: [leaf] }: Pair): boolean {

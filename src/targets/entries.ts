@@ -1,8 +1,10 @@
-import { at, isObject, listAt, type Path, textAt } from '../common/json.ts';
+import { at, isObject, listAt, objectAt, type Path, textAt } from '../common/json.ts';
 import { isTargetKind, type TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { fromBase64 } from '../kube/secret-data.ts';
 import { hostOf } from '../pki/hosts.ts';
+import type { Owners } from './sharing.ts';
+import { readSharing } from './sharing.ts';
 
 export type FailurePolicy = 'Ignore' | 'Fail';
 
@@ -17,6 +19,8 @@ export interface Entry {
   host: string | undefined;
   service: { namespace: string; name: string } | undefined;
   bundle: string;
+  /** Only a shared entry has them. */
+  owners: Owners | undefined;
   skipsVerification: boolean;
 }
 
@@ -41,6 +45,7 @@ const ADAPTERS: Record<TargetKind, Adapter> = {
 
 export function entriesOf(object: KubeObject): Entry[] {
   if (!isTargetKind(object.kind)) return [];
+  const ownersOf = readSharing(object);
   return ADAPTERS[object.kind](object).flatMap((place) => {
     const client = at(object, ...place.path);
     if (!isObject(client)) return [];
@@ -51,9 +56,11 @@ export function entriesOf(object: KubeObject): Entry[] {
     const urlHost = URL.canParse(url) ? hostOf(new URL(url)) : undefined;
     return {
       ...place,
-      host: service ? `${name}.${namespace}.svc` : urlHost,
+      // Go matches names in any case, and a template's RELEASE-NAME does reach clusters.
+      host: service ? `${name}.${namespace}.svc`.toLowerCase() : urlHost,
       service,
       bundle: fromBase64(textAt(client, 'caBundle') ?? ''),
+      owners: ownersOf(place.name),
       skipsVerification: client.insecureSkipTLSVerify === true,
     };
   });
@@ -63,9 +70,21 @@ export function isAdmission({ kind }: KubeObject): boolean {
   return isTargetKind(kind) && ADAPTERS[kind] === admission;
 }
 
+export interface Claim {
+  annotation: string;
+  injector: string;
+}
+
+const CLAIMS: [RegExp, string][] = [
+  [/^(cert-manager\.io|certmanager\.k8s\.io)\/inject-(ca-from|ca-from-secret|apiserver-ca)$/, 'cert-manager'],
+  [/^service\.(alpha|beta)\.openshift\.io\/inject-cabundle$/, "OpenShift's service CA operator"],
+];
+
 /** The annotation by which another injector claims the object's bundles too. */
-export function injectorClaim(object: KubeObject): string | undefined {
-  return ['inject-ca-from', 'inject-ca-from-secret', 'inject-apiserver-ca']
-    .map((name) => `cert-manager.io/${name}`)
-    .find((name) => textAt(object, 'metadata', 'annotations', name));
+export function injectorClaim(object: KubeObject): Claim | undefined {
+  for (const [annotation, value] of Object.entries(objectAt(object, 'metadata', 'annotations'))) {
+    const injector = CLAIMS.find(([pattern]) => pattern.test(annotation))?.[1];
+    if (injector && value && value !== 'false') return { annotation, injector };
+  }
+  return undefined;
 }

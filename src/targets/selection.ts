@@ -1,6 +1,7 @@
 import type { JsonObject } from '../common/json.ts';
 import type { TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { canonicalHost } from '../pki/hosts.ts';
 import { withConversion } from './conversion.ts';
 import { type Entry, entriesOf } from './entries.ts';
 
@@ -35,6 +36,13 @@ export function targetOf(ref: TargetRef, object: KubeObject): Target {
   return { ref, object, wanted, entries: entriesOf(wanted) };
 }
 
+/** False for a name that no certificate can have, such as a template's leftover. */
+export function isCertifiable(host: string): boolean {
+  return canonicalHost(host) === host && !host.includes('*');
+}
+
+/** Those that a certificate can cover. */
 export function hostsCalled(targets: readonly Target[]): string[] {
-  return [...new Set(targets.flatMap(({ entries }) => entries.flatMap(({ host }) => host ?? [])))];
+  const hosts = targets.flatMap(({ entries }) => entries.flatMap(({ host }) => host ?? []));
+  return [...new Set(hosts)].filter(isCertifiable);
 }

@@ -1,10 +1,14 @@
 // One test, at least, for each rule in docs/renewal.md.
 import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
+import { Failure } from '../../src/common/failure.ts';
+import { withValue } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
 import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
+import { webhooks } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
 
+const SERVICE = { name: 'hook', namespace: 'app' };
 let world: World;
 const stage = (flags = '') => world.run(`create --host ${HOST} --renew ${flags}`);
 const renew = () => world.run(`ensure ${ALL} --renew`);
@@ -16,7 +20,7 @@ beforeEach(async () => {
   await world.run(`ensure ${ALL} --validity 90d`);
 });
 
-test('a renewal is: read the targets, read the Secret, stage, publish, settle, promote', async () => {
+test('a renewal is: read the targets, read the Secret, stage, publish, settle, read again, promote', async () => {
   expect((await renew()).steps).toEqual([
     'get a',
     'get b',
@@ -25,6 +29,8 @@ test('a renewal is: read the targets, read the Secret, stage, publish, settle, p
     'update a',
     'update b',
     'sleep 2000',
+    'get a',
+    'get b',
     'update tls',
   ]);
 });
@@ -49,6 +55,8 @@ test('a conflict on one target starts the round again for all', async () => {
     'get tls',
     'update b',
     'sleep 2000',
+    'get a',
+    'get b',
     'update tls',
   ]);
 });
@@ -85,7 +93,68 @@ test('ensure promotes what another run staged meanwhile, and only then adds its 
 test('a run settles before it promotes, even if it published nothing', async () => {
   await stage();
   await world.run(`patch ${ALL}`);
-  expect((await world.run(`patch ${ALL} --promote --settle 7s`)).steps.slice(3)).toEqual(['sleep 7000', 'update tls']);
+  expect((await world.run(`patch ${ALL} --promote --settle 7s`)).steps.slice(3)).toEqual([
+    'sleep 7000',
+    'get a',
+    'get b',
+    'update tls',
+  ]);
+});
+
+describe('before a promotion', () => {
+  test('a target that is reset during the settle is patched again, and settles again', async () => {
+    const before = world.objects.get('b');
+    const { steps } = await world.run(
+      `ensure ${ALL} --renew`,
+      justBefore(/^sleep 2000/, () => world.put(before as never)),
+    );
+    expect(steps.filter((step) => /^update|^sleep 2000/.test(step)).slice(3)).toEqual([
+      'sleep 2000',
+      'update b',
+      'sleep 2000',
+      'update tls',
+    ]);
+  });
+
+  test('a selection with no entry promotes nothing', async () => {
+    const { cert } = world.values;
+    world.put({ ...webhooks('Validating', 'empty', SERVICE), webhooks: [] });
+    await expect(world.run('ensure --validating-name empty --renew')).rejects.toThrow('none of the selected targets');
+    expect(world.values.cert).toBe(cert);
+  });
+
+  const other = (name: string, caBundle: string) => {
+    const target = webhooks('Mutating', 'c', { ...SERVICE, name });
+    return withValue(target, ['webhooks', 0, 'clientConfig', 'caBundle'], btoa(caBundle));
+  };
+  test.each<[string, (before: string, staged: string) => never, boolean]>([
+    ['works now and lacks the staged CA', (before) => other('hook', before), false],
+    ['has the staged CA too', (_before, staged) => other('hook', staged), true],
+    ['does not work now either', () => other('hook', ''), true],
+    ['calls another host', (before) => other('another', before), true],
+    ['calls a host that the staged certificate sheds', (_before, staged) => other('shed', staged), false],
+  ])('with a target that is not selected and %s, promoted is %s', async (_name, make, promotes) => {
+    await world.run(`ensure ${ALL} --host shed.app.svc`);
+    const { ca, cert } = world.values;
+    await stage();
+    world.put(make(ca, world.values.ca));
+    world.mayList = true;
+    const refusal = await world.run(`patch ${ALL} --promote`).then(() => '', String);
+    expect([world.values.cert !== cert, refusal.includes('--mutating-name=c')]).toEqual([promotes, !promotes]);
+  });
+
+  test('a run does not renew again what it has promoted, though the reply was lost and it is due at once', async () => {
+    world.now += DAY;
+    const lose = () => {
+      world.onWrite = () => {
+        world.onWrite = () => {};
+        world.now += DAY;
+        throw new Failure('unavailable', 'Lost.');
+      };
+    };
+    await world.run(`ensure ${ALL} --renew-before 89d12h`, justBefore(/^sleep 2000/, lose));
+    expect(cas()).toHaveLength(2);
+  });
 });
 
 describe('a staged pair', () => {
@@ -192,6 +261,23 @@ describe('--drop-previous', () => {
     const { cert } = world.values;
     await world.run(`patch ${ALL} --drop-previous`, justBefore(/^update tls/, renew));
     expect([oldest, cert, world.values.cert].map(trustedEverywhere)).toEqual([false, true, true]);
+  });
+
+  test('drops nothing under a mistyped name, where the run itself makes the Secret', async () => {
+    const { warnings } = await world.run(`ensure ${ALL} --secret-name typo --drop-previous`);
+    expect([trustedEverywhere(world.values.cert), warnings[0]]).toEqual([
+      true,
+      expect.stringMatching(/^Nothing is dropped/),
+    ]);
+  });
+
+  test('drops nothing from an entry that calls another host than the certificate has', async () => {
+    await world.run('create --secret-name other --host other.app.svc');
+    const { warnings } = await world.run(`patch ${ALL} --secret-name other --drop-previous`);
+    expect([trustedEverywhere(world.values.cert), warnings[0]]).toEqual([
+      true,
+      expect.stringContaining('for other hosts'),
+    ]);
   });
 
   test('drops nothing when it finds the Secret broken', async () => {

@@ -2,7 +2,6 @@ import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import released from '../fixtures/secret-v1.json' with { type: 'json' };
 import { cli, fails, succeeds, words } from '../support/cli.ts';
 import { app, cluster, relay, withCluster } from '../support/e2e.ts';
 import { decoded, encoded, secret } from '../support/objects.ts';
@@ -87,14 +86,6 @@ withCluster('create', () => {
     },
   );
 
-  test('opens a Secret of format 1 whole, and finishes its staged renewal', async () => {
-    const it = await app();
-    await cluster.create({ ...released, metadata: { ...released.metadata, namespace: it.namespace } });
-    await succeeds(it.patch('--promote --settle 0'));
-    const { 'next.crt': cert, 'next.key': key, ...rest } = decoded(released);
-    expect(await it.values()).toEqual({ ...rest, cert, key, 'tls.crt': cert, 'tls.key': key });
-  });
-
   test('copies a good pair to other key names, and keeps every copy current', async () => {
     const it = await app();
     const old = goValues([it.host]);
@@ -121,7 +112,6 @@ withCluster('create', () => {
       ['a CA that did not sign', (host) => ({ ...goValues([host]), ca: makeCa('/O=nil1').cert }), 'chain-broken', 2],
       ['a garbled certificate', (host) => ({ ...goValues([host]), cert: 'garbage' }), 'cert-unreadable', 2],
       ['a garbled CA', (host) => ({ ...goValues([host]), ca: 'garbage' }), 'ca-unreadable', 1],
-      ['garbage', () => ({ ca: 'x', cert: 'y', key: 'z' }), undefined, 1],
       ['a blank placeholder', () => ({ ca: '', cert: '', key: '' }), undefined, 1],
       ['an empty Secret', () => ({}), undefined, 1],
     ])('%s', async (_name, make, reason, cas) => {
@@ -156,7 +146,6 @@ withCluster('create', () => {
       ['--host another', {}, 0, /due for renewal, because the certificate does not cover another/],
       ['--validity 90d', {}, 0, /longer than --validity/],
       ['--renew --immediate', {}, 0, /due for renewal/],
-      ['--label a=b', {}, 0, /labels/],
       ['--cert-name tls.crt', {}, 1, /lacks "tls.crt"/],
       ['--cert-name tls.crt --host another', {}, 1, /lacks "tls.crt"/],
       ['', { key: 'garbage' }, 1, /is not usable/],
@@ -175,6 +164,45 @@ withCluster('create', () => {
       if (code === 0) expect(via.writes()).toHaveLength(immutable ? 0 : 1);
       expect(await it.secret()).toEqual(before);
     });
+  });
+
+  test('labels that RBAC forbids are a warning, and no reason to delete the Secret', async () => {
+    const it = await app();
+    await cluster.create(secret(it.namespace, goValues([it.host])));
+    const { warnings } = await succeeds(
+      it.create('--label a=b', { token: await cluster.account(it.namespace, STOCK) }),
+    );
+    expect(warnings).toEqual([
+      expect.stringMatching(/labels.*Grant the verb "update" on secrets in a Role in the namespace \w+\.$/),
+    ]);
+  });
+
+  test.each([
+    ['', 0],
+    ['--renew', 1],
+  ])('labels on an immutable Secret are written, with "%s"', async (flags, warnings) => {
+    const it = await app();
+    const { data } = await cluster.create(secret(it.namespace, goValues([it.host]), { immutable: true }));
+    expect((await succeeds(it.create(`--label a=b --annotation c=d ${flags}`))).warnings).toHaveLength(warnings);
+    expect(await it.secret()).toMatchObject({ data, metadata: { labels: { a: 'b' }, annotations: { c: 'd' } } });
+  });
+
+  test.each([
+    ['a Secret of something else', () => ({ key: 'some-api-key' }), '', 'key'],
+    [
+      "the Go tool's Secret",
+      (host) => ({ ...goValues([host]), password: 'some-api-key' }),
+      '--key-name password',
+      'password',
+    ],
+  ])('a value in %s is overwritten only with --adopt', async (_name, make, flags, key) => {
+    const it = await app();
+    const before = await cluster.create(secret(it.namespace, make(it.host)));
+    const { said } = await fails(it.create(flags), 1, '--adopt');
+    expect(said).toMatch(new RegExp(`(overwrites|under) "${key}"`));
+    expect(await it.secret()).toEqual(before);
+    await succeeds(it.create(`${flags} --adopt`));
+    expect((await it.values())[key]).toContain('PRIVATE KEY');
   });
 
   describe('a foreign Secret', () => {
@@ -268,6 +296,34 @@ withCluster('create', () => {
       const { it, before } = await setUp([], metadata);
       await fails(it.create(TLS, { token: await cluster.account(it.namespace, verbs) }), 1, message);
       expect(await it.secret()).toEqual(before);
+    });
+
+    test.each([
+      ['between the deletion and the creation', undefined],
+      ['after a deletion whose reply was lost', 'lose-reply' as const],
+    ])('says what is lost when a rival creates the Secret %s', async (_name, fault) => {
+      const { it, token } = await setUp(['delete']);
+      const faults = [fault];
+      const via = await relay({
+        before: ({ method }) => (method === 'DELETE' ? faults.pop() : undefined),
+        after: ({ method }, status) => method === 'DELETE' && status === 200 && succeeds(it.create(TLS)),
+      });
+      const { said } = await fails(
+        it.create(TLS, { token, via }),
+        1,
+        /something else created it.*lost: .*"key", "other"/,
+      );
+      expect(said).not.toContain('already right');
+    });
+
+    test('knows its own Secret when the reply to the creation is lost', async () => {
+      const { it, copied, token } = await setUp(['delete']);
+      const faults = ['lose-reply' as const];
+      const via = await relay({
+        before: ({ method, writes }) => (method === 'POST' && writes ? faults.pop() : undefined),
+      });
+      expect((await succeeds(it.create(TLS, { token, via }))).said).toContain('Recreated');
+      expect(await it.values()).toEqual(copied);
     });
 
     test('puts the Secret back despite SIGTERM, a lost reply and a 503 in between', async () => {

@@ -178,7 +178,7 @@ withCluster('patch', () => {
     const it = await app();
     await it.install();
     await cluster.merge('Secret', 'tls', { data: encoded({ ca: makeCa().cert }) }, it.namespace);
-    await fails(it.patch(), 1, 'patching would break its calls');
+    await fails(it.patch(), 1, 'That is the wrong CA');
     expect(await it.admit()).toBe('');
   });
 
@@ -192,6 +192,19 @@ withCluster('patch', () => {
       expect.stringContaining('cert-manager.io/inject-ca-from'),
       expect.stringMatching(`calls ${it.host}, .* will fail`),
     ]);
+  });
+
+  test.each([
+    ['true', [expect.stringContaining("OpenShift's service CA operator writes its caBundle too")]],
+    ['false', []],
+  ])("with OpenShift's inject-cabundle %s it warns of %j", async (value, warnings) => {
+    const it = await app();
+    await succeeds(it.create());
+    const annotations = { 'service.beta.openshift.io/inject-cabundle': value };
+    await cluster.merge(VALIDATING, it.namespace, { metadata: { annotations } });
+    expect((await succeeds(it.patch())).warnings).toEqual(warnings);
+    const { findings } = JSON.parse((await it.run(`status --webhook-name ${it.namespace} -o json`)).stdout);
+    expect(findings.map(({ code }) => code)).toEqual(warnings.map(() => 'target-claimed'));
   });
 
   test('patches what it may, and names verb, resource and name of each that it may not', async () => {

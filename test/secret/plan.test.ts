@@ -12,13 +12,16 @@ import { secret } from '../support/objects.ts';
 import { certify, makeCa, makeServer } from '../support/openssl.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
+const at = (time: number, authoritative = true) => ({ now: () => time, authoritative });
 const stateOf = (values: object) => inspect(secret('app', values as never), { ca: [], cert: [], key: [] });
 const state = stateOf(await issue({ hosts: ['a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }, START));
 const outcome = (plan: ReturnType<typeof decide>) =>
   [plan.step, 'reason' in plan && plan.reason.code].filter(Boolean).join(' ');
 
 test.each<[Partial<IssuingPolicy>, number, string]>([
-  [{}, -DAY, 'keep'],
+  [{}, -5 * MINUTE - 1, 'replace not-yet-valid'],
+  [{}, -5 * MINUTE, 'keep'],
+  [{ justIssued: true }, 60 * DAY, 'keep'],
   [{}, 60 * DAY - 1, 'keep'],
   [{}, 60 * DAY, 'stage renewal-due'],
   [{}, 90 * DAY, 'stage renewal-due'],
@@ -36,7 +39,7 @@ test.each<[Partial<IssuingPolicy>, number, string]>([
   [{ immediate: true }, 0, 'keep'],
   [{ immediate: true }, 60 * DAY, 'replace renewal-due'],
 ])('a 90-day certificate, with %j and %i ms old: %s', (policy, age, expected) => {
-  expect(outcome(decide(state, { hosts: ['a'], ...policy }, START + age))).toBe(expected);
+  expect(outcome(decide(state, { hosts: ['a'], ...policy }, at(START + age)))).toBe(expected);
 });
 
 test.each<[Partial<IssuingPolicy>, object]>([
@@ -46,18 +49,19 @@ test.each<[Partial<IssuingPolicy>, object]>([
     { hosts: ['c'], keyType: 'rsa-2048', lifetime: YEAR },
   ],
 ])('a renewal with %j orders %j', (policy, request) => {
-  expect(decide(state, { hosts: ['c'], ...policy }, START)).toHaveProperty('request', request);
+  expect(decide(state, { hosts: ['c'], ...policy }, at(START))).toHaveProperty('request', request);
 });
 
 test('with nothing to inherit, it is P-256 for 100 years', () => {
-  expect(decide(stateOf({}), { hosts: ['c'] }, START)).toHaveProperty('request', {
+  expect(decide(stateOf({}), { hosts: ['c'] }, at(START))).toHaveProperty('request', {
     hosts: ['c'],
     keyType: 'ecdsa-p256',
     lifetime: 100 * YEAR,
   });
 });
 
-test('a start in the future is clock skew', () => {
+test("by this machine's clock, a start in the future is only clock skew", () => {
+  expect(outcome(decide(state, { hosts: ['a'] }, at(START - DAY, false)))).toBe('keep');
   expect(futureStart(state.live, START - 5 * MINUTE)).toBeUndefined();
   expect(futureStart(state.live, START - 5 * MINUTE - 1)).toBe(START - 5 * MINUTE);
 });
@@ -83,7 +87,7 @@ describe('chains', () => {
       'replace not-for-servers',
     ],
   ])('%s', (_name, values, age, expected) => {
-    expect(outcome(decide(stateOf(values), { hosts: ['a'], renewBefore: DAY }, Date.now() + age))).toBe(expected);
+    expect(outcome(decide(stateOf(values), { hosts: ['a'], renewBefore: DAY }, at(Date.now() + age)))).toBe(expected);
   });
 
   // A fixture, because newer releases of openssl make only version 3.

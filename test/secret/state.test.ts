@@ -7,12 +7,13 @@ import { whyUnusable } from '../../src/secret/checks.ts';
 import { replaced } from '../../src/secret/edit.ts';
 import { clashingKey } from '../../src/secret/layout.ts';
 import { decide } from '../../src/secret/plan.ts';
-import { inspect } from '../../src/secret/state.ts';
+import { inspect, withTakenKeys } from '../../src/secret/state.ts';
 import { secret } from '../support/objects.ts';
 import { foreignValues, goValues, makeCa, makeServer, openssl } from '../support/openssl.ts';
 import { madeOf, SEEDED } from '../support/property.ts';
 
 const NONE = { ca: [], cert: [], key: [] };
+const TIME = { now: Date.now, authoritative: true };
 const go = goValues(['a']);
 const foreign = foreignValues(['a']);
 const annotated = (layout: string) => ({ 'webhook-certgen/layout': layout });
@@ -37,6 +38,13 @@ test.each([
   ['only an encrypted key', { key: openssl(['pkcs8', '-topk8', '-passout', 'pass:x'], go.key) }, {}, 'foreign'],
   ['only a certificate behind a byte order mark', { cert: `\ufeff${foreign['tls.crt']}` }, {}, 'foreign'],
   ['only a password', { password: 'x', cert: '' }, {}, 'placeholder'],
+  ['only blanks', { ca: '\n', cert: ' \t\r\n', key: '' }, {}, 'placeholder'],
+  ...['ca', 'cert', 'key', 'tls.key', 'next.key'].map((key) => [
+    `a password under ${key}`,
+    { [key]: 'x' },
+    {},
+    'foreign',
+  ]),
 ])('a Secret with %s', (_name, values, annotations, origin) =>
   expect(stateOf(values, annotations).origin).toBe(origin),
 );
@@ -70,6 +78,19 @@ test.each([
   ['a record with a path for a name', go, annotated('{"cert":["../x"]}'), {}, [['ca'], ['cert'], ['key']]],
 ])('the layout of %s', (_name, values, annotations, asked, layout) => {
   expect(Object.values(stateOf(values, annotations, asked).layout)).toEqual(layout);
+});
+
+const RECORD = annotated('{"ca":["ca"],"cert":["cert"],"key":["key"]}');
+test.each([
+  ["beside the Go tool's pair", { ...go, mine: 'x' }, {}, ['key'], ['mine']],
+  ['beside our pair', { ...go, mine: 'x' }, RECORD, ['key'], ['mine']],
+  ['beside our pair, whose key is blank', { ...go, key: '', mine: 'x' }, RECORD, ['key'], ['mine']],
+  ['that is blank', { ...go, mine: ' ' }, RECORD, ['key', 'mine'], []],
+  ['that is a copy', { ...go, mine: go.key }, RECORD, ['key', 'mine'], []],
+  ['that leaves a password under "key" alone', { key: 'x' }, {}, ['mine'], []],
+])('a key that a flag names, %s', (_name, values, annotations, written, taken) => {
+  const state = stateOf(values, annotations, { key: ['mine'] });
+  expect([state.layout.key, state.taken.key]).toEqual([written, taken]);
 });
 
 test('a bundle gives its whole certificates, whatever stands between them', () =>
@@ -124,9 +145,9 @@ test('any values give a decision or a named error, and a repair makes them usabl
   await fc.assert(
     fc.asyncProperty(values, fc.option(record), async (data, annotation) => {
       const state = stateOf(data, annotation === null ? {} : annotated(annotation));
-      if (clashingKey(state.layout) || decide(state, { hosts: ['a'] }, Date.now()).step !== 'replace') return;
+      if (clashingKey(withTakenKeys(state).layout) || decide(state, { hosts: ['a'] }, TIME).step !== 'replace') return;
       const after = inspect(replaced(state, fresh, Date.now()), NONE);
-      expect(whyUnusable(after.live, after.bundle, Date.now())).toBeUndefined();
+      expect(whyUnusable(after.live, after.bundle, TIME)).toBeUndefined();
       const managed = [...Object.values(state.layout).flat(), 'next.crt', 'next.key'];
       for (const [name, value] of state.values) if (!managed.includes(name)) expect(after.values.get(name)).toBe(value);
     }),

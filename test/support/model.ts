@@ -32,6 +32,8 @@ export function signedByAny(bundle: string, cert: string): boolean {
 export class World {
   now = Date.parse('2030-01-01T00:00:00Z');
   readonly objects = new Map<string, KubeObject>();
+  /** A Job may not. */
+  mayList = false;
   onWrite = (_name: string): void => {};
   #version = 0;
 
@@ -40,7 +42,8 @@ export class World {
   }
 
   put(object: KubeObject): KubeObject {
-    const stored = { ...object, metadata: { ...object.metadata, resourceVersion: String(++this.#version) } };
+    const resourceVersion = String(++this.#version);
+    const stored = { ...object, metadata: { uid: `uid-${resourceVersion}`, ...object.metadata, resourceVersion } };
     this.objects.set(object.metadata.name, stored);
     this.onWrite(object.metadata.name);
     return stored;
@@ -60,7 +63,7 @@ export class World {
 
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
-    const invocation = parse([...words(line), '--secret-name=tls']);
+    const invocation = parse(['--secret-name=tls', ...words(line)]);
     if ('help' in invocation) throw new Error(line);
     const flags = readFlags(invocation.typed);
     const steps: string[] = [];
@@ -81,6 +84,11 @@ export class World {
     };
     const store: Partial<Store> = {
       get: ({ name }) => step(`get ${name}`).then(() => this.objects.get(name)),
+      list: async (kind, wanted) => {
+        if (!this.mayList) throw new Failure('denied', 'Denied.');
+        await step(`list ${kind}`);
+        return [...this.objects.values()].filter((object) => object.kind === kind && wanted(object));
+      },
       create: (object) => write('create', object),
       update: (_before, after) => write('update', after),
     };
@@ -91,6 +99,7 @@ export class World {
       log,
       clock: {
         now: () => this.now,
+        authoritative: true,
         sleep: (time) => step(`sleep ${Math.round(time)}`),
         uninterrupted: (work) => work(),
       },

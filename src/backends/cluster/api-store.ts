@@ -9,6 +9,7 @@ import { type KubeObject, refOf } from '../../kube/objects.ts';
 import type { Store, WriteOptions } from '../../kube/store.ts';
 import { type Call, explain, notKubernetes } from './api-errors.ts';
 import type { Connection } from './connection.ts';
+import { ServerClock } from './server-clock.ts';
 import { fromWire, toWire } from './wire.ts';
 
 /** As the Go tool's, so that ownership of the fields carries over. */
@@ -19,14 +20,21 @@ const RBAC_GRACE = 3 * SECOND;
 const PAGE_SIZE = '25';
 const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
+export interface ApiStore extends Store {
+  /** By the API server's clock, once it has answered. */
+  now(): number;
+}
+
 /** `patience` is how long one request is retried before its caller hears of it and can get on with others. */
-export function apiStore(connection: Connection, run: { log: Log; clock: Clock }, patience: number): Store {
+export function apiStore(connection: Connection, run: { log: Log; clock: Clock }, patience: number): ApiStore {
   const { clock, log } = run;
+  const serverClock = new ServerClock(clock.now);
   let firstDenial: number | undefined;
 
   async function attempt(call: Call, query: Record<string, string>, body: unknown): Promise<unknown> {
     const path = `${pathOf(call)}${Object.keys(query).length > 0 ? `?${new URLSearchParams(query)}` : ''}`;
     const type = call.verb === 'patch' ? 'application/json-patch+json' : 'application/json';
+    const sentAt = clock.now();
     const reply = await connection.send(
       METHODS[call.verb],
       path,
@@ -34,6 +42,8 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
     );
     log.debug(`${METHODS[call.verb]} ${path}: ${reply.status}`);
     const answer = fromWire(reply.text);
+    // An error page is dated by the proxy that made it.
+    if (textAt(answer, 'kind')) serverClock.observe(reply.headers.date, sentAt);
     if (reply.status < 200 || reply.status > 299) throw explain(call, reply, answer, connection);
     if (!isObject(answer) || !textAt(answer, 'kind')) throw notKubernetes(connection, reply);
     return answer;
@@ -69,18 +79,22 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
   }
 
   return {
+    now: () => serverClock.now(),
+
     async get(ref) {
       const found = await orFailure(request({ verb: 'get', ref }), 'missing');
       return found instanceof Failure ? undefined : (found as KubeObject);
     },
 
-    async list(kind, wanted) {
+    async list(kind, wanted, options) {
       const found: KubeObject[] = [];
       let next: string | undefined;
       do {
         const page = await request(
           { verb: 'list', ref: { kind, name: '' } },
           { limit: PAGE_SIZE, ...(next && { continue: next }) },
+          undefined,
+          options?.optional,
         );
         // The items of a list come without their kind.
         const items = listAt(page, 'items').map((item) => ({

@@ -1,0 +1,80 @@
+// Which CAs an entry is to trust. One that it has may be working for a server that this run cannot see, so it stays
+// unless its own Secret has let it go.
+
+import { formatCertificates, unexpired, without } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import { idOf, type Owners } from './sharing.ts';
+
+/** Beside the Secret's own. */
+export const MOST_OTHER_CAS = 16;
+
+export interface CaBundle {
+  pem: string;
+  cas: Certificate[];
+}
+
+/** What an entry holds. It is shared if it has `owners`. */
+export interface Held extends CaBundle {
+  owners: Owners | undefined;
+}
+
+/** A Secret that is yet to be stored has no UID. */
+export interface Source extends CaBundle {
+  uid: string | undefined;
+}
+
+export interface Merged {
+  pem: string;
+  owners: Owners | undefined;
+  /** Unexpired CAs that are not the Secret's, and stay. */
+  kept: Certificate[];
+  /** Unexpired CAs that leave. */
+  removed: Certificate[];
+  /** Those of them that leave only because there are too many. */
+  evicted: Certificate[];
+}
+
+/** The Secret's bundle, byte for byte. */
+export function replace(held: Held, source: Source, now: number): Merged {
+  const removed = without(unexpired(held.cas, now), source.cas);
+  return { pem: source.pem, owners: undefined, kept: [], removed, evicted: [] };
+}
+
+export function merge(held: Held, source: Source, now: number): Merged {
+  const valid = unexpired(held.cas, now);
+  const others = without(valid, source.cas);
+  const knowsSecret = others.length < valid.length;
+  if (valid.length === 0 || (knowsSecret && !held.owners)) return replace(held, source, now);
+
+  // A Secret that has none of its earlier CAs was changed at a stroke, and servers may still need those.
+  const released = knowsSecret ? others.filter((ca) => isOnlyOwner(source.uid, ca, held.owners)) : [];
+  const staying = without(others, released);
+  const missing = without(unexpired(source.cas, now), held.cas);
+  if (missing.length + released.length === 0)
+    return { pem: held.pem, owners: held.owners, kept: staying, removed: [], evicted: [] };
+  if (staying.length === 0) return replace(held, source, now);
+
+  const evicted = staying.toSorted((a, b) => b.notBefore - a.notBefore).slice(MOST_OTHER_CAS);
+  const kept = without(staying, evicted);
+  return {
+    pem: source.pem + (source.pem.endsWith('\n') ? '' : '\n') + formatCertificates(kept),
+    owners: withOwner(held.owners ?? {}, source, kept),
+    kept,
+    removed: [...released, ...evicted],
+    evicted,
+  };
+}
+
+function isOnlyOwner(uid: string | undefined, ca: Certificate, owners: Owners = {}): boolean {
+  const claims = Object.keys(owners).filter((owner) => owners[owner]?.includes(idOf(ca)));
+  return claims.length === 1 && claims[0] === uid;
+}
+
+/** The record for an entry that holds the Secret's CAs and `kept`. */
+function withOwner(owners: Owners, { uid, cas }: Source, kept: Certificate[]): Owners {
+  const present = new Set([...cas, ...kept].map(idOf));
+  const remaining = Object.entries(owners)
+    .map(([owner, ids]) => [owner, ids.filter((id) => present.has(id))] as const)
+    .filter(([, ids]) => ids.length > 0);
+  return { ...Object.fromEntries(remaining), ...(uid && { [uid]: cas.map(idOf) }) };
+}

@@ -1,0 +1,46 @@
+// The annotation in which a target records its shared entries, and which Secret put which CA there.
+import { at, listAt, objectAt, parseJson, textAt } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import type { Certificate } from '../pki/certificate.ts';
+
+export const SHARING_ANNOTATION = ['metadata', 'annotations', 'webhook-certgen/shared'];
+
+/** For each Secret's UID, the ids of the CAs that it put into an entry. */
+export type Owners = Readonly<Record<string, readonly string[]>>;
+
+/** The start of the fingerprint: all annotations of an object must fit in 256 KiB. */
+export function idOf({ fingerprint }: Certificate): string {
+  return fingerprint.replaceAll(':', '').slice(0, 16).toLowerCase();
+}
+
+/**
+ * By the entry's name. A damaged record still says that something was shared, so it then counts for every entry, with
+ * no CA that anyone may take away.
+ */
+export function readSharing(object: KubeObject): (entry: string) => Owners | undefined {
+  const text = textAt(object, ...SHARING_ANNOTATION);
+  if (text === undefined) return () => undefined;
+  const groups = parseJson(text);
+  if (!Array.isArray(groups)) return () => ({});
+
+  const byEntry = new Map<unknown, Owners>();
+  for (const group of groups) {
+    const uids = Object.keys(objectAt(group, 'secrets'));
+    const owners = Object.fromEntries(uids.map((uid) => [uid, listAt(at(group, 'secrets'), uid).map(String)]));
+    for (const name of listAt(group, 'entries')) byEntry.set(name, owners);
+  }
+  return (entry) => byEntry.get(entry);
+}
+
+/** Entries with the same owners are one group. Undefined if none is shared. */
+export function formatSharing(entries: readonly { name: string; owners: Owners | undefined }[]): string | undefined {
+  const groups = new Map<string, { entries: string[]; secrets: Owners }>();
+  for (const { name, owners } of entries) {
+    if (!owners) continue;
+    const key = JSON.stringify(owners);
+    const group = groups.get(key) ?? { entries: [], secrets: owners };
+    group.entries.push(name);
+    groups.set(key, group);
+  }
+  return groups.size > 0 ? JSON.stringify([...groups.values()]) : undefined;
+}

@@ -1,0 +1,78 @@
+// The table of docs/trust.md. A letter is a CA; x and y have expired.
+import { expect, test } from 'vitest';
+import { DAY, MINUTE } from '../../src/common/time.ts';
+import { parseCertificates } from '../../src/pki/certificate.ts';
+import { issue } from '../../src/pki/issue.ts';
+import { merge } from '../../src/targets/merge.ts';
+import { formatSharing, idOf, readSharing } from '../../src/targets/sharing.ts';
+
+const NOW = Date.parse('2030-01-01T00:00:00Z');
+const LETTERS = [...'abcdefghijklmnopqrsxy'];
+const pems: Record<string, string> = {};
+for (const [index, letter] of LETTERS.entries()) {
+  // Each is a minute older than the one before it.
+  const start = NOW - index * MINUTE - ('xy'.includes(letter) ? 2 * DAY : 0);
+  pems[letter] = (await issue({ hosts: ['h'], keyType: 'ecdsa-p256', lifetime: DAY }, start)).ca;
+}
+
+const bundle = (letters: string) => {
+  const pem = [...letters].map((letter) => pems[letter] ?? 'garbage\n').join('');
+  return { pem, cas: parseCertificates(pem) };
+};
+const owners = (record?: Record<string, string>) =>
+  record && Object.fromEntries(Object.entries(record).map(([uid, letters]) => [uid, bundle(letters).cas.map(idOf)]));
+const merged = (held: string, record: Record<string, string> | undefined, secret: string, now = NOW) =>
+  merge({ ...bundle(held), owners: owners(record) }, { ...bundle(secret), uid: 'me' }, now);
+
+type Ledger = Record<string, string> | undefined;
+test.each<[string, string, Ledger, string, string, Ledger, number]>([
+  ['nothing', '', undefined, 'ax', 'ax', undefined, 0],
+  ['garbage', '?', undefined, 'a', 'a', undefined, 0],
+  ['only an expired CA, though shared', 'x', { other: 'x' }, 'a', 'a', undefined, 0],
+  ["none of the Secret's", 'cxb', undefined, 'a', 'acb', { me: 'a' }, 0],
+  ["none of the Secret's but an expired one", 'cx', undefined, 'ax', 'axc', { me: 'ax' }, 0],
+  ['what the Secret held until a moment ago', 'bc', { me: 'b' }, 'a', 'abc', { me: 'a' }, 0],
+  ["another Secret's", 'bc', { other: 'b' }, 'a', 'abc', { other: 'b', me: 'a' }, 0],
+  ['all that it needs, shared', 'cxa', { other: 'cx' }, 'ay', 'cxa', { other: 'cx' }, 0],
+  ['an earlier CA, shared', 'cxb', { other: 'cx' }, 'ab', 'abc', { other: 'c', me: 'ab' }, 0],
+  ['a CA that has left the Secret, shared', 'abc', { me: 'ab' }, 'a', 'ac', { me: 'a' }, 1],
+  ['one that another Secret put there too', 'ab', { me: 'ab', other: 'b' }, 'a', 'ab', { me: 'ab', other: 'b' }, 0],
+  ["no unexpired CA of anyone else's any more", 'bx', { me: 'b' }, 'ab', 'ab', undefined, 0],
+  ["a CA of the Secret's, not shared", 'cbd', undefined, 'ab', 'ab', undefined, 2],
+  ['16 others', 'bcdefghijklmnopq', undefined, 'a', 'abcdefghijklmnopq', { me: 'a' }, 0],
+  ['17 others, the oldest first', 'rbcdefghijklmnopq', undefined, 'a', 'abcdefghijklmnopq', { me: 'a' }, 1],
+])('an entry with %s', (_name, held, record, secret, expected, expectedRecord, removed) => {
+  const result = merged(held, record, secret);
+  expect([result.pem, result.owners, result.removed.length]).toEqual([
+    bundle(expected).pem,
+    owners(expectedRecord),
+    removed,
+  ]);
+  expect(merged(expected, expectedRecord, secret)).toMatchObject({ pem: result.pem, owners: result.owners });
+});
+
+test.each([
+  [0, 'ab'],
+  [1, 'a'],
+])('%i ms after its end, a CA of another leaves %s', (late, expected) => {
+  expect(merged('b', undefined, 'a', NOW - MINUTE + DAY + late).pem).toBe(bundle(expected).pem);
+});
+
+test("a Secret's bundle with no last line break does not run into the next", () => {
+  const source = { ...bundle('a'), pem: pems.a.trimEnd(), uid: 'me' };
+  expect(merge({ ...bundle('b'), owners: undefined }, source, NOW).pem).toBe(bundle('ab').pem);
+});
+
+const sharingOf = (text: string | undefined) =>
+  readSharing({ kind: 'APIService', metadata: { name: 'a', annotations: { 'webhook-certgen/shared': text } } });
+
+test('the record groups entries, and reads back', () => {
+  const entries = [{ u: ['1'] }, undefined, { u: ['1'] }, {}].map((owners, index) => ({ name: `e${index}`, owners }));
+  const text = formatSharing(entries);
+  expect(text).toBe('[{"entries":["e0","e2"],"secrets":{"u":["1"]}},{"entries":["e3"],"secrets":{}}]');
+  expect(entries.map(({ name }) => ({ name, owners: sharingOf(text)(name) }))).toEqual(entries);
+});
+
+test.each(['[{"entries":["e"', '{}', 'true'])('the damaged record %s takes no trust away', (text) => {
+  expect(sharingOf(text)('e')).toEqual({});
+});
