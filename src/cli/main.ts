@@ -1,5 +1,5 @@
 import { isatty } from 'node:tty';
-import { Failure, isFailure, messageOf, systemCode } from '../common/failure.ts';
+import { Failure, isFailure, messageOf } from '../common/failure.ts';
 import { VERSION } from '../common/version.ts';
 import type { OutcomeLog } from '../output/log.ts';
 import { createLog, LOG_LEVELS, type LogOptions } from '../output/log.ts';
@@ -9,6 +9,7 @@ import { readFlags } from './flags.ts';
 import { checkUsage, timeoutOf } from './options.ts';
 import { normalise, parse } from './parse.ts';
 import { parseBoolean } from './readers.ts';
+import { writeStdout } from './stdout.ts';
 
 export async function main(argv: string[]): Promise<never> {
   // Without a listener, a closed pipe would be a stack trace.
@@ -18,7 +19,7 @@ export async function main(argv: string[]): Promise<never> {
   try {
     const outcome = await dispatch(argv, log);
     log.close();
-    for (const text of outcome.output) await print(text);
+    for (const text of outcome.output) await writeStdout(text);
     exit = outcome.exit;
   } catch (error) {
     log.error(explanation(error, argv));
@@ -62,22 +63,6 @@ function logOptions(argv: string[]): LogOptions {
     write: (text) => process.stderr.write(text),
     columns: terminal ? process.stderr.columns || 80 : undefined,
   };
-}
-
-function print(text: string): Promise<void> {
-  if (process.stdout.listenerCount('error') === 0) process.stdout.on('error', () => {});
-  return new Promise((resolve, reject) => {
-    process.stdout.write(text, (error) => {
-      if (!error) return resolve();
-      reject(
-        new Failure(
-          'input',
-          `The output was cut short (${systemCode(error)}).`,
-          'Check what it is piped or written to.',
-        ),
-      );
-    });
-  });
 }
 
 function explanation(error: unknown, argv: string[]): string {
