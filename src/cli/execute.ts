@@ -14,8 +14,8 @@ import type { StatusOptions } from '../commands/status.ts';
 import type { Log } from '../common/log.ts';
 import { SECOND } from '../common/time.ts';
 import type { Store } from '../kube/store.ts';
+import { printable, printableJson } from '../output/escape.ts';
 import type { OutcomeLog } from '../output/log.ts';
-import { printable } from '../output/log.ts';
 import type { Invocation } from '../output/remedies.ts';
 import { remediesFor } from '../output/remedies.ts';
 import { createReporter } from '../output/reporter.ts';
@@ -120,9 +120,7 @@ async function report(run: Run, { output }: Flags, invocation: Invocation, optio
   const result = await status(run, options);
   const remedies = remediesFor(invocation, result.secret, options.policy);
   const lines =
-    output === 'json'
-      ? [JSON.stringify(statusJson(result, remedies), null, 2)]
-      : statusLines(result, remedies).map(printable);
+    output === 'json' ? [printableJson(statusJson(result, remedies), 2)] : statusLines(result, remedies).map(printable);
   const incomplete = result.findings.some(({ code }) => code === 'unreadable');
   return {
     exit: incomplete ? EXIT.failed : result.healthy ? EXIT.done : EXIT.unhealthy,

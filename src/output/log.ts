@@ -1,6 +1,6 @@
-import { unicodeEscape } from '../common/json.ts';
 import type { Log } from '../common/log.ts';
 import { SECOND } from '../common/time.ts';
+import { printable, printableJson } from './escape.ts';
 
 export type Details = Record<string, string | string[] | undefined>;
 type Verb = keyof typeof PAST;
@@ -50,11 +50,6 @@ export interface LogOptions {
   columns: number | undefined;
 }
 
-/** Names and messages come from users and servers, and must not forge a line or steer a terminal. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
-}
-
 export function createLog({
   level: threshold,
   json,
@@ -75,9 +70,7 @@ export function createLog({
     said.add(text);
     progress?.clear();
     write(
-      json
-        ? `${JSON.stringify({ time: new Date().toISOString(), level, msg: message, ...facts, ...details })}\n`
-        : text,
+      json ? `${printableJson({ time: new Date().toISOString(), level, msg: message, ...facts, ...details })}\n` : text,
     );
   }
 
