@@ -1,4 +1,4 @@
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -19,4 +19,28 @@ test('with no cache for this Node, it runs and leaves one', async () => {
     /^webhook-certgen /,
   );
   expect(cacheRejected(copy)).toBe(false);
+});
+
+function installedCopy(): string {
+  const copy = scratch();
+  for (const path of ['bin', 'dist']) cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+  return copy;
+}
+
+test('the cache outlives a change of mtime, as in a package or an image', () => {
+  const copy = installedCopy();
+  utimesSync(join(copy, 'dist/main.cjs'), 4e9, 4e9);
+  expect(cacheRejected(copy)).toBe(false);
+});
+
+test('a bundle that changed in neither length nor mtime runs as it is now, and is cached again', async () => {
+  const copy = installedCopy();
+  const bundle = join(copy, 'dist/main.cjs');
+  const { atime, mtime } = statSync(bundle);
+  writeFileSync(bundle, readFileSync(bundle, 'utf8').replaceAll('webhook-certgen ', 'WEBHOOK-CERTGEN '));
+  utimesSync(bundle, atime, mtime);
+  const version = () => output(process.execPath, [join(copy, 'bin/webhook-certgen.js'), 'version']);
+  expect(await version()).toMatch(/^WEBHOOK-CERTGEN /);
+  expect(cacheRejected(copy)).toBe(false);
+  expect(await version()).toMatch(/^WEBHOOK-CERTGEN /);
 });
