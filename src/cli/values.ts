@@ -2,6 +2,7 @@
 import { serverUrl } from '../backends/cluster/connection.ts';
 import { Failure } from '../common/failure.ts';
 import { at, isObject, listAt, parseJson, textAt } from '../common/json.ts';
+import { isSchedule } from '../kube/schedule.ts';
 import { isKeyName } from '../kube/secret-data.ts';
 import { type Address, canonicalHost, parseHostPort } from '../pki/hosts.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
@@ -10,7 +11,8 @@ import { invalid, items, matching, type Parser, type Reader } from './readers.ts
 
 const LABEL = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;
 const LABEL_VALUE = /^[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?$/;
-const LARGEST_ANNOTATIONS = 250 * 1024;
+/** The API server takes 256 KiB, and our own annotation needs room. */
+const LARGEST_ANNOTATIONS = 255 * 1024;
 const DEEPEST_JSON = 32;
 
 const isSubdomain = (text: string): boolean => text.length <= 253 && text.split('.').every((part) => LABEL.test(part));
@@ -56,29 +58,36 @@ export const server: Parser<string> = (text, flag) => {
 
 export function metadata(kind: 'label' | 'annotation'): Reader<Record<string, string>> {
   return (typed, flag) => {
-    const pairs = typed
-      .filter((text) => text.trim() !== '')
-      .map((text) => {
-        const split = text.indexOf('=');
-        const key = text.slice(0, Math.max(split, 0)).trim();
-        const value = text.slice(split + 1);
-        const [, prefix = 'a', name = ''] = /^(?:([^/]*)\/)?(.*)$/s.exec(key) ?? [];
-        if (!isSubdomain(prefix) || !LABEL_VALUE.test(name))
-          throw invalid(flag, split < 0 ? text : key, 'key=value with a valid Kubernetes key');
-        if (key === LAYOUT_ANNOTATION) throw invalid(flag, key, 'free to use: webhook-certgen writes it');
-        if (kind === 'label' && value !== '' && !LABEL_VALUE.test(value)) {
-          throw invalid(
-            flag,
-            value,
-            'a label\'s value: at most 63 letters, digits, "-", "_" and "." (repeat the flag for several labels)',
-          );
-        }
-        return [key, value];
-      });
-    if (Buffer.byteLength(pairs.flat().join('')) > LARGEST_ANNOTATIONS)
-      throw new Failure('usage', `--${flag} adds up to over 250 KiB.`);
-    return Object.fromEntries(pairs);
+    const entries = typed.filter((text) => text.trim() !== '').map((text) => metadataEntry(kind, text, flag));
+    const values = Object.fromEntries(entries);
+    if (kind === 'annotation' && Buffer.byteLength(Object.entries(values).flat().join('')) > LARGEST_ANNOTATIONS)
+      throw new Failure('usage', `--${flag} adds up to over 255 KiB.`);
+    return values;
   };
+}
+
+function metadataEntry(kind: 'label' | 'annotation', text: string, flag: string): [string, string] {
+  const split = text.indexOf('=');
+  const key = text.slice(0, Math.max(split, 0)).trim();
+  const value = text.slice(split + 1);
+  // The API server checks an annotation's key in lower case, and a label's as it is.
+  if (!isQualifiedName(kind === 'annotation' ? key.toLowerCase() : key))
+    throw invalid(flag, split < 0 ? text : key, 'key=value with a valid Kubernetes key');
+  if (kind === 'annotation' && key === LAYOUT_ANNOTATION)
+    throw invalid(flag, key, 'free to use: webhook-certgen writes it');
+  if (kind === 'label' && value !== '' && !LABEL_VALUE.test(value)) {
+    throw invalid(
+      flag,
+      value,
+      'a label\'s value: at most 63 letters, digits, "-", "_" and "." (repeat the flag for several labels)',
+    );
+  }
+  return [key, value];
+}
+
+function isQualifiedName(key: string): boolean {
+  const slash = key.indexOf('/');
+  return (slash < 0 || isSubdomain(key.slice(0, slash))) && LABEL_VALUE.test(key.slice(slash + 1));
 }
 
 /** Names, as in kubeshop's fork, or one JSON object for each flag, as in KubeVela's. */
@@ -118,27 +127,4 @@ function isComplete(conversion: unknown): boolean {
   return Boolean(reachable) && listAt(webhook, 'conversionReviewVersions').length > 0;
 }
 
-const CRON_FIELDS: [number, number, string[]][] = [
-  [0, 59, []],
-  [0, 23, []],
-  [1, 31, []],
-  [1, 12, 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ')],
-  [0, 6, 'sun mon tue wed thu fri sat'.split(' ')],
-];
-
-export const schedule = matching((text) => {
-  if (/^@(yearly|annually|monthly|weekly|daily|midnight|hourly|every (\d+[hms])+)$/.test(text)) return true;
-  const fields = text.toLowerCase().split(/[ \t]+/);
-  return (
-    fields.length === CRON_FIELDS.length &&
-    CRON_FIELDS.every(([least, most, names], index) =>
-      fields[index]?.split(',').every((term) => {
-        const match = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/0*[1-9]\d*)?$/.exec(term);
-        const number = (word: string): number =>
-          names.includes(word) ? least + names.indexOf(word) : Number(/^\d+$/.exec(word)?.[0]);
-        const [, from = `${least}`, to = from] = match ?? [];
-        return match && least <= number(from) && number(from) <= number(to) && number(to) <= most;
-      }),
-    )
-  );
-}, 'a cron schedule, such as "17 3 * * *" or @daily');
+export const schedule = matching(isSchedule, 'a cron schedule, such as "17 3 * * *" or @daily');
