@@ -22,11 +22,14 @@ export type FailureCode =
 interface FailureOptions extends ErrorOptions {
   /** The least time, in milliseconds, before another try. */
   retryAfter?: number;
+  /** The admission webhook that the API server could not call. */
+  webhook?: string | undefined;
 }
 
 /** Anything that goes wrong in a way we can explain: what happened, then what to do next. */
 export class Failure extends Error {
   readonly retryAfter: number;
+  readonly webhook?: string | undefined;
 
   constructor(
     readonly code: FailureCode,
@@ -36,6 +39,7 @@ export class Failure extends Error {
   ) {
     super(`${problem} ${remedy}`.trim(), options);
     this.retryAfter = options.retryAfter ?? 0;
+    this.webhook = options.webhook;
   }
 }
 

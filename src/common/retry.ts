@@ -19,7 +19,10 @@ export async function retrying<T>(
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       if (error.code === 'timeout' && last && !error.cause) {
-        throw new Failure('timeout', `${error.problem} ${last.problem}`, last.remedy, { cause: last });
+        throw new Failure('timeout', `${error.problem} ${last.problem}`, last.remedy, {
+          cause: last,
+          webhook: last.webhook,
+        });
       }
       if (!worthRetrying(error)) throw error;
       last = error;
