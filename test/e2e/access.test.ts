@@ -10,7 +10,7 @@ import { BIN, checked, cli, fails, succeeds, words } from '../support/cli.ts';
 import { ADMIN_TOKEN, freePort, NOBODY_TOKEN } from '../support/control-plane.ts';
 import { cluster, relay, withCluster } from '../support/e2e.ts';
 import { base64 } from '../support/objects.ts';
-import { certify, makeCa } from '../support/openssl.ts';
+import { certify, makeCa, makeServer } from '../support/openssl.ts';
 import { accountFolder, inPod, whyNoPods } from '../support/pod.ts';
 import { launch, scratch, scratchFile, until } from '../support/process.ts';
 import { httpProxy, listen, socksProxy } from '../support/proxies.ts';
@@ -59,6 +59,19 @@ const credential = (status: object) =>
 const saved = (change: (yaml: string) => string | Buffer): Way => ({
   flags: ['--kubeconfig', scratchFile('config', change(stringify(cluster.kubeconfigOf())))],
 });
+
+/** With a CA of its own, and a certificate that does not name the API server. */
+async function privateProxy(options: object = {}) {
+  const ca = makeCa('/CN=Proxy CA');
+  const { address, asked } = await httpProxy({ tls: { ...makeServer(ca, ['127.0.0.1']), ...options } });
+  return {
+    ca: ca.cert,
+    asked,
+    route: { server: `https://kube.test:${cluster.port}`, 'proxy-url': `https://${address}` },
+  };
+}
+
+const BROKEN_PEM = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';
 
 async function kubectlProxy(): Promise<number> {
   const port = await freePort();
@@ -120,6 +133,24 @@ withCluster('cluster access', () => {
     [
       "the system's CAs",
       () => ({ env: { ...via(NO_CA).env, SSL_CERT_FILE: scratchFile('roots', cluster.root.cert) } }),
+    ],
+    [
+      'SSL_CERT_DIR, with a missing folder, a subfolder and a broken file',
+      () => {
+        const folder = dirname(scratchFile('any-name', cluster.root.cert));
+        mkdirSync(join(folder, 'a-folder'));
+        writeFileSync(join(folder, 'a-broken.pem'), BROKEN_PEM);
+        const SSL_CERT_FILE = scratchFile('roots', makeCa().cert);
+        return { env: { ...via(NO_CA).env, SSL_CERT_FILE, SSL_CERT_DIR: `${join(folder, 'absent')}:${folder}` } };
+      },
+    ],
+    ['a CA after a broken one', () => via({ 'certificate-authority-data': base64(BROKEN_PEM + cluster.root.cert) })],
+    [
+      "an empty CA file, which means the system's",
+      () => {
+        const { env } = via({ ...NO_CA, 'certificate-authority': scratchFile('ca', '') });
+        return { env: { ...env, SSL_CERT_FILE: scratchFile('roots', cluster.root.cert) } };
+      },
     ],
     ['insecure-skip-tls-verify', () => via({ ...NO_CA, 'insecure-skip-tls-verify': true })],
     [
@@ -245,6 +276,29 @@ withCluster('cluster access', () => {
       expect(new Set(proxy.asked)).toEqual(new Set([`kube.test:${cluster.port}`]));
     });
 
+    test.each(['SSL_CERT_FILE', 'SSL_CERT_DIR'])('an HTTPS proxy whose CA is in %s', async (variable) => {
+      const { ca, asked, route } = await privateProxy();
+      const roots = scratchFile('roots', ca + cluster.root.cert);
+      const { env } = via({ ...route, ...NO_CA });
+      await bothReach({ env: { ...env, [variable]: variable === 'SSL_CERT_DIR' ? dirname(roots) : roots } });
+      expect(asked.length).toBeGreaterThan(1);
+    });
+
+    test('an HTTPS proxy with insecure-skip-tls-verify, which asks for the client certificate', async () => {
+      const { asked, route } = await privateProxy({ requestCert: true, ca: cluster.root.cert });
+      const { cert, key } = clientCertificate();
+      const user = { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) };
+      await bothReach(via({ ...route, ...NO_CA, 'insecure-skip-tls-verify': true }, user));
+      expect(asked.length).toBeGreaterThan(1);
+    });
+
+    test("unlike for kubectl, the cluster's CA does not shut out a proxy that the system trusts", async () => {
+      const { ca, route } = await privateProxy();
+      const way = { env: { ...via(route).env, SSL_CERT_FILE: scratchFile('roots', ca) } };
+      expect((await kubectl(way, 'never')).stderr).toContain('unknown authority');
+      await succeeds(create(way, 'system-proxy'));
+    });
+
     test('to an IPv6 address', async () => {
       const proxy = await httpProxy();
       await bothReach(via({ server: `https://[::1]:${cluster.port}`, 'proxy-url': `http://${proxy.address}` }));
@@ -343,6 +397,21 @@ withCluster('cluster access', () => {
     [
       'a certificate for another address',
       async () => via({ server: (await relay({ host: '127.0.0.2' })).url }),
+      'cannot be verified',
+    ],
+    ['a CA that is no PEM', () => via({ 'certificate-authority-data': base64('text') }), 'holds no certificate'],
+    ['a CA that is broken', () => via({ 'certificate-authority-data': base64(BROKEN_PEM) }), 'holds no certificate'],
+    [
+      'an HTTPS proxy that nothing trusts',
+      async () => via((await privateProxy()).route),
+      /certificate of the proxy https:\S+ cannot be verified/,
+    ],
+    [
+      'a server that only the system trusts, when the kubeconfig has a CA',
+      () => {
+        const { env } = via({ 'certificate-authority-data': base64(makeCa().cert) });
+        return { env: { ...env, SSL_CERT_DIR: dirname(scratchFile('roots', cluster.root.cert)) } };
+      },
       'cannot be verified',
     ],
     ['a CA together with insecure', () => via({ 'insecure-skip-tls-verify': true }), 'Keep one'],

@@ -1,10 +1,9 @@
 // Forward proxies that take every connection to this machine, whatever name was asked for.
 import { once } from 'node:events';
 import { createServer as createHttpServer, request } from 'node:http';
-import { createServer as createHttpsServer } from 'node:https';
+import { createServer as createHttpsServer, type ServerOptions } from 'node:https';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
-import type { Identity } from './openssl.ts';
 
 export async function listen(server: Server): Promise<number> {
   const sockets = new Set<Socket>();
@@ -26,7 +25,7 @@ function join(client: Socket, port: number, greeting: string | Buffer): void {
   client.on('error', () => {}).on('close', () => upstream.destroy());
 }
 
-export async function httpProxy({ login, tls }: { login?: string; tls?: Identity } = {}) {
+export async function httpProxy({ login, tls }: { login?: string; tls?: ServerOptions } = {}) {
   const asked: string[] = [];
   const server = tls ? createHttpsServer(tls) : createHttpServer();
   server.on('connect', ({ url, headers }, socket) => {

@@ -8,6 +8,7 @@ import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
 import { Failure } from '../../common/failure.ts';
 import { readBytes } from '../../common/files.ts';
 import { type JsonObject, listAt, objectAt, parseJson, textAt, withValue } from '../../common/json.ts';
+import { describeSystemError } from '../../common/system-error.ts';
 import { SECOND } from '../../common/time.ts';
 import { rewrite } from '../files/yaml/edit.ts';
 import { parseDocument } from '../files/yaml/read.ts';
@@ -100,5 +101,10 @@ async function save({ userSource }: Access, tokens: Record<string, string>): Pro
         : await rewrite(source, () => withValue(value, path, { ...objectAt(value, ...path), ...tokens })),
     );
   }
-  writeFileSync(userSource.file, texts.join(''));
+  try {
+    writeFileSync(userSource.file, texts.join(''));
+  } catch (error) {
+    const problem = `Cannot save the renewed token to ${userSource.file}: ${describeSystemError(error)}.`;
+    throw new Failure('input', problem, 'Check that file, and sign in again.');
+  }
 }

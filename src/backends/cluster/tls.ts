@@ -1,10 +1,7 @@
-import { existsSync } from 'node:fs';
 import { type ConnectionOptions, checkServerIdentity, createSecureContext, type PeerCertificate } from 'node:tls';
 import { Failure, systemCode } from '../../common/failure.ts';
-import { readBytes } from '../../common/files.ts';
 import { parseDer } from '../../pki/certificate.ts';
 import { hostOf, isAddress } from '../../pki/hosts.ts';
-import type { Environment } from './access.ts';
 
 export interface Route {
   ca?: Buffer | undefined;
@@ -15,32 +12,17 @@ export interface Route {
   proxyUrl?: string | undefined;
 }
 
-/** Of Debian, Red Hat, SUSE and Alpine. */
-const SYSTEM_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
-
-/**
- * With no CA in the kubeconfig, kubectl trusts what the system does, which may be more than the roots built into Node.
- */
-function systemRoots(env: Environment): Buffer | undefined {
-  const file = [env.SSL_CERT_FILE, ...SYSTEM_BUNDLES].find((path) => path && existsSync(path));
-  return file ? readBytes(file) : undefined;
-}
-
+/** `roots` are the CAs to trust, in place of the route's. */
 export function tlsOptions(
   server: URL,
-  { ca, cert, key, insecure, serverName }: Route,
-  env: Environment,
+  { cert, key, insecure, serverName }: Route,
+  roots: string[] | undefined,
 ): ConnectionOptions {
   const name = serverName ?? hostOf(server);
   try {
     return {
       // Go takes an intermediate CA as a trust anchor; OpenSSL only when told to.
-      secureContext: createSecureContext({ ca: ca ?? systemRoots(env), cert, key, allowPartialTrustChain: true }),
+      secureContext: createSecureContext({ ca: roots, cert, key, allowPartialTrustChain: true }),
       rejectUnauthorized: !insecure,
       servername: isAddress(name) ? '' : name,
       // Some Node releases do not match IPv6 addresses themselves.

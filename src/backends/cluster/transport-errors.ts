@@ -1,5 +1,6 @@
 // Which faults of a connection pass, and what to say of each.
-import { Failure, messageOf, systemCode } from '../../common/failure.ts';
+import { Failure, systemCode } from '../../common/failure.ts';
+import { describeSystemError } from '../../common/system-error.ts';
 
 const TRANSIENT_FAULTS: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',
@@ -9,19 +10,25 @@ const TRANSIENT_FAULTS: Record<string, string> = {
   ETIMEDOUT: 'the connection timed out',
   EHOSTUNREACH: 'there is no route to it',
   ENETUNREACH: 'there is no route to it',
+  EHOSTDOWN: 'there is no route to it',
+  ENETDOWN: 'there is no route to it',
   EADDRNOTAVAIL: 'there is no route to it',
   EPERM: 'a network policy or firewall blocks it',
   ENOTFOUND: 'its name does not resolve',
   EAI_AGAIN: 'its name does not resolve',
 };
 
-export function explain(server: URL, error: unknown): Failure {
+/** Node's codes for OpenSSL's verdicts on a chain, and for a name that does not match. */
+const BAD_CERTIFICATE = /CERT|CRL|^UNABLE_TO_|^(INVALID_CA|INVALID_PURPOSE|PATH_LENGTH_EXCEEDED|UNSPECIFIED)$/;
+
+/** `peer` names the server or the proxy that the connection was to. */
+export function explain(peer: string, error: unknown): Failure {
   const code = systemCode(error);
   const fault = TRANSIENT_FAULTS[code];
   if (fault)
     return new Failure(
       'unavailable',
-      `Cannot reach ${server.origin}: ${fault}.`,
+      `Cannot reach ${peer}: ${fault}.`,
       'Check the address and any proxy, and that the server is up.',
     );
   if (code === 'ERR_INVALID_CHAR') {
@@ -33,11 +40,18 @@ export function explain(server: URL, error: unknown): Failure {
   }
   if (code.startsWith('HPE_') || code === 'EPROTO' || code.startsWith('ERR_SSL_')) {
     const remedy = 'Check the scheme and port of the server address, and the client certificate.';
-    return new Failure('connection', `${server.origin} broke off the exchange (${code}).`, remedy);
+    return new Failure('connection', `The exchange with ${peer} broke off (${code}).`, remedy);
+  }
+  if (BAD_CERTIFICATE.test(code)) {
+    return new Failure(
+      'connection',
+      `The TLS certificate of ${peer} cannot be verified: ${describeSystemError(error)}.`,
+      'Check the certificate-authority of the kubeconfig or SSL_CERT_FILE, and that the certificate names this address.',
+    );
   }
   return new Failure(
     'connection',
-    `The TLS certificate of ${server.origin} cannot be verified: ${messageOf(error).trim().replace(/\.$/, '')}.`,
-    'Check the certificate-authority of the kubeconfig, and that the certificate names this address.',
+    `Cannot reach ${peer}: ${describeSystemError(error)}.`,
+    'Check the address, and the limits and network of this machine or container.',
   );
 }

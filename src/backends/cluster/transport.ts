@@ -6,6 +6,7 @@ import { Failure } from '../../common/failure.ts';
 import { hostOf } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
 import { portOf, proxyFor } from './proxy.ts';
+import { serverRoots } from './roots.ts';
 import { type Route, tlsOptions } from './tls.ts';
 import { explain } from './transport-errors.ts';
 
@@ -19,8 +20,13 @@ export interface Request {
 export interface Reply {
   status: number;
   headers: http.IncomingHttpHeaders;
+  /** Not joined as in `headers`, so that a malformed one does not spoil the rest. */
+  warningHeaders: string[];
   text: string;
 }
+
+/** Warnings alone can pass Node's 16 KiB. */
+const LARGEST_HEADERS = 1024 * 1024;
 
 /** The server gave no sign of life for too long. */
 export class Stall extends Failure {}
@@ -37,14 +43,15 @@ export class Transport {
     private readonly signal: AbortSignal,
   ) {
     const proxy = proxyFor(server, route.proxyUrl, env);
-    const tls = server.protocol === 'https:' ? tlsOptions(server, route, env) : undefined;
+    const tls =
+      server.protocol === 'https:' ? tlsOptions(server, route, serverRoots(server, route.ca, env)) : undefined;
     this.#agent = tls ? new https.Agent({ ...tls, keepAlive: true }) : new http.Agent({ keepAlive: true });
     // An HTTP proxy is handed a plain request whole; all else goes through a tunnel.
     this.#proxy = !tls && proxy?.protocol === 'http:' ? proxy : undefined;
     if (!proxy || this.#proxy) return;
     const createConnection = (_options: unknown, done: (error: unknown, socket?: Duplex) => void): void => {
       import('./tunnel.ts')
-        .then(({ tunnel }) => tunnel(proxy, server, route.ca, signal))
+        .then(({ tunnel }) => tunnel(proxy, server, route, env, signal))
         .then((socket) => done(null, tls ? connect({ ...tls, socket }) : socket), done);
     };
     Object.assign(this.#agent, { createConnection });
@@ -57,6 +64,7 @@ export class Transport {
       agent: this.#agent,
       host: hostOf(via),
       port: portOf(via),
+      maxHeaderSize: LARGEST_HEADERS,
       method,
       path: this.#proxy ? server.origin + path : path,
       headers: {
@@ -78,7 +86,10 @@ export class Transport {
             text += chunk;
             timer?.refresh();
           });
-          response.on('end', () => resolve({ status: response.statusCode ?? 0, headers: response.headers, text }));
+          response.on('end', () => {
+            const warningHeaders = response.headersDistinct.warning ?? [];
+            resolve({ status: response.statusCode ?? 0, headers: response.headers, warningHeaders, text });
+          });
         });
         const giveUp = (reason: unknown): void => {
           reject(reason);
@@ -95,7 +106,7 @@ export class Transport {
         request.on('error', reject).end(body && Buffer.from(body));
       });
     } catch (error) {
-      throw error instanceof Failure ? error : explain(server, error);
+      throw error instanceof Failure ? error : explain(this.#proxy ? `the proxy ${via.origin}` : server.origin, error);
     } finally {
       clearTimeout(timer);
       signal.removeEventListener('abort', stop);

@@ -3,18 +3,27 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { Socket } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
-import { rootCertificates } from 'node:tls';
 import { Failure, messageOf } from '../../common/failure.ts';
 import { formatHostPort, hostOf } from '../../pki/hosts.ts';
+import type { Environment } from './access.ts';
 import { basic } from './credentials.ts';
 import { portOf } from './proxy.ts';
+import { proxyRoots } from './roots.ts';
+import { type Route, tlsOptions } from './tls.ts';
+import { explain } from './transport-errors.ts';
 
 export function proxyHeaders({ username, password }: URL): Record<string, string> {
   return username ? { 'Proxy-Authorization': basic(percentDecode(username), percentDecode(password)) } : {};
 }
 
 /** A connection to the server through the proxy, which resolves the server's name. */
-export async function tunnel(proxy: URL, server: URL, ca: Buffer | undefined, signal: AbortSignal): Promise<Socket> {
+export async function tunnel(
+  proxy: URL,
+  server: URL,
+  route: Route,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<Socket> {
   const destination = { host: hostOf(server), port: portOf(server) };
   const gate = { host: hostOf(proxy), port: portOf(proxy) };
   const refused = (lasting: boolean, why: string): Failure =>
@@ -45,12 +54,14 @@ export async function tunnel(proxy: URL, server: URL, ca: Buffer | undefined, si
     agent: false,
     signal,
   };
-  // Go verifies a proxy against the cluster's CA.
-  const request =
-    proxy.protocol === 'https:'
-      ? httpsRequest({ ...options, ca: ca && [ca, ...rootCertificates] })
-      : httpRequest(options);
-  const [{ statusCode = 0 }, socket] = (await once(request.end(), 'connect')) as [IncomingMessage, Socket];
+  // As with kubectl, a proxy gets the cluster's TLS settings. But it is verified under its own name.
+  const tls =
+    proxy.protocol === 'https:' && tlsOptions(proxy, { ...route, serverName: undefined }, proxyRoots(route.ca, env));
+  const request = tls ? httpsRequest({ ...options, ...tls }) : httpRequest(options);
+  const connected = once(request.end(), 'connect').catch((error: unknown) => {
+    throw explain(`the proxy ${proxy.origin}`, error);
+  });
+  const [{ statusCode = 0 }, socket] = (await connected) as [IncomingMessage, Socket];
   if (statusCode === 200) return socket;
   socket.destroy();
   throw refused(statusCode < 500 && statusCode !== 429, `it answered ${statusCode}`);
