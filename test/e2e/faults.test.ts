@@ -7,7 +7,7 @@ import { app, cluster, relay, withCluster } from '../support/e2e.ts';
 import { base64, secret, webhooks } from '../support/objects.ts';
 import { makeCa } from '../support/openssl.ts';
 import { whyNoPods } from '../support/pod.ts';
-import { launch, until } from '../support/process.ts';
+import { launch, scratchFile, until } from '../support/process.ts';
 import type { Fault } from '../support/relay.ts';
 import { skipBecause } from '../support/tools.ts';
 
@@ -15,6 +15,18 @@ const status = (code: number, message: string): Fault => ({
   status: code,
   body: JSON.stringify({ kind: 'Status', code, message }),
 });
+
+/** An environment in which the API server is kube.test, with two loopback addresses. `script` must call `answer`. */
+function withResolver(script: string) {
+  const preload = `require('node:dns').lookup = (_host, _options, done) => setImmediate(() => {
+    const answer = () => done(null, [{ address: '127.0.0.1', family: 4 }, { address: '::1', family: 6 }]);
+    ${script}
+  });`;
+  return {
+    KUBECONFIG: cluster.kubeconfig({ server: `https://kube.test:${cluster.port}` }),
+    NODE_OPTIONS: `--require ${scratchFile('resolver.cjs', preload)}`,
+  };
+}
 
 withCluster('faults', () => {
   test.each<Fault>([
@@ -47,6 +59,19 @@ withCluster('faults', () => {
     await relay({ port });
     await succeeds(run.result);
     expect(await it.values()).toHaveProperty('cert');
+  });
+
+  test('an address that is slow to connect is not dropped for one that refuses', async () => {
+    // While the process is held up, Node's timer runs and the handshake goes unseen, as over a long distance.
+    const env = withResolver('answer(); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);');
+    await succeeds(cli(words('create --secret-name distant --host a --timeout 20s'), { env }));
+  });
+
+  test('running out of file descriptors is named, and not blamed on the certificate', async () => {
+    const env = withResolver("try { for (;;) require('node:fs').openSync('/dev/null'); } catch { answer(); }");
+    const command = [process.execPath, BIN, ...words('create --secret-name a --host a')];
+    const { exit } = launch('sh', ['-c', 'ulimit -n 64; exec "$@"', 'sh', ...command], { env });
+    await fails(exit.then(checked), 1, /^Cannot reach \S+ too many open files \(EMFILE\)/);
   });
 
   test('Retry-After is honoured', async () => {
@@ -164,7 +189,7 @@ withCluster('faults', () => {
     await fails(exit.then(checked), 1, 'Stopped by SIGTERM');
   });
 
-  test.each([400, 403, 422, 500])(
+  test.each([400, 401, 403, 422, 500])(
     'a %i that quotes the request puts neither key nor token in the log',
     async (code) => {
       const it = await app();

@@ -5,7 +5,9 @@ import { textAt } from '../../common/json.ts';
 import { SECOND } from '../../common/time.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { nameOf, type Ref } from '../../kube/objects.ts';
+import { failedWebhook, isAdmissionDenial } from './admission.ts';
 import type { Connection } from './connection.ts';
+import { quote } from './quote.ts';
 import type { Reply } from './transport.ts';
 
 export interface Call {
@@ -13,7 +15,8 @@ export interface Call {
   ref: Ref;
 }
 
-const LONGEST_QUOTE = 600;
+/** What an authorizer adds to a 403, such as the name of a Role that is bound but does not exist. */
+const AUTHORIZER_REASON = /(?:in the namespace "[^"]*"|at the cluster scope): (.+)/s;
 
 export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, connection: Connection): Failure {
   const { status } = reply;
@@ -21,20 +24,26 @@ export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, conn
   const message = textAt(answer, 'kind') === 'Status' ? textAt(answer, 'message') : undefined;
   const said = message ? `: ${quote(message, connection)}` : '';
   const object = verb === 'list' ? `${ref.kind}s` : nameOf(ref);
+  const rejected = (): Failure =>
+    new Failure('rejected', `The API server refused to ${verb} ${object} (${status})${said}.`, 'Mend what it names.');
 
+  if (isAdmissionDenial(message)) return rejected();
   if (status === 429 || status === 408 || status >= 500) {
-    const remedy = message?.includes('failed calling webhook')
+    const webhook = failedWebhook(message);
+    const remedy = webhook
       ? 'That webhook is in the way: mend it, or exempt this object from it.'
       : 'Run this again when it has recovered, or raise --timeout.';
     const retryAfter = Number(/^\d{1,6}$/.exec(reply.headers['retry-after'] ?? '')?.[0] ?? 0) * SECOND;
     return new Failure('unavailable', `The API server at ${connection.address} answered ${status}${said}.`, remedy, {
       retryAfter,
+      webhook,
     });
   }
   if (status === 401) {
+    const reason = message === 'Unauthorized' ? '' : said;
     return new Failure(
       'unauthorized',
-      `The API server at ${connection.address} does not accept the credentials of ${connection.identity} (401).`,
+      `The API server at ${connection.address} does not accept the credentials of ${connection.identity} (401)${reason}.`,
       'They may have expired: sign in again, or check --kubeconfig and --context.',
     );
   }
@@ -51,9 +60,10 @@ export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, conn
     const user = /User ("[^"]*")/.exec(message)?.[1] ?? connection.identity;
     const what = `${group ? `${resource}.${group}` : resource}${ref.name && ` "${ref.name}"`}`;
     const role = ref.namespace ? `a Role in the namespace ${ref.namespace}` : 'a ClusterRole';
+    const reason = AUTHORIZER_REASON.exec(message)?.[1];
     return new Failure(
       'denied',
-      `RBAC does not let ${user} ${verb} ${what} (403).`,
+      `RBAC does not let ${user} ${verb} ${what} (403)${reason ? `: ${quote(reason, connection)}` : ''}.`,
       `Grant the verb "${verb}" on ${resource} in ${role}.`,
     );
   }
@@ -66,11 +76,7 @@ export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, conn
       'If this goes on, find what keeps writing it.',
     );
   }
-  return new Failure(
-    'rejected',
-    `The API server refused to ${verb} ${object} (${status})${said}.`,
-    'Mend what it names.',
-  );
+  return rejected();
 }
 
 function explainNotFound({ verb, ref }: Call, answer: unknown): Failure | undefined {
@@ -92,13 +98,4 @@ export function notKubernetes({ address }: Connection, { status }: Reply): Failu
     `${address} answered ${status}, and not as a Kubernetes API server would.`,
     'Check the scheme, port and path of the server address, and any proxy on the way.',
   );
-}
-
-/** An admission webhook may quote the Secret that it refuses, and a proxy the token. */
-function quote(message: string, connection: Connection): string {
-  const safe = connection
-    .redact(message)
-    .replace(/-----BEGIN.*/s, '[redacted]')
-    .replace(/[A-Za-z0-9+/]{64,}=*/g, '[redacted]');
-  return safe.length > LONGEST_QUOTE ? `${safe.slice(0, LONGEST_QUOTE)}...` : safe.replace(/\.$/, '');
 }

@@ -1,8 +1,10 @@
 import { Failure } from '../../common/failure.ts';
-import { textAt } from '../../common/json.ts';
+import { parseJson, textAt } from '../../common/json.ts';
 import { VERSION } from '../../common/version.ts';
 import { type Access, dataOrFile, type Environment } from './access.ts';
+import { isAdmissionDenial } from './admission.ts';
 import { type Credentials, impersonationHeaders, signIn } from './credentials.ts';
+import { waitForSlowAddresses } from './dual-stack.ts';
 import { type Reply, Stall, Transport } from './transport.ts';
 
 /** Signed-in requests to the API server. One try per request. */
@@ -43,6 +45,7 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
       'The address of the API server is not an http or https URL.',
       'Check "server" in the kubeconfig.',
     );
+  waitForSlowAddresses(patience);
   const prefix = server.pathname.replace(/\/+$/, '');
   const headers = {
     Accept: 'application/json',
@@ -81,7 +84,7 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
         };
         const reply = await transport.send({ method, path: prefix + path, headers: all, body: body?.text }, limit);
         // A token file may have been rotated, and a plugin's token may have expired.
-        renew = reply.status === 401;
+        renew = reply.status === 401 && !isAdmissionDenial(textAt(parseJson(reply.text), 'message'));
         return reply;
       } catch (error) {
         // It may be slow, not stuck: an admission webhook can take 30 s.
