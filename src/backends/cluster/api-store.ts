@@ -10,6 +10,7 @@ import type { Store, WriteOptions } from '../../kube/store.ts';
 import { type Call, explain, notKubernetes } from './api-errors.ts';
 import type { Connection } from './connection.ts';
 import { ServerClock } from './server-clock.ts';
+import { warningsOf } from './warnings.ts';
 import { fromWire, toWire } from './wire.ts';
 
 /** As the Go tool's, so that ownership of the fields carries over. */
@@ -41,6 +42,7 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
       body === undefined ? undefined : { type, text: toWire(body) },
     );
     log.debug(`${METHODS[call.verb]} ${path}: ${reply.status}`);
+    for (const warning of warningsOf(reply, connection)) log.warn(warning);
     const answer = fromWire(reply.text);
     // An error page is dated by the proxy that made it.
     if (textAt(answer, 'kind')) serverClock.observe(reply.headers.date, sentAt);
