@@ -10,6 +10,7 @@ export type Webhook = Awaited<ReturnType<typeof startWebhook>>;
 /** Answers admission reviews, conversion reviews and an aggregated API's requests, each on a new connection. */
 export async function startWebhook(port = 0, host = '127.0.0.1') {
   const counts = { handshakes: 0, reviews: 0 };
+  let verdict: object = { allowed: true };
   const server = createServer(async (request, response) => {
     const body = await text(request).catch(() => '');
     const {
@@ -19,7 +20,7 @@ export async function startWebhook(port = 0, host = '127.0.0.1') {
     } = body ? JSON.parse(body) : { apiVersion: '', kind: '', request: undefined };
     if (asked) counts.reviews++;
     const convertedObjects = asked?.objects?.map((object) => ({ ...object, apiVersion: asked.desiredAPIVersion }));
-    const answer = convertedObjects ? { convertedObjects, result: { status: 'Success' } } : { allowed: true };
+    const answer = convertedObjects ? { convertedObjects, result: { status: 'Success' } } : verdict;
     const resources = { apiVersion: 'v1', kind: 'APIResourceList', groupVersion: request.url?.slice(6), resources: [] };
     response.writeHead(request.url === '/apis' ? 404 : 200, {
       'Content-Type': 'application/json',
@@ -33,6 +34,10 @@ export async function startWebhook(port = 0, host = '127.0.0.1') {
     port: (server.address() as AddressInfo).port,
     counts,
     load: ({ cert, key }: Identity) => server.setSecureContext({ cert, key }),
+    /** The response to admission reviews from now on. */
+    answer(response: object) {
+      verdict = response;
+    },
     stop() {
       server.close();
       server.closeAllConnections();
