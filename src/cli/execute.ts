@@ -1,9 +1,9 @@
 // Wires a command to its store and runs it.
 
 import { prepareCertDir } from '../backends/cert-dir.ts';
-import { findAccess, noAccess } from '../backends/cluster/access.ts';
 import { apiStore } from '../backends/cluster/api-store.ts';
 import { connect } from '../backends/cluster/connection.ts';
+import { findAccess, noAccess } from '../backends/cluster/find-access.ts';
 import { overlay } from '../backends/overlay.ts';
 import { selectCallers } from '../commands/callers.ts';
 import { writeCertDir } from '../commands/cert-dir.ts';

@@ -1,9 +1,9 @@
 // What the real API server refuses or warns of, and what we make of it.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { findAccess } from '../../src/backends/cluster/access.ts';
 import { apiStore } from '../../src/backends/cluster/api-store.ts';
 import { connect } from '../../src/backends/cluster/connection.ts';
+import { findAccess } from '../../src/backends/cluster/find-access.ts';
 import { metadata, schedule } from '../../src/cli/values.ts';
 import { Failure, isFailure } from '../../src/common/failure.ts';
 import { createLog } from '../../src/output/log.ts';

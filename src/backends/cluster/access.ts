@@ -1,18 +1,10 @@
-import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { Failure } from '../../common/failure.ts';
+// What says how to reach a cluster, and as whom.
+
 import { readBytes } from '../../common/files.ts';
-import { type JsonObject, textAt } from '../../common/json.ts';
-import { formatHostPort } from '../../pki/hosts.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { textAt } from '../../common/json.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
-
-interface AccessOptions {
-  kubeconfig?: string | undefined;
-  context?: string | undefined;
-  server?: string | undefined;
-}
 
 /** Which cluster to reach and as whom. `cluster` and `user` have a kubeconfig's fields, with absolute paths. */
 export interface Access {
@@ -25,59 +17,15 @@ export interface Access {
   userSource?: { file: string; name: string } | undefined;
 }
 
-const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
-
-/** Chooses as kubectl does. Undefined if nothing names a cluster. */
-export async function findAccess(options: AccessOptions, env: Environment): Promise<Access | undefined> {
-  const files = options.kubeconfig ? [options.kubeconfig] : defaultFiles(env).filter((file) => existsSync(file));
-  // A pod has no kubeconfig, and so never loads the YAML parser.
-  const configured =
-    files.length > 0 || options.context
-      ? await (await import('./kubeconfig.ts')).loadKubeconfig(files, options.context)
-      : undefined;
-  const pod = inCluster(env);
-  // In a pod, kubectl falls back on the pod's namespace even when a kubeconfig names the cluster.
-  const access = configured ? { ...configured, namespace: configured.namespace ?? pod?.namespace } : pod;
-  if (!options.server) return access;
-
-  // As with kubectl, another address is verified under its own name.
-  const cluster = { ...access?.cluster, server: options.server, 'tls-server-name': undefined };
-  return { user: {}, namespace: undefined, identity: 'an anonymous user', ...access, cluster };
+export interface Credentials {
+  /** The value of the Authorization header. */
+  authorization?: string | undefined;
+  cert?: Buffer | string | undefined;
+  key?: Buffer | string | undefined;
 }
 
-function defaultFiles(env: Environment): string[] {
-  if (env.KUBECONFIG) return env.KUBECONFIG.split(delimiter).filter(Boolean);
-  // homedir() throws for a UID that has no entry in /etc/passwd.
-  const home = process.platform === 'win32' ? homedir() : env.HOME;
-  return home ? [join(home, '.kube', 'config')] : [];
-}
-
-function inCluster(env: Environment): Access | undefined {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
-  const tokenFile = `${SERVICE_ACCOUNT}/token`;
-  if (!host || !port || !existsSync(tokenFile)) return undefined;
-  const namespaceFile = `${SERVICE_ACCOUNT}/namespace`;
-  return {
-    cluster: {
-      server: `https://${formatHostPort({ host: host.replace(/^\[|\]$/g, ''), port: Number(port) })}`,
-      'certificate-authority': `${SERVICE_ACCOUNT}/ca.crt`,
-    },
-    user: { tokenFile },
-    namespace:
-      env.POD_NAMESPACE || (existsSync(namespaceFile) ? readBytes(namespaceFile).toString().trim() : undefined),
-    identity: "the pod's ServiceAccount",
-  };
-}
-
-export function noAccess(env: Environment): Failure {
-  const remedy = env.KUBERNETES_SERVICE_HOST
-    ? `This seems to be a pod, but ${SERVICE_ACCOUNT}/token is missing: set automountServiceAccountToken to true.`
-    : 'Give --kubeconfig or --context, set KUBECONFIG, or use -f to work on manifests without a cluster.';
-  return new Failure(
-    'input',
-    'No cluster is configured: there is no kubeconfig with a current context, and no ServiceAccount.',
-    remedy,
-  );
+export function basic(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
 /** A value that a kubeconfig gives either as `<field>-data` or as a file. */

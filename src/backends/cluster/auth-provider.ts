@@ -13,8 +13,7 @@ import { SECOND } from '../../common/time.ts';
 import { rewrite } from '../files/yaml/edit.ts';
 import { parseDocument } from '../files/yaml/read.ts';
 import { decodeText, splitDocuments } from '../files/yaml/source.ts';
-import { type Access, dataOrFile, type Environment } from './access.ts';
-import { basic } from './credentials.ts';
+import { type Access, basic, dataOrFile, type Environment } from './access.ts';
 import { Transport } from './transport.ts';
 
 const ISSUER_PATIENCE = 20 * SECOND;

@@ -1,9 +1,10 @@
 import { Failure } from '../../common/failure.ts';
 import { parseJson, textAt } from '../../common/json.ts';
 import { VERSION } from '../../common/version.ts';
+import type { Credentials } from './access.ts';
 import { type Access, dataOrFile, type Environment } from './access.ts';
 import { isAdmissionDenial } from './admission.ts';
-import { type Credentials, impersonationHeaders, signIn } from './credentials.ts';
+import { impersonationHeaders, signIn } from './credentials.ts';
 import { waitForSlowAddresses } from './dual-stack.ts';
 import { type Reply, Stall, Transport } from './transport.ts';
 

@@ -1,14 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readBytes } from '../../common/files.ts';
 import { at, type JsonObject, listAt, objectAt, textAt } from '../../common/json.ts';
-import { type Access, dataOrFile, type Environment } from './access.ts';
-
-export interface Credentials {
-  /** The value of the Authorization header. */
-  authorization?: string | undefined;
-  cert?: Buffer | string | undefined;
-  key?: Buffer | string | undefined;
-}
+import type { Credentials } from './access.ts';
+import { type Access, basic, dataOrFile, type Environment } from './access.ts';
 
 /** In client-go's order. What is seldom needed is loaded only then. */
 export async function signIn(access: Access, env: Environment, signal: AbortSignal): Promise<Credentials> {
@@ -31,10 +25,6 @@ function staticAuthorization(user: JsonObject): string | undefined {
   if (token) return `Bearer ${token.trim()}`;
   const username = textAt(user, 'username');
   return username && basic(username, textAt(user, 'password') ?? '');
-}
-
-export function basic(username: string, password: string): string {
-  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
 export function impersonationHeaders(user: JsonObject): Record<string, string[]> {

@@ -6,7 +6,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import { Failure, messageOf } from '../../common/failure.ts';
 import { formatHostPort, hostOf } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
-import { basic } from './credentials.ts';
+import { basic } from './access.ts';
 import { portOf } from './proxy.ts';
 import { proxyRoots } from './roots.ts';
 import { type Route, tlsOptions } from './tls.ts';
