@@ -10,13 +10,14 @@ import { filledKeys } from '../secret/state.ts';
 import type { TargetRef } from '../targets/selection.ts';
 import { notOurs, orDelete } from './phrases.ts';
 import type { Invocation } from './remedies.ts';
-import { findTarget, TARGET_FLAGS } from './remedies.ts';
+import { commandLine, findTarget, TARGET_FLAGS } from './remedies.ts';
 
 type Explanation = [problem: string, remedy: string];
 
 const NAME_TARGETS = 'Name the targets with --validating-name, --mutating-name, --apiservice-name or --crds';
 
-export function explain(obstacle: Obstacle, { offline }: Invocation): Explanation {
+export function explain(obstacle: Obstacle, invocation: Invocation): Explanation {
+  const { offline } = invocation;
   switch (obstacle.type) {
     case 'secret-missing':
       return [
@@ -62,6 +63,8 @@ export function explain(obstacle: Obstacle, { offline }: Invocation): Explanatio
         orDelete(state, refusal.remedy),
       ];
     }
+    case 'repair-blocked':
+      return [`${obstacle.state.name} cannot be mended. ${obstacle.cause.problem}`, unblock(invocation)];
     case 'immutable':
       return ['It is immutable.', ''];
     case 'finalizers':
@@ -144,6 +147,13 @@ export function renewBeforeTooLong(renewBefore: number, lifetime: number): Expla
     `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
     'Shorten it, or renew with a longer --validity.',
   ];
+}
+
+function unblock(invocation: Invocation): string {
+  const named = invocation.targetFlags.length > 0 ? [] : ['--validating-name=NAME'];
+  const open = commandLine(invocation, 'patch', ...named, '--patch-failure-policy=Ignore');
+  const mend = commandLine(invocation, 'ensure', ...named, '--patch-failure-policy=Fail');
+  return `If that webhook uses this Secret, it blocks its own repair. Let requests pass it for a moment with "${open}", then run "${mend}" and have its server reload.`;
 }
 
 function leftOut({ name }: SecretState, refs: TargetRef[]): Explanation {

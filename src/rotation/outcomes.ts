@@ -71,7 +71,7 @@ export type Obstacle =
   | { type: 'immutable' | 'staged-for-other-hosts' }
   | { type: 'finalizers'; finalizers: unknown[] }
   | { type: 'not-recreated'; denial: Failure; refusal: Failure }
-  | { type: 'may-be-gone' | 'settle-cut-short'; state: SecretState; cause: Failure }
+  | { type: 'may-be-gone' | 'repair-blocked' | 'settle-cut-short'; state: SecretState; cause: Failure }
   | { type: 'wrong-ca'; state: SecretState; target: Target }
   | { type: 'bundle-altered'; target: Target }
   | { type: 'steps-failed'; count: number }

@@ -35,7 +35,12 @@ export async function updateSecret(
   if (options.type !== undefined && options.type !== update.state.type)
     return updateWithType(run, options, reader, update, options.type);
   if (!changes(update, options)) return kept(update);
-  const stored = await tryUpdate(run, update, { optional: !defectOf(update, options) });
+  const defect = defectOf(update, options);
+  const stored = await tryUpdate(run, update, { optional: !defect }).catch((error: unknown) => {
+    if (!(defect && error instanceof Failure && error.webhook)) throw error;
+    // The webhook that is in the way may be the one that needs this Secret.
+    throw run.failure(error.code, { type: 'repair-blocked', state: update.state, cause: error });
+  });
   return stored instanceof Failure ? refused(run, options, update, stored) : written(update, reader.inspect(stored));
 }
 

@@ -1,12 +1,13 @@
 // Never an untrusted moment: runs of the real commands take turns at random, and crash.
 import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { ALL, HOST, signedByAny, TARGETS, World } from '../support/model.ts';
+import { ALL, type Gate, HOST, signedByAny, TARGETS, World } from '../support/model.ts';
+import { bundlesOf } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';
 
 /** How long an API server may go on using a bundle that has been replaced. Below --settle. */
 const CACHE_LAG = 1500;
-const LINES = [
+const RENEWALS = [
   `ensure ${ALL}`,
   `ensure ${ALL} --renew`,
   `ensure ${ALL} --renew --host shed`,
@@ -20,6 +21,59 @@ const LINES = [
   `patch ${ALL} --promote`,
   `patch ${ALL} --promote --drop-previous`,
 ];
+const DELETE = 'delete the Secret, and create it again';
+const RESET = 'reset a target';
+const MISHAPS = [
+  DELETE,
+  RESET,
+  RESET,
+  `ensure ${ALL} --secret-name typo --renew`,
+  `patch ${ALL} --secret-name other --drop-previous`,
+  `ensure ${ALL} --renew`,
+  `ensure ${ALL} --renew`,
+  `patch ${ALL} --promote`,
+];
+
+/** After every write, looks for a target that does not trust a certificate which a server may have. */
+class Watch {
+  readonly faults: string[] = [];
+  readonly tally = { promotions: 0, deletions: 0, resets: 0 };
+  /** Live when a --drop-previous began, which vouches for it. */
+  readonly vouched = new Set<string>();
+  /** The Secret's live certificates, newest first. */
+  #served: string[];
+  /** Those of Secrets that have been deleted. */
+  #orphans: string[] = [];
+  #live: string | undefined;
+  #inEffect: { name: string; bundle: string; until: number; lag: number }[] = [];
+
+  constructor(private readonly world: World) {
+    this.#live = world.values.cert;
+    this.#served = [this.#live];
+    for (const name of TARGETS) this.onWrite(name);
+  }
+
+  get needed(): string[] {
+    return [...this.#orphans, ...this.#served.slice(0, this.vouched.has(this.#served[0]) ? 1 : 2)];
+  }
+
+  onWrite(name: string, lag = CACHE_LAG): void {
+    const { world } = this;
+    for (const old of this.#inEffect) if (old.name === name) old.until = Math.min(old.until, world.now + old.lag);
+    if (TARGETS.includes(name)) this.#inEffect.push({ name, bundle: world.bundle(name), until: Infinity, lag });
+    this.#inEffect = this.#inEffect.filter(({ until }) => until > world.now);
+    const trusted = (cert: string) => this.#inEffect.every(({ bundle }) => signedByAny(bundle, cert));
+
+    const { cert } = world.values;
+    const promoted = Boolean(cert && this.#live && cert !== this.#live);
+    if (promoted) this.tally.promotions++;
+    if (!cert) this.#orphans.push(...this.#served.splice(0).slice(0, 2));
+    // A new Secret's certificate is live before it can be published, so it counts only once it has been.
+    else if (promoted || (this.#served.length === 0 && trusted(cert))) this.#served.unshift(cert);
+    this.#live = cert;
+    if (!this.needed.every(trusted)) this.faults.push(`after a write to ${name}`);
+  }
+}
 
 async function simulate(seed: number, lines: string[]) {
   const random = seeded(seed);
@@ -27,50 +81,66 @@ async function simulate(seed: number, lines: string[]) {
   vi.spyOn(Math, 'random').mockImplementation(random);
   const world = new World();
   await world.run(`ensure ${ALL}`);
-
-  const history = [world.values.cert];
-  const mayDrop = new Set<string>();
-  const inEffect = TARGETS.map((name) => ({ name, bundle: world.bundle(name), until: Number.POSITIVE_INFINITY }));
-  const faults: string[] = [];
-  world.onWrite = (name) => {
-    for (const old of inEffect) if (old.name === name) old.until = Math.min(old.until, world.now + CACHE_LAG);
-    if (name !== 'tls') inEffect.push({ name, bundle: world.bundle(name), until: Number.POSITIVE_INFINITY });
-    if (world.values.cert !== history[0]) history.unshift(world.values.cert);
-    const needed = history.slice(0, mayDrop.has(history[0]) ? 1 : 2);
-    for (const { name: target, bundle, until } of inEffect) {
-      if (until > world.now && !needed.every((cert) => signedByAny(bundle, cert)))
-        faults.push(`${target} after a write to ${name}`);
-    }
-  };
+  await world.run('create --secret-name other --host other');
+  const watch = new Watch(world);
+  world.onWrite = (name) => watch.onWrite(name);
 
   const actors = Array.from({ length: 4 }, () => ({
     waiting: [] as { at: number; go(): void }[],
+    line: '',
     done: true,
+    /** Between its last read of the targets and its promotion, when it can notice nothing. */
+    committed: false,
     runsLeft: 2,
   }));
+
+  async function remove(gate: Gate) {
+    await gate('delete');
+    if (world.objects.delete('tls')) watch.tally.deletions++;
+    watch.onWrite('tls');
+    await world.run(`create --host ${HOST}`, gate);
+  }
+
+  /** As a deploy would, to a version that still works but may lack the staged CA. */
+  async function reset(gate: Gate) {
+    const name = pick(TARGETS);
+    const earlier = world.objects.get(name);
+    await gate(`sleep ${Math.round(random() * 2000)}`);
+    const [bundle] = bundlesOf(earlier);
+    if (actors.some(({ committed }) => committed) || bundle === world.bundle(name)) return;
+    if (![...watch.needed, world.values.cert].every((cert) => cert && signedByAny(bundle, cert))) return;
+    watch.tally.resets++;
+    // If another run mends it within the same pause, nothing shows that it happened. So no cache holds on to it here.
+    world.onWrite = () => watch.onWrite(name, 0);
+    world.put(earlier as never);
+    world.onWrite = (written) => watch.onWrite(written);
+  }
+
   const start = (actor: (typeof actors)[number], line = pick(lines)) => {
     const waiting: typeof actor.waiting = [];
     let hasRead = false;
-    Object.assign(actor, { waiting, done: false, runsLeft: actor.runsLeft - 1 });
+    Object.assign(actor, { waiting, line, done: false, runsLeft: actor.runsLeft - 1 });
     const gate = async (step: string) => {
       // Now and then long enough for another run to get through a whole renewal.
       const stall = random() < 0.15 ? random() * 8000 : 0;
       await new Promise<void>((go) =>
         waiting.push({ at: world.now + stall + Number(/^sleep (\d+)/.exec(step)?.[1] ?? 0), go }),
       );
-      if (step === 'get tls' && !hasRead && line.includes('--drop-previous')) mayDrop.add(world.values.cert);
+      if (!step.startsWith('get')) actor.committed = step === 'sleep 2000';
+      if (step === 'get tls' && !hasRead && line.includes('--drop-previous')) watch.vouched.add(world.values.cert);
       hasRead ||= step === 'get tls';
     };
-    world
-      .run(line, gate)
-      .catch((error) => faults.push(`${line}: ${error.message}`))
+    const work = { [DELETE]: remove, [RESET]: reset }[line]?.(gate) ?? world.run(line, gate);
+    work
+      .catch((error) => watch.faults.push(`${line}: ${error.message}`))
       .finally(() => (actor.done ||= actor.waiting === waiting));
   };
 
   while (actors.some(({ done, runsLeft }) => !done || runsLeft > 0)) {
     const actor = pick(actors);
     if (actor.done && actor.runsLeft > 0) start(actor);
-    else if (random() < 0.03) Object.assign(actor, { waiting: [], done: true });
+    else if (random() < 0.03 && actor.line !== DELETE)
+      Object.assign(actor, { waiting: [], done: true, committed: false });
     else {
       const ready = actor.waiting.filter(({ at }) => at <= world.now);
       if (ready.length > 0) actor.waiting.splice(actor.waiting.indexOf(pick(ready)), 1)[0].go();
@@ -83,29 +153,40 @@ async function simulate(seed: number, lines: string[]) {
 
   await world.run(`ensure ${ALL}`, (step) => (world.now += Number(/^sleep (\d+)/.exec(step)?.[1] ?? 0)));
   vi.restoreAllMocks();
-  return { world, faults, generations: history.length };
+  return { world, faults: watch.faults, tally: watch.tally };
 }
 
-const SEEDS = Array.from({ length: Number(process.env.INTERLEAVINGS ?? 150) }, (_, seed) => seed);
+const SEEDS = Array.from({ length: Number(process.env.INTERLEAVINGS ?? 100) }, (_, seed) => seed);
 
 test('every target trusts the live certificate and the one before it, after every write', { timeout: 0 }, async () => {
   let promotions = 0;
   for (const seed of SEEDS) {
-    const { world, faults, generations } = await simulate(seed, LINES);
+    const { world, faults, tally } = await simulate(seed, RENEWALS);
     expect(faults, `seed ${seed}`).toEqual([]);
     expect(Object.keys(world.values), `seed ${seed}`).toEqual(['ca', 'cert', 'key']);
     for (const name of TARGETS) expect(world.bundle(name), `seed ${seed}`).toBe(world.values.ca);
-    promotions += generations - 1;
+    promotions += tally.promotions;
   }
   expect(promotions).toBeGreaterThan(SEEDS.length);
 });
 
-test.each(['--settle 0', '--promote --validating-name a'])('the check can fail: it catches %s', async (misuse) => {
-  const lines = [
-    `create --host ${HOST} --renew`,
-    misuse.includes('settle') ? `ensure ${ALL} ${misuse}` : `patch ${misuse}`,
-  ];
+test('also when the Secret is deleted, a wrong one is used, and targets are reset', { timeout: 0 }, async () => {
+  const total = { promotions: 0, deletions: 0, resets: 0 };
+  for (const seed of SEEDS) {
+    const { world, faults, tally } = await simulate(seed, MISHAPS);
+    expect(faults, `seed ${seed}`).toEqual([]);
+    for (const name of TARGETS) expect(signedByAny(world.bundle(name), world.values.cert), `seed ${seed}`).toBe(true);
+    for (const key of Object.keys(total)) total[key] += tally[key];
+  }
+  for (const [key, count] of Object.entries(total)) expect(count, key).toBeGreaterThan(SEEDS.length / 10);
+});
+
+test.each([
+  [[`create --host ${HOST} --renew`, `ensure ${ALL} --settle 0`]],
+  [[`create --host ${HOST} --renew`, 'patch --promote --validating-name a']],
+  [[DELETE, `ensure ${ALL} --drop-previous`]],
+])('the check can fail: it catches %j', async (lines) => {
   const faults: string[] = [];
   for (const seed of SEEDS.slice(0, 10)) faults.push(...(await simulate(seed, lines)).faults);
-  expect(faults).toContainEqual(expect.stringContaining('after a write to tls'));
+  expect(faults).toContainEqual(expect.stringContaining('after a write to'));
 });

@@ -3,10 +3,10 @@ import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { cli, fails, type Result, succeeds, words } from '../support/cli.ts';
-import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
+import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.ts';
 import { type App, app, cluster, MUTATING, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
 import { encoded, secret, webhooks } from '../support/objects.ts';
-import { foreignValues, pemBlocks, verifies } from '../support/openssl.ts';
+import { foreignValues, makeCa, makeServer, pemBlocks, verifies } from '../support/openssl.ts';
 import { scratchFile, until } from '../support/process.ts';
 import { localService, traffic } from '../support/webhook.ts';
 
@@ -237,5 +237,29 @@ withCluster('a webhook that works', () => {
       expect((await succeeds(it.ensure())).logs[0]).toMatchObject({ action: 'replace', reason: 'not-yet-valid' });
       await it.reload().then(it.works);
     });
+  });
+
+  test('that has expired, and judges its own Secret, is mended by the two commands that are printed', async () => {
+    const it = await app();
+    const ca = makeCa('/O=nil1');
+    const metadata = { labels: { call: it.namespace } };
+    await cluster.create(
+      secret(it.namespace, { ca: ca.cert, ...makeServer(ca, [it.host], '/O=nil2', 0) }, { metadata }),
+    );
+    await it.reload();
+    await succeeds(it.patch());
+    const [hook] = (await cluster.get(VALIDATING, it.namespace)).webhooks;
+    const rules = [...hook.rules, { ...hook.rules[0], operations: ['UPDATE'], resources: ['secrets'] }];
+    await cluster.merge(VALIDATING, it.namespace, { webhooks: [{ ...hook, rules }] });
+    const touch = () => cluster.api('PATCH', `${pathOf('Secret', 'tls', it.namespace)}?dryRun=All`, {});
+    await until('the webhook to refuse', async () => (await touch()).raw.includes('certificate has expired'));
+
+    const { said } = await fails(it.ensure('--timeout 1h'), 1, 'blocks its own repair');
+    const [open, mend] = [...said.matchAll(/"webhook-certgen (.*?)"/g)].map(([, line]) => line);
+    await succeeds(asAdmin(open));
+    await until('the webhook to fail open', async () => (await touch()).status === 200);
+    await succeeds(asAdmin(mend));
+    await it.reload().then(it.works);
+    expect((await cluster.get(VALIDATING, it.namespace)).webhooks[0].failurePolicy).toBe('Fail');
   });
 });

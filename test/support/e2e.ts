@@ -47,8 +47,8 @@ export type App = Awaited<ReturnType<typeof app>>;
  * A namespace with a webhook server, its Service `hook`, and both configurations, named as the namespace. Its Secret
  * is `tls`.
  */
-export async function app() {
-  const namespace = await cluster.namespace();
+export async function app(name?: string) {
+  const namespace = await cluster.namespace(name);
   const server = await webhookServer();
   const service = { name: 'hook', namespace, port: server.port };
   await cluster.create(localService('hook', namespace));

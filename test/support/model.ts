@@ -24,9 +24,15 @@ export const HOST = 'hook.app.svc';
 /** Is awaited before each step, such as "get tls", "update a" or "sleep 2000". */
 export type Gate = (step: string) => unknown;
 
+const verdicts = new Map<string, boolean>();
+
+/** Remembered, for the same pairs are asked about after every write. */
 export function signedByAny(bundle: string, cert: string): boolean {
-  const leaf = new X509Certificate(cert);
-  return pemBlocks(bundle).some((ca) => leaf.verify(new X509Certificate(ca).publicKey));
+  return pemBlocks(bundle).some((ca) => {
+    const signed = verdicts.get(ca + cert) ?? new X509Certificate(cert).verify(new X509Certificate(ca).publicKey);
+    verdicts.set(ca + cert, signed);
+    return signed;
+  });
 }
 
 export class World {

@@ -34,7 +34,9 @@ export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, conn
       ? 'That webhook is in the way: mend it, or exempt this object from it.'
       : 'Run this again when it has recovered, or raise --timeout.';
     const retryAfter = Number(/^\d{1,6}$/.exec(reply.headers['retry-after'] ?? '')?.[0] ?? 0) * SECOND;
-    return new Failure('unavailable', `The API server at ${connection.address} answered ${status}${said}.`, remedy, {
+    // Time does not mend that.
+    const code = webhook && message?.includes('x509: certificate has expired') ? 'connection' : 'unavailable';
+    return new Failure(code, `The API server at ${connection.address} answered ${status}${said}.`, remedy, {
       retryAfter,
       webhook,
     });

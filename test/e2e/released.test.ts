@@ -1,0 +1,72 @@
+// What earlier releases wrote and printed goes on working, unchanged.
+import { expect, onTestFinished, test } from 'vitest';
+import { jobs, secrets } from '../fixtures/release-cd70789.json' with { type: 'json' };
+import firstFormat from '../fixtures/secret-v1.json' with { type: 'json' };
+import { succeeds } from '../support/cli.ts';
+import { pathOf } from '../support/cluster.ts';
+import { app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
+import { decoded } from '../support/objects.ts';
+import { playPod, podOf, whyNoPods } from '../support/pod.ts';
+import { skipBecause } from '../support/tools.ts';
+
+/** In the namespace that the fixtures name. */
+async function released() {
+  onTestFinished(async () => {
+    for (const kind of [VALIDATING, MUTATING]) await cluster.remove(kind, 'released');
+    for (const [kind, name] of [
+      ['Service', 'hook'],
+      ['Secret', 'tls'],
+    ])
+      await cluster.remove(kind, name, 'released');
+  });
+  return app('released');
+}
+
+withCluster('a release', () => {
+  test.each(Object.entries(secrets))(
+    'its Secret that is %s opens whole, and its renewal ends',
+    async (_name, fixture) => {
+      const it = await released();
+      await cluster.create(fixture);
+      const via = await relay();
+      await succeeds(it.create('', { via }));
+      await succeeds(it.patch('', { via }));
+      expect(via.writes().filter((write) => write.includes('secrets'))).toEqual([]);
+
+      const { 'next.crt': cert, 'next.key': key, ...live } = decoded(fixture);
+      await succeeds(it.ensure('--settle 0'));
+      const promoted = cert ? { cert, key, ...(live['tls.crt'] && { 'tls.crt': cert, 'tls.key': key }) } : {};
+      expect(await it.values()).toEqual({ ...live, ...promoted });
+      expect((await it.secret()).metadata).toMatchObject(fixture.metadata);
+      await (live.cert ? it.reload() : it.reload('tls.crt', 'tls.key'));
+      await it.works();
+    },
+  );
+
+  test('its first Secret of format 1 does too', async () => {
+    const it = await app();
+    await cluster.create({ ...firstFormat, metadata: { ...firstFormat.metadata, namespace: it.namespace } });
+    await succeeds(it.patch('--promote --settle 0'));
+    const { 'next.crt': cert, 'next.key': key, ...rest } = decoded(firstFormat);
+    expect(await it.values()).toEqual({ ...rest, cert, key, 'tls.crt': cert, 'tls.key': key });
+  });
+
+  test.skipIf(skipBecause(whyNoPods())).each(jobs)(
+    'its Jobs for $flags renew under their own RBAC',
+    async ({ objects }) => {
+      const it = await released();
+      await cluster.create(secrets.live);
+      await it.reload();
+      for (const object of objects) {
+        const { kind, metadata } = object;
+        await cluster.api('DELETE', pathOf(kind, metadata.name, metadata.namespace));
+        await cluster.create(object);
+      }
+      for (const job of objects.filter(({ kind }) => kind.endsWith('Job')))
+        expect((await playPod(cluster, 'released', podOf(job)))[0].warnings).toEqual([]);
+      await it.works();
+      expect((await it.values()).cert).not.toBe(decoded(secrets.live).cert);
+      await it.reload().then(it.works);
+    },
+  );
+});
