@@ -55,7 +55,7 @@ export function inspect(secret: KubeObject, asked: Layout): SecretState {
   else if (madeByGoTool(secret, bundle, live)) origin = 'kube-webhook-certgen';
   else if (isPlaceholder(values, layout) && keysOf(taken).length === 0) origin = 'placeholder';
 
-  const hasStaged = origin === 'webhook-certgen' && (values.has(STAGED.cert) || values.has(STAGED.key));
+  const hasStaged = origin === 'webhook-certgen' && Boolean(values.get(STAGED.cert) || values.get(STAGED.key));
   const staged = hasStaged ? pairOf(values, STAGED.cert, STAGED.key) : undefined;
   return { secret, name: nameOf(refOf(secret)), type, origin, values, layout, taken, bundle, live, staged };
 }
