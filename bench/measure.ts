@@ -7,6 +7,8 @@ import { text } from 'node:stream/consumers';
 export interface Subject {
   /** Arguments for Node. */
   args: string[];
+  /** To run in the place of Node. Its memory is not measured. */
+  program?: string;
   env?: Record<string, string>;
   /** A command to run Node under. */
   under?: string[];
@@ -19,9 +21,10 @@ export interface Figure {
   mib: number;
 }
 
-async function timeOne({ args, env, under = [], prepare }: Subject): Promise<Figure> {
+async function timeOne({ args, program: other, env, under = [], prepare }: Subject): Promise<Figure> {
   await prepare?.();
-  const [program, ...rest] = [...under, process.execPath, '--require', join(import.meta.dirname, 'peak.cjs'), ...args];
+  const node = [process.execPath, '--require', join(import.meta.dirname, 'peak.cjs')];
+  const [program, ...rest] = [...under, ...(other ? [other] : node), ...args];
   const start = performance.now();
   const child = spawn(program, rest, {
     env: { PATH: process.env.PATH, ...env },
