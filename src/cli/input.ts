@@ -1,4 +1,7 @@
-import { createReadStream } from 'node:fs';
+import { constants, createReadStream, fstatSync, openSync } from 'node:fs';
+import { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
+import { isatty, ReadStream } from 'node:tty';
 import { type Manifests, readManifests } from '../backends/files/manifest-store.ts';
 import { decodeText } from '../backends/files/yaml/source.ts';
 import { Failure } from '../common/failure.ts';
@@ -11,13 +14,13 @@ const LARGEST_INPUT = 64 * 1024 * 1024;
 export async function openManifests(paths: string[], namespace: string, log: Log): Promise<Manifests> {
   const files: { name: string; text: string }[] = [];
   let size = 0;
-  for (const path of paths) {
+  for (const [index, path] of paths.entries()) {
     const name = path === '-' ? 'stdin' : path;
     const chunks: Buffer[] = [];
     log.progress(`Reading ${name}`);
     try {
       // Counted as it comes, since a pipe has no size to ask for.
-      for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
+      for await (const chunk of path === '-' ? process.stdin : openFile(path)) {
         size += chunk.length;
         if (size > LARGEST_INPUT) break;
         chunks.push(chunk);
@@ -27,10 +30,17 @@ export async function openManifests(paths: string[], namespace: string, log: Log
     }
     if (size > LARGEST_INPUT)
       throw new Failure('input', `With ${name}, the input is over 64 MiB.`, 'Pass only the Secret and its targets.');
+    // In a pipeline, that is a failed `helm template`, and the Secret or another file would hide it.
+    if (index === paths.indexOf('-') && chunks.length === 0)
+      throw new Failure('input', 'Nothing came on stdin.', 'Check the command before the pipe.');
     files.push({ name, text: decodeText(Buffer.concat(chunks.splice(0))) });
   }
-  // In a pipeline, that is a failed `helm template`, and a lone Secret would hide it.
-  if (paths.includes('-') && size === 0)
-    throw new Failure('input', 'Nothing came on stdin.', 'Check the command before the pipe.');
   return readManifests(files, namespace, log);
+}
+
+/** A pipe or terminal is not read as a file: that blocks a thread, and Node waits for its threads before it exits. */
+function openFile(path: string): Readable {
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  if (fstatSync(fd).isFIFO()) return new Socket({ fd, writable: false });
+  return isatty(fd) ? new ReadStream(fd) : createReadStream(path, { fd });
 }
