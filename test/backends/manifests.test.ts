@@ -1,5 +1,6 @@
 // -f, with the real kubectl as the judge of what a stream means.
 import { truncateSync, writeFileSync } from 'node:fs';
+import { open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
@@ -32,6 +33,18 @@ spec:
 
 `;
 const PLAIN = `${ODD}---\n${yaml(HOOK, crd('as.example.com', service), crd('bs.example.com'), apiService('v1.example.org', service))}`;
+/** With no alias, which would have a List parsed whole. */
+const UNUSED = 'apiVersion: example.com/v1\nkind: Odd\nmetadata: {name: odd}\n';
+const CONVERTED = crd('as.example.com', service);
+const typedList = ({ apiVersion, kind, ...item }) => ({ apiVersion, kind: `${kind}List`, items: [item] });
+const asList = (...documents: string[]) =>
+  `apiVersion: v1\nkind: List\nitems:\n${documents.map((text) => `- ${text.replace(/\n(?=.)/g, '\n  ')}`).join('')}`;
+/** Not YAML, but kubectl reads them. With the line of the fault, and what the error says to do. */
+const LENIENT: [string, string, number, string][] = [
+  ['a lone dash between brackets', 'x: [kubectl, apply, -f, -]\n', 1, 'put quotes around a lone "-"'],
+  ["flow items at their key's indent", 'x: [\na,\nb\n]\n', 2, 'indent the lines within it'],
+  ['quoted text that goes on at column 0', 'x: "a\nkind: Secret\n- b"\n', 1, 'indent its further lines'],
+];
 const comments = (text: string) => text.match(/# \d+.*/g)?.map((comment) => comment.trim());
 
 describe.skipIf(lacking('kubectl'))('only the Secret and the bundles change', () => {
@@ -65,14 +78,32 @@ describe.skipIf(lacking('kubectl'))('only the Secret and the bundles change', ()
         2,
       ),
     ],
-    [
-      'a List',
-      `apiVersion: v1\nkind: List\nitems:\n${PLAIN.split('---\n')
-        .map((part) => `- ${part.replace(/\n(?=.)/g, '\n  ')}`)
-        .join('')}`,
-    ],
+    ['a List', asList(...PLAIN.split('---\n'))],
+    ['a comment right after the dashes', `${yaml(HOOK)}---# Source: odd.yaml\n${ODD}`],
+    ['a no-break space after the dashes', `${yaml(HOOK)}---\u00a0\n${ODD}`],
+    ['files with byte order marks, joined', `${ODD}---\n\ufeff${yaml(HOOK)}---\n\ufeff---\n${yaml(CONVERTED)}`],
+    ['a typed List, whose items have no kind', yaml(typedList(HOOK), typedList(CONVERTED))],
+    ['a typed List in JSON', JSON.stringify(typedList(CONVERTED), null, 4)],
+    ['items in a kind that is not called a List', yaml({ apiVersion: 'v1', kind: 'Bundle', items: [HOOK] })],
+    ['a kind with an escape in it', yaml(HOOK).replace(HOOK.kind, `"\\x56${HOOK.kind.slice(1)}"`)],
+    ['a kind that is merged in', yaml(HOOK).replace(`kind: ${HOOK.kind}`, `kind: Odd\n<<: {kind: ${HOOK.kind}}`)],
     ['a Secret of the same name elsewhere', yaml(secret('other', { a: 'b' }), HOOK)],
   ])('with %s', async (_name, input) => void (await expectOnlyBundlesChange(input)));
+
+  test.each(LENIENT)('with %s in what the run has no use for', async (_name, form) => {
+    const unused = [
+      ODD + form,
+      yaml(secret('other', {})) + form,
+      yaml(crd('bs.example.com')) + form,
+      `${asList(UNUSED)}  ${form}${asList(yaml(HOOK)).replace(/.*?items:\n/s, '')}`,
+    ];
+    const printed = await expectOnlyBundlesChange(unused.join('---\n'));
+    expect(printed.split(form)).toHaveLength(unused.length + 1);
+  });
+
+  test('with such a form in the schemas of a target', async () => {
+    await expectOnlyBundlesChange(yaml(CONVERTED).replace('type: object', 'enum: [+, -]'));
+  });
 
   test('with CRLF, which the new lines have too', async () => {
     expect(await expectOnlyBundlesChange(PLAIN.replaceAll('\n', '\r\n'))).not.toMatch(/[^\r]\n/);
@@ -214,6 +245,55 @@ describe('a Secret in the input', () => {
   });
 });
 
+test.each(LENIENT)('%s in a target is refused, with its line', async (_name, form, line, remedy) => {
+  // The line is that of the file, though the schemas and the first item are not parsed.
+  const before = asList(UNUSED, yaml(CONVERTED));
+  const { said } = await fails(offline('ensure', `${before}  ${form}`), 1, remedy);
+  expect(said).toMatch(new RegExp(`^stdin:${before.split('\n').length - 1 + line}:`));
+});
+
+test('a target in another version gets a warning, and a namesake in another group none', async () => {
+  const old = (object: { apiVersion: string }) => ({ ...object, apiVersion: `${object.apiVersion}beta1` });
+  const others = yaml(old(webhooks('Mutating', 'm', service)), old(crd('bs.example.com')), {
+    ...CONVERTED,
+    apiVersion: 'example.com/v1',
+  });
+  const { stdout, warnings } = await succeeds(offline('ensure', `${others}---\n${yaml(HOOK)}`));
+  expect(stdout).toContain(others);
+  expect(warnings.filter((warning) => warning.includes('apiVersion'))).toEqual([
+    expect.stringMatching(/^stdin:1: MutatingWebhookConfiguration m .* admissionregistration.k8s.io\/v1beta1,/),
+    expect.stringMatching(/bs.example.com .* apiextensions.k8s.io\/v1beta1,/),
+  ]);
+  await fails(offline('ensure --mutating-name m', others), 1, 'v1beta1');
+});
+
+test('a CRD with no conversion webhook is found by name and by group', async () => {
+  const input = yaml(HOOK, crd('bs.example.com'));
+  for (const flag of ['--crds bs.example.com', '--crd-api-groups example.com'])
+    await fails(offline(`ensure --validating-name v ${flag}`, input), 0, 'bs.example.com has no conversion webhook');
+});
+
+describe('a Secret that SOPS encrypted', () => {
+  const value = 'ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]';
+  const sops = { mac: value, version: '3.9.0' };
+  const annotations = { 'webhook-certgen/layout': '{"version":1,"ca":["ca"],"cert":["cert"],"key":["key"]}' };
+
+  test.each([
+    ['data', { data: { key: value }, sops }],
+    ['stringData', { stringData: { key: value }, sops }],
+    ['stringData, with our annotation', { metadata: { annotations }, stringData: { key: value }, sops }],
+    ['stringData, with its sops field lost', { stringData: { key: value } }],
+  ])('in %s is refused', async (_name, fields) => {
+    const run = offline('ensure', yaml(secret('app', {}, fields), HOOK));
+    expect((await fails(run, 1, /stdin:1: Secret app\/tls is encrypted by SOPS.*--decrypt/)).stdout).toBe('');
+  });
+
+  test('passes through if it is another', async () => {
+    const other = yaml(secret('app', {}, { metadata: { name: 'other' }, data: { key: value }, sops }));
+    expect((await succeeds(offline('ensure', `${other}---\n${yaml(HOOK)}`))).stdout).toContain(other);
+  });
+});
+
 test('status and --dry-run work on manifests, and print none', async () => {
   const { stdout } = await succeeds(offline('ensure', PLAIN));
   expect(JSON.parse((await succeeds(offline('status -o json', stdout))).stdout).targets).toHaveLength(3);
@@ -237,12 +317,13 @@ test.each([
   ['a tab', 'ensure', 'a:\n\tb: 1\n', 1, /^stdin:2:1: .*Tabs/],
   ['a syntax error beside a key', 'ensure', `key: "${btoa('-----BEGIN')}" ${btoa('-----BEGIN')}\n`, 1, /^stdin:1:\d+/],
   ['a Markdown fence', 'ensure', `\`\`\`yaml\n${yaml(HOOK)}\`\`\`\n`, 1, 'Remove the Markdown fence'],
+  ['text before a target', 'ensure', `Pulled chart\n${yaml(HOOK)}`, 1, /^stdin:1:1: YAML syntax error/],
   ['a no-break space', 'ensure', yaml(HOOK).replace(': ', ':\u00a0'), 1, 'no-break spaces'],
   ['a comment in JSON', 'ensure', `// mine\n${JSON.stringify(HOOK, null, 2)}`, 1, 'not with "//"'],
   ['a template', 'ensure', 'name: {{ .Values.name }}\n', 1, 'not been rendered'],
   ['text', 'ensure', `Pulled chart\n---\n${yaml(HOOK)}`, 1, 'stdin:1:1: this is not a Kubernetes object'],
   ['nothing', 'create --host a', '', 1, 'Nothing came on stdin'],
-  ['runaway nesting', 'ensure', nested(1_000_000), 1, 'more than 200 levels'],
+  ['runaway nesting', 'ensure', nested(10_000), 1, 'more than 200 levels'],
   ['nesting just over the limit', 'ensure', nested(201), 1, 'more than 200 levels'],
   ['runaway aliases', 'ensure', aliases(50, (alias) => `[${alias}, ${alias}]`), 1, 'aliases make the document'],
   [
@@ -253,7 +334,9 @@ test.each([
     'aliases nest',
   ],
   ['a runaway of documents', 'ensure', '---\n'.repeat(100_001), 1, 'more than 100000 documents'],
-  ['a runaway of values', 'ensure', `[${', '.repeat(5_000_001)}]`, 1, 'more than 10000000 tokens'],
+  ['a runaway of values', 'ensure', `[${'1,'.repeat(400_000)}]`, 1, /more than \d+ tokens/],
+  ['a runaway of items', 'ensure', `${asList()}${'- kind: A\n'.repeat(50_001)}---\n`.repeat(2), 1, '100000 objects'],
+  ['a line that hides in a comment', 'ensure', `# a\u2028${yaml(HOOK)}`, 1, 'Unicode line separator'],
   ['an alias of itself', 'ensure', 'a: &a [*a]\n', 1, 'no anchor before it'],
   ['data that is not base64', 'ensure', secretWith('data: {cert: not base64}'), 1, 'is not base64'],
   ['a target twice', 'ensure', yaml(HOOK, HOOK), 1, /more than once: at stdin:1 and stdin:\d+/],
@@ -287,6 +370,34 @@ test.each([
 });
 
 test('nesting below the limit is read', () => succeeds(offline('ensure', nested(190))));
+
+test('in a small heap, a long List is changed and what would not fit is refused', async () => {
+  const env = { NODE_OPTIONS: '--max-old-space-size=64' };
+  const run = (input: string) => cli(words('ensure -n app --secret-name tls -f -'), { input, env });
+  const bulk = `[${'1,'.repeat(200_000)}]`;
+  const list = asList(`${UNUSED}x: ${bulk}\n`, yaml(CONVERTED).replace('type: object', `enum: ${bulk}`));
+  expect((await succeeds(run(list))).stdout).toContain('caBundle');
+  await fails(run(`${yaml(HOOK)}x: ${bulk}\n`), 1, /too large to read.*more memory/);
+  const many = Array.from({ length: 30 }, (_, index) => hookWith(`x${index}: [${'1,'.repeat(10_000)}]`));
+  await fails(run(many.join('---\n')), 1, 'The objects that this run has to read have more than');
+});
+
+test('beside another file, an empty stdin is refused and an empty file is not', async () => {
+  const beside = (text: string) => `ensure -f ${scratchFile('f', text)}`;
+  await fails(offline(beside(yaml(HOOK)), ''), 1, 'Nothing came on stdin');
+  await succeeds(offline(beside(''), yaml(HOOK)));
+});
+
+test('a named pipe is read, and given up at the deadline if nobody opens it or writes to it', async () => {
+  const pipe = join(scratch(), 'pipe');
+  await output('mkfifo', [pipe]);
+  const run = (flags = '') => cli(words(`ensure -n app --secret-name tls -f ${pipe} ${flags}`));
+  const [{ stdout }] = await Promise.all([succeeds(run()), writeFile(pipe, yaml(HOOK))]);
+  expect(stdout).toContain('caBundle');
+  await fails(run('--timeout 1s'), 1, 'Gave up after 1s');
+  const silent = await open(pipe, 'r+');
+  await fails(run('--timeout 1s'), 1, 'Gave up after 1s').finally(() => silent.close());
+});
 
 test('a file over 64 MiB, a folder and a missing file are refused by name', async () => {
   const large = scratchFile('large.yaml', '');

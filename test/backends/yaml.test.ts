@@ -1,14 +1,16 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { outlineDocument } from '../../src/backends/files/documents.ts';
 import { readManifests } from '../../src/backends/files/manifest-store.ts';
 import { rewrite } from '../../src/backends/files/yaml/edit.ts';
 import { parseDocument } from '../../src/backends/files/yaml/read.ts';
+import { splitDocuments } from '../../src/backends/files/yaml/source.ts';
 import { toYaml } from '../../src/backends/files/yaml/write.ts';
-import { selectCallers } from '../../src/commands/callers.ts';
-import { at, withValue } from '../../src/common/json.ts';
+import { at, listAt, textAt, withValue } from '../../src/common/json.ts';
+import { apiVersionOf, isKind, KINDS } from '../../src/kube/kinds.ts';
 import { SILENT } from '../support/model.ts';
-import { webhooks } from '../support/objects.ts';
+import { crd, secret, webhooks } from '../support/objects.ts';
 import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
 import { readByKubectl } from '../support/streams.ts';
 import { lacking } from '../support/tools.ts';
@@ -102,7 +104,28 @@ test('any change to a document in any style is made, and no other', () => {
   );
 });
 
-test('any damage to a stream gives a result or a named error', () => {
+const labelled = <T>(object: T) => withValue(object, ['metadata', 'labels', 'edited'], 'indeed');
+
+function isKnown(value: unknown): boolean {
+  const kind = textAt(value, 'kind') ?? '';
+  return isKind(kind) && at(value, 'apiVersion') === apiVersionOf(kind) && !!textAt(value, 'metadata', 'name');
+}
+
+/** By the parser alone, with no outline. */
+async function valuesOf(text: string): Promise<unknown[]> {
+  const parsed = await Promise.all(splitDocuments('f', text).map(parseDocument));
+  return parsed.map(({ value }) => value).filter((value) => value !== null);
+}
+
+async function withAllLabelled(text: string): Promise<string> {
+  const { store, print } = await readManifests([{ name: 'f', text }], 'app', SILENT);
+  for (const kind of Object.keys(KINDS).filter(isKind)) {
+    for (const object of await store.list(kind, () => true)) await store.update(object, labelled(object));
+  }
+  return (await print()).join('');
+}
+
+test('any damage to a stream gives a named error, or a result with nothing missed', async () => {
   const whole = `apiVersion: v1\nkind: Secret\nmetadata: {name: tls}\ndata: {a: eA==}\n---\n${stringify(webhooks('Validating', 'v', { name: 'hook', namespace: 'app' }, 2))}`;
   const noise = madeOf(
     [
@@ -130,7 +153,9 @@ test('any damage to a stream gives a result or a named error', () => {
     ],
     3,
   );
-  return fc.assert(
+  const numRuns = SEEDED.numRuns * 5;
+  let compared = 0;
+  await fc.assert(
     fc.asyncProperty(
       fc.array(fc.tuple(fc.nat(whole.length), fc.nat(9), noise), { minLength: 1, maxLength: 2 }),
       async (cuts) => {
@@ -138,20 +163,48 @@ test('any damage to a stream gives a result or a named error', () => {
           (result, [from, length, inserted]) => result.slice(0, from) + inserted + result.slice(from + length),
           whole,
         );
-        const printed = await resultOrFailure(async () => {
-          const { store, print } = await readManifests([{ name: 'f', text }], 'app', SILENT);
-          for (const ref of [
-            ...(await selectCallers({ store } as never, 'app')).named,
-            { kind: 'Secret', name: 'tls', namespace: 'app' } as const,
-          ]) {
-            const object = await store.get(ref);
-            if (object) await store.update(object, withValue(object, ['metadata', 'labels', 'edited'], 'indeed'));
-          }
-          return (await print()).join('');
-        });
-        expect(printed ?? 'indeed').toContain('indeed');
+        const printed = await resultOrFailure(() => withAllLabelled(text));
+        const before = await resultOrFailure(() => valuesOf(text));
+        if (printed === undefined || before === undefined) return;
+        compared++;
+        expect(await valuesOf(printed)).toEqual(before.map((value) => (isKnown(value) ? labelled(value) : value)));
       },
     ),
-    { ...SEEDED, numRuns: SEEDED.numRuns * 5 },
+    { ...SEEDED, numRuns },
+  );
+  // Refusing everything would pass the above.
+  expect(compared).toBeGreaterThan(numRuns / 10);
+});
+
+test('in a List in any style, each object is found and changed, whatever text is around it', () => {
+  const text = madeOf([...TRICKY, 'kind: Secret', '\n- ', '[', ']', '}', ',', '&a', '*a', '|', 'long words '], 8);
+  const filler = fc.dictionary(text, fc.oneof(text, fc.array(fc.dictionary(text, text), { maxLength: 2 })), {
+    maxKeys: 3,
+  });
+  const style = fc.record({
+    collectionStyle: fc.constantFrom('any', 'flow'),
+    defaultStringType: fc.constantFrom('PLAIN', 'QUOTE_SINGLE', 'QUOTE_DOUBLE'),
+    indentSeq: fc.boolean(),
+    lineWidth: fc.constantFrom(0, 30),
+  });
+  return fc.assert(
+    fc.asyncProperty(filler, style, async (x, options) => {
+      const definition = crd('as.example.com');
+      const items = [
+        { x, apiVersion: 'v1', kind: 'ConfigMap' },
+        { ...definition, spec: { versions: [x], group: 'example.com' } },
+        { ...secret('app', {}), x },
+      ];
+      const list = { items, apiVersion: 'v1', kind: 'List' };
+      const input = stringify(list, { ...options, version: '1.1', aliasDuplicateObjects: false });
+      const before = (await resultOrFailure(() => valuesOf(input)))?.[0];
+      fc.pre(before !== undefined);
+      // A section for each shows that the outline did not give up.
+      expect(outlineDocument(source(input)).sections).toHaveLength(items.length);
+      expect(listAt((await valuesOf(await withAllLabelled(input)))[0], 'items')).toEqual(
+        listAt(before, 'items').map((item) => (isKnown(item) ? labelled(item) : item)),
+      );
+    }),
+    SEEDED,
   );
 });

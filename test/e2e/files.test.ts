@@ -42,6 +42,39 @@ withCluster('-f into kubectl apply', () => {
     },
   );
 
+  const APPLIES = ['apply', 'apply --server-side --force-conflicts'];
+  test.each(APPLIES)('a pair that was staged on the cluster is promoted once, by kubectl %s', async (apply) => {
+    const it = await app();
+    await it.install();
+    await succeeds(it.create('--renew'));
+    const staged = await it.values();
+    const release = async () => {
+      const input = await cluster.kubectl(
+        words(`get secret/tls validatingwebhookconfiguration/${it.namespace} -n ${it.namespace} -o yaml`),
+      );
+      const { stdout, said } = await succeeds(
+        cli(words(`ensure -n ${it.namespace} --secret-name tls -f -`), { input }),
+      );
+      await cluster.kubectl(words(`${apply} -f -`), { input: stdout });
+      return said;
+    };
+
+    expect(await release()).toContain('Promoted');
+    const promoted = {
+      ca: staged.ca,
+      cert: staged['next.crt'],
+      key: staged['next.key'],
+      'next.crt': '',
+      'next.key': '',
+    };
+    expect(await it.values()).toEqual(promoted);
+    expect(await release()).not.toMatch(/Promoted|Discarded/);
+    expect(await it.values()).toEqual(promoted);
+
+    await succeeds(it.ensure('--renew --settle 0s'));
+    expect(Object.keys(await it.values())).toEqual(['ca', 'cert', 'key']);
+  });
+
   test("without --namespace it takes the context's, as kubectl apply will", async () => {
     const env = { KUBECONFIG: cluster.kubeconfig({ server: 'https://127.0.0.1:1' }, {}, { namespace: 'mine' }) };
     const { stdout } = await succeeds(

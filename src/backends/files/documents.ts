@@ -1,82 +1,79 @@
-// Finds the objects that concern us in a document, and folds away its bulk so that it is parsed only once.
-import { randomUUID } from 'node:crypto';
-import { isSeq, type ParsedNode } from 'yaml';
-import { at, isObject, listAt, type Path, textAt, withValue, withValues } from '../../common/json.ts';
-import { apiVersionOf, isKind } from '../../kube/kinds.ts';
-import type { KubeObject } from '../../kube/objects.ts';
-import { rewrite } from './yaml/edit.ts';
-import { parseDocument } from './yaml/read.ts';
-import { failureAt, type Source } from './yaml/source.ts';
-import { endOfPair, pairOf, type Splice, spliced } from './yaml/splice.ts';
-
-export interface Item {
-  /** Within the document: empty, or into the items of a List. */
-  path: Path;
-  object: KubeObject;
-}
+// Cuts a document into sections without parsing it, and puts it together again.
+import { CRD, headOfFields, itemTypeOf, summaryOfCrd, type TypeMeta } from './heads.ts';
+import { type Item, printSection, type Section } from './sections.ts';
+import { type Child, type Excerpt, fieldsOf, isBlank, itemsOf } from './yaml/outline.ts';
+import { headerLength, type Source } from './yaml/source.ts';
 
 export interface Document {
   source: Source;
+  /** In the order of the text. None if it has no objects. */
+  sections: Section[];
   /** Comments and blank lines at most. */
   empty: boolean;
-  items: Item[];
-  /** The names of the Namespaces that it declares. */
-  namespaces: string[];
-  /** Long values that we never change, each with the word that stands in for it. */
-  folds: Splice[];
 }
 
-/** In a CRD. They are most of most manifests. */
-const SCHEMAS = ['spec', 'versions'];
-const FOLDED = `folded-${randomUUID()}`;
+type Fields = Map<string, Child>;
 
-export async function readDocument(source: Source): Promise<Document> {
-  const { root, value, hasAliases } = await parseDocument(source);
-  const document: Document = { source, empty: value === null, items: [], namespaces: [], folds: [] };
-  if (value !== null && !isObject(value)) {
-    const remedy = 'Each document must be one object; several go into a "kind: List".';
-    throw failureAt(source, root?.range[0] ?? 0, 'this is not a Kubernetes object', remedy);
+export function outlineDocument(source: Source): Document {
+  const body = bodyOf(source.text);
+  const empty = isBlank(body.text) && !/[\u0085\u2028\u2029]/.test(body.text);
+  return { source, empty, sections: empty ? [] : sectionsOf(source, body) };
+}
+
+/** Without the header, and without a closing "..." line. */
+function bodyOf(text: string): Excerpt {
+  const offset = headerLength(text);
+  const dots = text.indexOf('\n...');
+  const isClosed = dots >= 0 && isBlank(text, dots + '\n...'.length);
+  return { text: text.slice(offset, isClosed ? dots + 1 : undefined), offset, column: 0 };
+}
+
+function sectionsOf(document: Source, body: Excerpt): Section[] {
+  const fields = fieldsOf(body);
+  const list = fields?.get('items');
+  const items = list && itemsOf(list);
+  if (!fields || !items) return [sectionOf(document, body, fields, {})];
+
+  const inherited = itemTypeOf(headOfFields(fields, {}));
+  if (inherited.kind === undefined) return [sectionOf(document, body, undefined, {})];
+  const sections = items.map((item) => sectionOf(document, item, fieldsOf(item), inherited));
+  if (!hasAliases(fields) && inherited.apiVersion !== undefined) return sections;
+  // An alias may reach from one item into another.
+  return [{ document, excerpt: body, inherited: {}, heads: sections.flatMap(({ heads }) => heads) }];
+}
+
+function sectionOf(document: Source, excerpt: Excerpt, fields: Fields | undefined, inherited: TypeMeta): Section {
+  if (!fields || fields.has('items')) return { document, excerpt, inherited, heads: [{}] };
+  const head = headOfFields(fields, inherited);
+  const spec = head.kind === CRD ? fieldsOf(fields.get('spec')) : undefined;
+  if (!spec) return { document, excerpt, inherited, heads: [head] };
+
+  const metadata = fields.get('metadata');
+  const summary = metadata?.hasAliases ? undefined : summaryOfCrd(head, metadata?.text ?? '', spec);
+  // An alias may reach into or out of the schemas.
+  const versions = hasAliases(fields) ? undefined : spec.get('versions');
+  const schemas = versions && { ...versions, text: withoutLastLineBreak(versions.text) };
+  return { document, excerpt, inherited, schemas, heads: [{ ...head, summary }] };
+}
+
+function hasAliases(fields: Fields): boolean {
+  return [...fields.values()].some((field) => field.hasAliases);
+}
+
+function withoutLastLineBreak(text: string): string {
+  if (text.endsWith('\r\n')) return text.slice(0, -2);
+  return text.endsWith('\n') ? text.slice(0, -1) : text;
+}
+
+/** The document's text, in pieces, with the changed items of each section. */
+export async function printDocument({ source, sections }: Document, changes: Map<Section, Item[]>): Promise<string[]> {
+  const pieces: string[] = [];
+  let position = 0;
+  for (const section of sections) {
+    const items = changes.get(section);
+    if (!items) continue;
+    pieces.push(source.text.slice(position, section.excerpt.offset), ...(await printSection(section, items)));
+    position = section.excerpt.offset + section.excerpt.text.length;
   }
-
-  // An alias may reach into or out of the part that would be folded.
-  const fold = (node: unknown, key: string): void => {
-    const pair = hasAliases ? undefined : pairOf(node, key);
-    const text = `: ${FOLDED}-${document.folds.length}`;
-    if (pair?.value) document.folds.push({ start: pair.key.range[1], end: endOfPair(source.text, pair), text });
-  };
-
-  const visit = (object: unknown, node: ParsedNode | null | undefined, path: Path): void => {
-    const kind = textAt(object, 'kind') ?? '';
-    const name = textAt(object, 'metadata', 'name');
-    if (kind.endsWith('List')) {
-      const nodes = pairOf(node, 'items')?.value;
-      for (const [index, item] of listAt(object, 'items').entries()) {
-        visit(item, isSeq(nodes) ? (nodes.items[index] as ParsedNode) : undefined, [...path, 'items', index]);
-      }
-    } else if (name && isKind(kind) && at(object, 'apiVersion') === apiVersionOf(kind)) {
-      const slim = kind === 'CustomResourceDefinition' ? withValue(object, SCHEMAS, undefined) : object;
-      if (slim !== object) fold(pairOf(node, 'spec')?.value, 'versions');
-      document.items.push({ path, object: slim as KubeObject });
-    } else {
-      if (kind === 'Namespace' && name) document.namespaces.push(name);
-      for (const key of ['spec', 'data']) fold(node, key);
-    }
-  };
-  visit(value, root, []);
-  return document;
-}
-
-/** The document's text with those items in the place of the ones that it had. */
-export async function printDocument({ source, folds }: Document, changes: Item[]): Promise<string> {
-  if (changes.length === 0) return source.text;
-  const text = await rewrite({ ...source, text: spliced(source.text, folds) }, (value) =>
-    withValues(
-      value,
-      changes.map(({ path, object }) => [path, withValue(object, SCHEMAS, at(value, ...path, ...SCHEMAS))]),
-    ),
-  );
-  return text.replace(new RegExp(`: ${FOLDED}-(\\d+)`, 'g'), (_word, index: string) => {
-    const fold = folds[Number(index)];
-    return source.text.slice(fold?.start, fold?.end);
-  });
+  return [...pieces, source.text.slice(position)].filter((piece) => piece !== '');
 }

@@ -1,12 +1,15 @@
+import { setImmediate } from 'node:timers/promises';
 import { Failure } from '../../common/failure.ts';
 import type { Log } from '../../common/log.ts';
 import { type KubeObject, nameOf, refOf } from '../../kube/objects.ts';
 import type { Store } from '../../kube/store.ts';
-import { isAdmission } from '../../targets/entries.ts';
 import { overlay } from '../overlay.ts';
-import { type Document, type Item, printDocument, readDocument } from './documents.ts';
-import { asStored, asWritten, checkBase64, inNamespace, leadOf } from './secret-manifest.ts';
-import { type Source, splitDocuments } from './yaml/source.ts';
+import { append, Catalog, type Copy } from './catalog.ts';
+import { type Document, outlineDocument, printDocument } from './documents.ts';
+import type { Head } from './heads.ts';
+import { asStored, asWritten, checkReadable, leadOf } from './secret-manifest.ts';
+import { type Item, placeOf, type Section } from './sections.ts';
+import { MOST_DOCUMENTS, splitDocuments } from './yaml/source.ts';
 import { joinDocuments, type Part } from './yaml/stream.ts';
 import { toYaml } from './yaml/write.ts';
 
@@ -16,97 +19,113 @@ export interface Manifests {
   print(): Promise<string[]>;
 }
 
-/** One of the places where an object stands. */
-interface Copy extends Item {
-  document: Document;
+interface File {
+  name: string;
+  text: string;
 }
 
-const placeOf = ({ document: { source } }: Copy): string => `${source.file}:${source.line}`;
+export async function readManifests(files: File[], namespace: string, log: Log): Promise<Manifests> {
+  const documents = await outlineAll(files);
+  const sections = documents.flatMap((document) => document.sections);
+  const catalog = new Catalog(sections, namespace, log);
+  await catalog.parseUnknown();
 
-export async function readManifests(
-  files: { name: string; text: string }[],
-  namespace: string,
-  log: Log,
-): Promise<Manifests> {
-  const documents = await readAll(
-    files.flatMap(({ name, text }) => splitDocuments(name, text)),
-    log,
-  );
-  const copies = new Map<string, Copy[]>();
-  for (const document of documents) {
-    for (const item of document.items) {
-      const name = nameOf(refOf(item.object.kind === 'Secret' ? inNamespace(item.object, namespace) : item.object));
-      if (!copies.has(name)) copies.set(name, []);
-      copies.get(name)?.push({ ...item, document });
-    }
-  }
-
-  // Even if it is not written, a Secret that stands twice must come out the same both times.
+  // Even if it is not written, a Secret that is there twice must come out the same both times.
   const doubled = new Map<string, KubeObject>();
   const store = overlay({
     async get(ref) {
-      const all = copies.get(nameOf(ref)) ?? [];
-      if (ref.kind !== 'Secret') return all.at(-1)?.object;
-      for (const copy of all) checkBase64(copy.object, placeOf(copy));
-      const lead = leadOf(all.map(({ object }) => object));
-      const secret = lead && asStored(inNamespace(lead, namespace));
-      if (secret && all.length > 1) doubled.set(nameOf(ref), secret);
-      return secret;
+      const copies = await catalog.copiesOf(ref);
+      checkSecrets(copies);
+      const object = storedFrom(copies);
+      if (object?.kind === 'Secret' && copies.length > 1) doubled.set(nameOf(ref), object);
+      return object;
     },
-    list: async (kind, wanted) =>
-      [...copies.values()]
-        .flatMap((all) => all.at(-1)?.object ?? [])
-        .filter((object) => object.kind === kind && wanted(object)),
+    async list(kind, wanted) {
+      const objects: KubeObject[] = [];
+      for (const copies of await catalog.copiesOfAll(kind, wanted)) {
+        const object = storedFrom(copies);
+        if (!object || !wanted(object)) continue;
+        checkSecrets(copies);
+        objects.push(object);
+      }
+      return objects;
+    },
   });
 
   async function print(): Promise<string[]> {
-    const changes = new Map<Document, Item[]>(documents.map((document) => [document, []]));
     const newline = documents[0]?.source.text.includes('\r\n') ? '\r\n' : '\n';
-    const added: Part[] = [];
-    for (const [name, object] of new Map([...doubled, ...store.written])) {
-      const all = copies.get(name);
-      if (object && all) for (const copy of rewritten(all, object)) changes.get(copy.document)?.push(copy);
-      else if (object) added.push({ empty: false, text: toYaml(object).replaceAll('\n', newline) });
+    const changes = new Map<Section, Item[]>();
+    /** By the index of the document that they go before. */
+    const added = new Map<number, Part[]>();
+    for (const object of new Map([...doubled, ...store.written]).values()) {
+      if (!object) continue;
+      const copies = await catalog.copiesOf(refOf(object));
+      for (const copy of rewritten(copies, object)) append(changes, copy.section, copy);
+      if (copies.length > 0) continue;
+      const text = toYaml(object).replaceAll('\n', newline);
+      append(added, placeForNew(object, documents), { empty: false, pieces: [text] });
     }
     const parts: Part[] = [];
-    for (const [document, items] of changes)
-      parts.push({ empty: document.empty, text: await printDocument(document, items) });
-    return joinDocuments(parts.toSpliced(placeForSecret(documents, namespace), 0, ...added), newline);
+    for (const [index, document] of documents.entries()) {
+      parts.push(...(added.get(index) ?? []));
+      parts.push({ empty: document.empty, pieces: await printDocument(document, changes) });
+    }
+    return joinDocuments([...parts, ...(added.get(documents.length) ?? [])], newline);
   }
   return { store, print };
 }
 
-async function readAll(sources: Source[], log: Log): Promise<Document[]> {
+async function outlineAll(files: File[]): Promise<Document[]> {
   const documents: Document[] = [];
-  for (const source of sources) {
-    log.progress(`Reading document ${documents.length + 1} of ${sources.length}`);
-    documents.push(await readDocument(source));
+  let objects = 0;
+  for (const source of files.flatMap(({ name, text }) => splitDocuments(name, text))) {
+    const document = outlineDocument(source);
+    documents.push(document);
+    for (const { heads } of document.sections) objects += heads.length;
+    if (objects > MOST_DOCUMENTS) {
+      const problem = `The manifests have more than ${MOST_DOCUMENTS} objects.`;
+      throw new Failure('input', problem, 'Pass only the Secret and its targets.');
+    }
+    // Signals and the deadline wait for a turn.
+    await setImmediate();
   }
   return documents;
 }
 
+function checkSecrets(copies: Copy[]): void {
+  for (const { object, section } of copies) {
+    if (object.kind === 'Secret') checkReadable(object, () => placeOf(section));
+  }
+}
+
+/** What the API server would hold once kubectl had applied them in order. */
+function storedFrom(copies: Copy[]): KubeObject | undefined {
+  const objects = copies.map(({ object }) => object);
+  if (objects[0]?.kind !== 'Secret') return objects.at(-1);
+  const lead = leadOf(objects);
+  return lead && asStored(lead);
+}
+
 function rewritten(copies: Copy[], written: KubeObject): Copy[] {
   if (written.kind !== 'Secret' && copies.length > 1) {
-    const places = copies.slice(0, 2).map(placeOf).join(' and ');
+    const places = copies.slice(0, 2).map(({ section }) => placeOf(section));
     throw new Failure(
       'input',
-      `${nameOf(refOf(written))} is in the manifests more than once: at ${places}.`,
+      `${nameOf(refOf(written))} is in the manifests more than once: at ${places.join(' and ')}.`,
       'Pass it once.',
     );
   }
-  const objects =
-    written.kind === 'Secret'
-      ? asWritten(
-          copies.map(({ object }) => object),
-          written,
-        )
-      : [written];
-  return copies.map((copy, index) => ({ ...copy, object: objects[index] ?? written }));
+  const before = copies.map(({ object }) => object);
+  const after = written.kind === 'Secret' ? asWritten(before, written) : [written];
+  return copies.map((copy, index) => ({ ...copy, object: after[index] ?? written }));
 }
 
 /** After its Namespace, but before any webhook, which could refuse the Secret that its own server is waiting for. */
-function placeForSecret(documents: Document[], namespace: string): number {
-  const afterNamespace = documents.findIndex(({ namespaces }) => namespaces.includes(namespace)) + 1;
-  const webhook = documents.findIndex(({ items }) => items.some(({ object }) => isAdmission(object)));
+function placeForNew({ metadata: { namespace } }: KubeObject, documents: Document[]): number {
+  const firstWith = (test: (head: Head) => boolean): number =>
+    documents.findIndex(({ sections }) => sections.some(({ heads }) => heads.some(test)));
+  // One whose name takes the parser to read may be the one.
+  const afterNamespace = firstWith(({ kind, name }) => kind === 'Namespace' && (name ?? namespace) === namespace) + 1;
+  const webhook = firstWith(({ kind = '' }) => kind.endsWith('WebhookConfiguration'));
   return webhook < 0 ? documents.length : Math.max(afterNamespace, webhook);
 }

@@ -1,24 +1,29 @@
 // A Secret as manifests write it, and as the API server would return it.
 import { Failure } from '../../common/failure.ts';
-import { at, type Change, objectAt, textAt, withValue, withValues } from '../../common/json.ts';
-import type { KubeObject } from '../../kube/objects.ts';
+import { at, type Change, isObject, objectAt, parseJson, textAt, withValues } from '../../common/json.ts';
+import { type KubeObject, nameOf, refOf } from '../../kube/objects.ts';
 import { valuesOf } from '../../kube/secret-data.ts';
 import { looksLikeKeyMaterial } from '../../pki/certificate.ts';
 import { LAYOUT_ANNOTATION, STAGED } from '../../secret/layout.ts';
 
 const ANNOTATION = ['metadata', 'annotations', LAYOUT_ANNOTATION];
+const LAST_APPLIED = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'];
 
-/** A Secret with no namespace of its own is in the one given, as for kubectl. */
-export function inNamespace(secret: KubeObject, namespace: string): KubeObject {
-  return textAt(secret, 'metadata', 'namespace') ? secret : withValue(secret, ['metadata', 'namespace'], namespace);
-}
-
-export function checkBase64(secret: KubeObject, place: string): void {
+/** Refuses a Secret whose values cannot be known. `place` is called only then, as it has to count lines. */
+export function checkReadable(secret: KubeObject, place: () => string): void {
+  const values = [...Object.values(objectAt(secret, 'data')), ...Object.values(objectAt(secret, 'stringData'))];
+  if (isObject(secret.sops) || values.some((value) => typeof value === 'string' && value.startsWith('ENC['))) {
+    throw new Failure(
+      'input',
+      `${place()}: ${nameOf(refOf(secret))} is encrypted by SOPS.`,
+      'Pass what "sops --decrypt" prints, and encrypt the output again.',
+    );
+  }
   for (const [key, value] of Object.entries(objectAt(secret, 'data'))) {
     if (value === null || (typeof value === 'string' && /^[A-Za-z0-9+/=\r\n]*$/.test(value))) continue;
     throw new Failure(
       'input',
-      `${place}: the key "${key}" in the Secret's data is not base64.`,
+      `${place()}: the key "${key}" in the Secret's data is not base64.`,
       'Plain text goes under stringData.',
     );
   }
@@ -37,6 +42,16 @@ export function leadOf(copies: KubeObject[]): KubeObject | undefined {
   return copies.findLast((copy) => [...valuesOf(asStored(copy)).values()].some(looksLikeKeyMaterial)) ?? copies.at(-1);
 }
 
+/**
+ * What to write for a key that is to go. An apply removes only what it applied itself, so a key that a run on the
+ * cluster staged is made blank. Null would not do: kubectl's validation refuses it in a List.
+ */
+function removalOf(key: string, secret: KubeObject): '' | undefined {
+  const isLive = ['uid', 'resourceVersion', 'creationTimestamp'].some((field) => textAt(secret, 'metadata', field));
+  const applied = parseJson(textAt(secret, ...LAST_APPLIED) ?? '');
+  return isLive && at(applied, 'data', key) !== at(secret, 'data', key) ? '' : undefined;
+}
+
 /** Each copy with what was written, in its own form. The lead gets the metadata too. */
 export function asWritten(copies: KubeObject[], written: KubeObject): KubeObject[] {
   const lead = leadOf(copies);
@@ -44,11 +59,10 @@ export function asWritten(copies: KubeObject[], written: KubeObject): KubeObject
   return copies.map((copy) => {
     const stored = asStored(copy).data;
     const changes: Change[] = [[ANNOTATION, at(written, ...ANNOTATION)]];
-    if (copy === lead)
-      changes.unshift([['metadata'], withValue(written.metadata, ['namespace'], copy.metadata.namespace)]);
+    if (copy === lead) changes.unshift([['metadata'], written.metadata]);
     for (const key of [...Object.keys(data), ...Object.values(STAGED)]) {
       if (at(data, key) !== at(stored, key))
-        changes.push([['data', key], at(data, key)], [['stringData', key], undefined]);
+        changes.push([['data', key], at(data, key) ?? removalOf(key, copy)], [['stringData', key], undefined]);
     }
     // Applying the first copy would turn the version that a later one carries into a conflict.
     if (copies.length > 1) changes.push([['metadata', 'resourceVersion'], undefined]);

@@ -7,10 +7,23 @@ export interface Source {
   /** Of its first line in the file. */
   line: number;
   text: string;
+  /** If the text was cut out of a document: which, and where each offset is in that. */
+  origin?: { source: Source; offsetOf(offset: number): number };
 }
 
 /** 64 MiB of very short documents would not fit in Node's heap. */
-const MOST_DOCUMENTS = 100_000;
+export const MOST_DOCUMENTS = 100_000;
+
+/** What kubectl drops from the start of a document: the `---` line, then a byte order mark and a `---` line after it. */
+const HEADER = /^(?:---[\s\u0085]*?(?:#[^\n]*)?\n)?(?:\ufeff(?:---[ \t\r]*\n)?)?/;
+
+export function headerLength(text: string): number {
+  return HEADER.exec(text)?.[0].length ?? 0;
+}
+
+export function startsWithSeparator(text: string): boolean {
+  return /^---(?:[\s\u0085#]|$)/.test(text);
+}
 
 /** Honours a byte order mark, as kubectl does. */
 export function decodeText(bytes: Uint8Array): string {
@@ -41,7 +54,9 @@ export function splitDocuments(file: string, content: string): Source[] {
 }
 
 function* yamlStarts(text: string): Generator<number> {
-  for (const { index } of text.matchAll(/\n(?=---(?:\s|$))/g)) yield index + 1;
+  for (const { index } of text.matchAll(/\n---/g)) {
+    if (startsWithSeparator(text.slice(index + 1))) yield index + 1;
+  }
 }
 
 function* jsonStarts(text: string): Generator<number> {
@@ -55,22 +70,19 @@ function* jsonStarts(text: string): Generator<number> {
   }
 }
 
-function countLines(text: string): number {
+export function countLines(text: string): number {
   let count = 0;
   for (let index = text.indexOf('\n'); index >= 0; index = text.indexOf('\n', index + 1)) count++;
   return count;
 }
 
-export function failureAt(
-  { file, line, text }: Source,
-  offset: number,
-  problem: string,
-  remedy = 'Correct the file.',
-): Failure {
+/** As FILE:LINE:COLUMN. */
+export function placeAt({ file, line, text, origin }: Source, offset: number): string {
+  if (origin) return placeAt(origin.source, origin.offsetOf(offset));
   const before = text.slice(0, offset);
-  return new Failure(
-    'input',
-    `${file}:${line + countLines(before)}:${offset - before.lastIndexOf('\n')}: ${problem}.`,
-    remedy,
-  );
+  return `${file}:${line + countLines(before)}:${offset - before.lastIndexOf('\n')}`;
+}
+
+export function failureAt(source: Source, offset: number, problem: string, remedy = 'Correct the file.'): Failure {
+  return new Failure('input', `${placeAt(source, offset)}: ${problem}.`, remedy);
 }

@@ -20,11 +20,6 @@ export function spliced(text: string, splices: Splice[]): string {
   return result + text.slice(position);
 }
 
-/** The pair that gives a key its value, which is the last. */
-export function pairOf(node: unknown, key: string): ParsedPair | undefined {
-  return isMap(node) ? (node.items as ParsedPair[]).findLast((pair) => String(pair.key) === key) : undefined;
-}
-
 export function isBlockScalar(node: unknown): boolean {
   return isScalar(node) && node.type?.startsWith('BLOCK') === true;
 }

@@ -1,18 +1,22 @@
+import { startsWithSeparator } from './source.ts';
+
 export interface Part {
-  text: string;
+  /** Its text, in pieces: to join them would copy a document that may be most of the heap. */
+  pieces: string[];
   /** Comments and blank lines at most. */
   empty: boolean;
 }
 
 /** The documents of any number of YAML and JSON files, as one stream that kubectl reads. */
 export function joinDocuments(parts: Part[], newline: string): string[] {
-  const present = parts.filter(({ text }) => text !== '');
+  const present = parts.filter(({ pieces }) => pieces.some((piece) => piece !== ''));
   const several = present.filter(({ empty }) => !empty).length > 1;
-  return present.map(({ text }, index) => {
+  return present.flatMap(({ pieces }, index) => {
+    const start = pieces.find((piece) => piece !== '') ?? '';
     // kubectl would read a stream that starts with a brace as JSON alone.
-    const json = several && /^\s*\{\s*"/.test(text);
-    const separator = (index > 0 || json) && !/^---(\s|$)/.test(text) ? `---${newline}` : '';
-    return separator + (json ? withYamlEscapes(text) : text);
+    const json = several && /^\s*\{\s*"/.test(start);
+    const separator = (index > 0 || json) && !startsWithSeparator(start) ? [`---${newline}`] : [];
+    return [...separator, ...(json ? pieces.map(withYamlEscapes) : pieces)];
   });
 }
 

@@ -38,7 +38,7 @@ export function toValue(
   root: ParsedNode | null,
   length: number,
   fail: (offset: number, problem: string) => Failure,
-): { value: unknown; hasAliases: boolean } {
+): unknown {
   const anchors = new Map<string, { value: unknown; size: number; height: number }>();
   let growth = 0;
   let deepest = 0;
@@ -84,5 +84,5 @@ export function toValue(
     return maps.flatMap((map: JsonObject) => Object.entries(map));
   }
 
-  return { value: convert(root, 0), hasAliases: growth > 0 };
+  return convert(root, 0);
 }
