@@ -1,12 +1,13 @@
 import { TARGET_KINDS } from '../kube/kinds.ts';
 import type { Run } from '../rotation/run.ts';
+import { entriesOf } from '../targets/entries.ts';
 import { hostsCalled, type Selection, type Target, targetOf } from '../targets/selection.ts';
 
 /** For manifests with no target flags: whatever calls the one Service in the namespace. */
 export async function selectCallers(run: Run, namespace: string, orNone = false): Promise<Selection> {
   const all: Target[] = [];
   for (const kind of TARGET_KINDS) {
-    for (const object of await run.store.list(kind, () => true))
+    for (const object of await run.store.list(kind, (target) => entriesOf(target).length > 0))
       all.push(targetOf({ kind, name: object.metadata.name }, object));
   }
   const callers = all.filter(({ entries }) => entries.some(({ service }) => service?.namespace === namespace));
