@@ -1,6 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { MINUTE } from '../common/time.ts';
-import { canonicalHost } from './hosts.ts';
+import { NAME, USAGE } from './extensions.ts';
+import { type Fields, NO_FIELDS, readFields } from './fields.ts';
+import { flawOf } from './flaws.ts';
+import { addressOf, canonicalHost, isAddress } from './hosts.ts';
 import { keyTypeOf } from './keys.ts';
 
 /** How early a certificate starts, for clocks that run behind. kube-webhook-certgen does the same. */
@@ -16,13 +19,18 @@ export interface Certificate {
   notAfter: number;
   /** The backdated start does not count. */
   lifetime: number;
+  /** Whether its extended key usage names client auth. */
+  clientAuth: boolean;
+  /** Why Go cannot read it. Fits after "the certificate". */
+  flaw: string | undefined;
+  fields: Fields;
 }
 
 // Go finds a block only at the start of a line, and so do we: what it skips, the API server does not trust.
 const PEM_BLOCK =
   /(?<=^|\n)-----BEGIN CERTIFICATE-----[ \t\r]*\n([^-]*)(?<=\n)-----END CERTIFICATE-----(?=[ \t\r]*(?:\n|$))/g;
 
-/** The certificates that can be read, in order. Like Go, passes over the rest. */
+/** The certificates that Node can read, in order, including those with a `flaw`. Passes over the rest. */
 export function parseCertificates(pem: string): Certificate[] {
   return [...pem.matchAll(PEM_BLOCK)].flatMap(([, body = '']) => parseDer(Buffer.from(body, 'base64')) ?? []);
 }
@@ -34,24 +42,37 @@ export function parseDer(der: Buffer): Certificate | undefined {
     const notAfter = Date.parse(x509.validTo);
     const span = notAfter - notBefore;
     if (Number.isNaN(span)) return undefined;
+    const wellEncoded = readFields(der);
+    const fields = wellEncoded ?? NO_FIELDS;
     return {
       x509,
       fingerprint: x509.fingerprint256,
-      hosts: new Set(hostsOf(x509)),
+      hosts: new Set(hostsOf(fields)),
       keyType: keyTypeOf(x509.publicKey),
       notBefore,
       notAfter,
       lifetime: span > BACKDATE ? span - BACKDATE : span,
+      clientAuth: fields.extensions.extendedUsages.includes(USAGE.clientAuth),
+      flaw: flawOf(wellEncoded),
+      fields,
     };
   } catch {
     return undefined;
   }
 }
 
-function hostsOf(x509: X509Certificate): string[] {
-  // Node escapes a comma inside a name, so this split is safe.
-  const names = x509.subjectAltName?.split(', ') ?? [];
-  return names.flatMap((name) => canonicalHost(/^(?:DNS|IP Address):(.*)$/.exec(name)?.[1] ?? '') ?? []);
+/** Go passes over any other certificate in a bundle, and hangs up on a server that sends one. */
+export function isReadableByGo({ flaw }: Certificate): boolean {
+  return flaw === undefined;
+}
+
+function hostsOf({ extensions }: Fields): string[] {
+  return extensions.altNames.flatMap(({ tag, content }) => {
+    if (tag === NAME.ip) return addressOf(content) ?? [];
+    // Go takes a DNS name as it stands: with a final dot, or with an address in it, it matches nothing that is called.
+    const name = content.toLowerCase();
+    return tag === NAME.dns && canonicalHost(name) === name && !isAddress(name) ? name : [];
+  });
 }
 
 export function toPem(der: Buffer): string {

@@ -46,6 +46,13 @@ export function addressBytes(address: string): Buffer {
   return Buffer.from(head + tail.padStart(32 - head.length, '0'), 'hex');
 }
 
+/** The canonical address for its 4 or 16 bytes, given in latin1. */
+export function addressOf(latin1: string): string | undefined {
+  const bytes = Buffer.from(latin1, 'latin1');
+  if (bytes.length === 4) return bytes.join('.');
+  return bytes.length === 16 ? canonicalIpv6(bytes.toString('hex').replace(/.{4}(?!$)/g, '$&:')) : undefined;
+}
+
 /** As Go matches: a wildcard stands for exactly one label, and the common name counts for nothing. */
 export function covers(names: ReadonlySet<string>, host: string): boolean {
   return names.has(host) || (!isAddress(host) && names.has(host.replace(/^[^.]+/, '*')));

@@ -1,47 +1,105 @@
+// Whether the API server trusts a chain: a leaf, then its intermediates. The host is judged apart, by `covers`.
 import type { Certificate } from './certificate.ts';
+import { type Check, type DistrustCode, dateChecks, type Link, PATH_CHECKS, SERVED_CHECKS } from './path-checks.ts';
+import { findPaths, namesAsIssuer } from './paths.ts';
 
-const LONGEST_CHAIN = 10;
-const VERSION_3 = Buffer.from('a003020102', 'hex');
+/** Go tries this many issuers, and no more. */
+const MOST_SIGNATURE_CHECKS = 100;
+/** In bytes, as crypto/tls limits it. */
+const LARGEST_CHAIN = 256 * 1024;
+const LONGEST_NAME = 100;
 
-interface Anchor {
-  ca: Certificate;
-  /** The first expiry on the way from the leaf to this CA. */
-  until: number;
+export interface Distrust {
+  code: DistrustCode;
+  /** Fits after "because". */
+  text: string;
 }
 
-function signed(ca: Certificate, certificate: Certificate): boolean {
-  // A version 1 certificate has no way to say that it is a CA, and Go lets it sign.
-  const maySign = ca.x509.ca || !ca.x509.raw.subarray(0, 13).includes(VERSION_3);
-  return maySign && certificate.x509.checkIssued(ca.x509) && certificate.x509.verify(ca.x509.publicKey);
+interface Fault {
+  distrust: Distrust;
+  /** How many checks passed before it. */
+  passed: number;
 }
 
-function anchors([leaf, ...intermediates]: readonly Certificate[], bundle: readonly Certificate[]): Anchor[] {
-  const found: Anchor[] = [];
-  let until = Number.POSITIVE_INFINITY;
-  let next = leaf;
-  for (let depth = 0; next && depth < LONGEST_CHAIN; depth++) {
-    const link = next;
-    until = Math.min(until, link.notAfter);
-    for (const ca of bundle) {
-      if (ca.fingerprint === link.fingerprint || signed(ca, link))
-        found.push({ ca, until: Math.min(until, ca.notAfter) });
-    }
-    next = intermediates.find((other) => other !== link && signed(other, link));
+export function whyUntrusted(
+  chain: readonly Certificate[],
+  roots: readonly Certificate[],
+  now: number,
+): Distrust | undefined {
+  const refusal = whyNotServable(chain);
+  if (refusal) return refusal;
+
+  const { paths, cutShort } = pathsThatGoTries(chain, roots);
+  let nearest: Fault | undefined;
+  for (const path of paths) {
+    const fault = firstFault([...PATH_CHECKS, ...dateChecks(now, endOf(path))], path);
+    if (!fault) return undefined;
+    // The path that came nearest to being trusted says best what to mend.
+    if (!nearest || fault.passed > nearest.passed) nearest = fault;
   }
-  return found;
-}
-
-/** The CAs of the bundle that a chain (a leaf, then its intermediates) leads to. */
-export function issuersOf(chain: readonly Certificate[], bundle: readonly Certificate[]): Certificate[] {
-  return [...new Set(anchors(chain, bundle).map(({ ca }) => ca))];
-}
-
-/** When the bundle stops, or stopped, trusting the chain. Undefined if it never did. */
-export function trustedUntil(chain: readonly Certificate[], bundle: readonly Certificate[]): number | undefined {
-  const found = anchors(chain, bundle);
-  return found.length > 0 ? Math.max(...found.map(({ until }) => until)) : undefined;
+  if (nearest) return nearest.distrust;
+  if (!cutShort) return { code: 'unknown-authority', text: 'no CA of the bundle signed the certificate' };
+  return { code: 'invalid-chain', text: `Go gives up after trying ${MOST_SIGNATURE_CHECKS} CAs with a fitting name` };
 }
 
 export function trusts(bundle: readonly Certificate[], chain: readonly Certificate[], now: number): boolean {
-  return now <= (trustedUntil(chain, bundle) ?? Number.NEGATIVE_INFINITY);
+  return whyUntrusted(chain, bundle, now) === undefined;
+}
+
+/** When the bundle stops, or stopped, trusting the chain. Undefined if something other than dates is against it. */
+export function trustedUntil(chain: readonly Certificate[], bundle: readonly Certificate[]): number | undefined {
+  if (whyNotServable(chain)) return undefined;
+  const longestLived = pathsThatGoTries(chain, bundle).paths.find((path) => !firstFault(PATH_CHECKS, path));
+  return longestLived && endOf(longestLived);
+}
+
+/** The CAs of the bundle that the chain leads to, even by a path that Go refuses: other clients may accept it. */
+export function issuersOf(chain: readonly Certificate[], bundle: readonly Certificate[]): Certificate[] {
+  const { paths, gaveUp } = findPaths(chain, bundle);
+  const found = new Set(paths.map(({ certificates }) => certificates.at(-1)));
+  return bundle.filter((ca) => found.has(ca) || (gaveUp && chain.some((link) => namesAsIssuer(link, ca))));
+}
+
+function whyNotServable(chain: readonly Certificate[]): Distrust | undefined {
+  const size = chain.reduce((sum, { x509 }) => sum + x509.raw.length, 0);
+  if (size > LARGEST_CHAIN) return { code: 'invalid-chain', text: 'the chain is larger than 256 KiB' };
+  return firstFault(SERVED_CHECKS, chain)?.distrust;
+}
+
+/** The longest-lived first. */
+function pathsThatGoTries(
+  chain: readonly Certificate[],
+  roots: readonly Certificate[],
+): { paths: Certificate[][]; cutShort: boolean } {
+  const { paths, gaveUp } = findPaths(chain, roots);
+  const tried = paths.filter(({ attempts }) => attempts <= MOST_SIGNATURE_CHECKS);
+  return {
+    paths: tried.map(({ certificates }) => certificates).sort((one, other) => endOf(other) - endOf(one)),
+    cutShort: gaveUp || tried.length < paths.length,
+  };
+}
+
+function endOf(path: readonly Certificate[]): number {
+  return Math.min(...path.map(({ notAfter }) => notAfter));
+}
+
+function firstFault(checks: Check[], path: readonly Certificate[]): Fault | undefined {
+  const links = path.map((certificate, index) => ({
+    certificate,
+    below: path.slice(0, index),
+    isRoot: index === path.length - 1,
+  }));
+  for (const [passed, [code, check]] of checks.entries()) {
+    for (const link of links) {
+      const text = check(link);
+      if (text) return { distrust: { code, text: `${nameOf(link)} ${text}` }, passed };
+    }
+  }
+  return undefined;
+}
+
+function nameOf({ certificate, below }: Link): string {
+  if (below.length === 0) return 'the certificate';
+  const { subject } = certificate.x509;
+  return subject ? `the CA "${subject.replaceAll('\n', ', ').slice(0, LONGEST_NAME)}"` : 'the CA';
 }

@@ -58,14 +58,14 @@ const UNUSABLE: Check[] = [
       `the key in "${pair.keyName}" does not match the certificate in "${pair.certName}"`,
   ],
   [
-    'chain-broken',
-    ({ pair, expires }) => expires === undefined && `no CA of the bundle signed the certificate in "${pair.certName}"`,
-  ],
-  [
     'not-for-servers',
     ({ leaf }) =>
       leaf.x509.keyUsage?.some((usage) => SERVER_USAGES.includes(usage)) === false &&
       'the certificate is not for servers (it lacks serverAuth)',
+  ],
+  [
+    'chain-broken',
+    ({ pair, expires }) => expires === undefined && `no CA of the bundle signed the certificate in "${pair.certName}"`,
   ],
   [
     'expired',
