@@ -2,6 +2,9 @@
 
 export const TAG = { boolean: 1, integer: 2, bits: 3, octets: 4, oid: 6, sequence: 0x30, set: 0x31 };
 
+/** So Go refuses identifiers that are made from a UUID. */
+const LARGEST_ARC = 2 ** 31 - 1;
+
 export interface Element {
   tag: number;
   content: string;
@@ -55,21 +58,20 @@ export function readCount(element: Element | undefined): number {
 /** In dotted form. */
 export function readOid(element: Element | undefined): string {
   const content = contentOf(element, TAG.oid);
-  const arcs: number[] = [];
+  let dotted = '';
   let arc = 0;
   for (let index = 0; index < content.length; index++) {
     const byte = content.charCodeAt(index);
     arc = arc * 0x80 + (byte & 0x7f);
     if (byte >= 0x80) continue;
-    // Go keeps an arc in 31 bits, so it refuses identifiers that are made from a UUID.
-    if (arc >= 2 ** 31) throw new MalformedDer();
-    arcs.push(arc);
+    if (arc > LARGEST_ARC) throw new MalformedDer();
+    // The first number holds two arcs.
+    if (dotted !== '') dotted += `.${arc}`;
+    else dotted = arc < 80 ? `${Math.floor(arc / 40)}.${arc % 40}` : `2.${arc - 80}`;
     arc = 0;
   }
-  const firstTwo = arcs.shift();
-  if (firstTwo === undefined || arc !== 0) throw new MalformedDer();
-  const first = Math.min(2, Math.floor(firstTwo / 40));
-  return [first, firstTwo - 40 * first, ...arcs].join('.');
+  if (dotted === '' || arc !== 0) throw new MalformedDer();
+  return dotted;
 }
 
 function toNumber(bytes: string): number {

@@ -85,6 +85,9 @@ export function readAlgorithm(element: Element | undefined): Algorithm {
 }
 
 function readNameValues(name: Element | undefined): Element[] {
-  const attributes = childrenOf(name).flatMap((set) => childrenOf(set, TAG.set));
-  return attributes.flatMap((attribute) => childrenOf(attribute).slice(1));
+  const values: Element[] = [];
+  for (const set of childrenOf(name)) {
+    for (const attribute of childrenOf(set, TAG.set)) values.push(...childrenOf(attribute).slice(1));
+  }
+  return values;
 }

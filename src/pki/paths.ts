@@ -52,6 +52,7 @@ function candidates(child: Certificate, pool: readonly Certificate[]): Certifica
 
 /** Looser than Go, which compares bytes, so that a name which only reads the same can be given as the cause. */
 export function namesAsIssuer(child: Certificate, ca: Certificate): boolean {
+  if (child.fields.issuer !== '' && child.fields.issuer === ca.fields.subject) return true;
   // Node gives undefined for an empty name.
   return child.x509.issuer?.toLowerCase() === ca.x509.subject?.toLowerCase();
 }
