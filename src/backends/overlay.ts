@@ -18,8 +18,9 @@ export function overlay(source: Source): Overlay {
   return {
     written,
     get: async (ref) => (written.has(nameOf(ref)) ? written.get(nameOf(ref)) : source.get(ref)),
-    list: async (kind, wanted, options) =>
-      (await source.list(kind, wanted, options)).map((object) => written.get(nameOf(refOf(object))) ?? object),
+    async *list(kind, options) {
+      for await (const object of source.list(kind, options)) yield written.get(nameOf(refOf(object))) ?? object;
+    },
     create: keep,
     update: (_before, after, options) => keep(after, options),
     delete: async (object) => {

@@ -49,6 +49,7 @@ export const COMMANDS = {
     summary: 'Say whether Secret, targets and server agree. Reads only.',
     flags: namesOf(TARGETS, COVERAGE, REPORTING, COMMON),
     examples: [
+      'status --all',
       `status ${SECRET} --validating-name app`,
       `status ${SECRET} --validating-name app --probe localhost:8443 -o json`,
     ],

@@ -10,37 +10,19 @@ import { writeCertDir } from '../commands/cert-dir.ts';
 import { create } from '../commands/create.ts';
 import { ensure } from '../commands/ensure.ts';
 import { patch } from '../commands/patch.ts';
-import type { StatusOptions } from '../commands/status.ts';
 import type { Log } from '../common/log.ts';
 import { SECOND } from '../common/time.ts';
 import type { Store } from '../kube/store.ts';
-import { printable, printableJson } from '../output/escape.ts';
 import type { OutcomeLog } from '../output/log.ts';
-import type { Invocation } from '../output/remedies.ts';
-import { remediesFor } from '../output/remedies.ts';
 import { createReporter } from '../output/reporter.ts';
 import type { Run } from '../rotation/run.ts';
 import { isEmpty } from '../targets/selection.ts';
 import type { CommandName } from './commands.ts';
 import type { Deadline } from './deadline.ts';
 import type { Flags, Typed } from './flags.ts';
-import {
-  createOptions,
-  invocationOf,
-  manifestsOptions,
-  patchOptions,
-  selectionOf,
-  statusOptions,
-  timeoutOf,
-} from './options.ts';
-
-export const EXIT = { done: 0, failed: 1, usage: 2, unhealthy: 3 } as const;
-
-export interface Result {
-  exit: number;
-  /** For stdout. Held back until here, so that a failure prints nothing. */
-  output: string[];
-}
+import { createOptions, invocationOf, manifestsOptions, patchOptions, selectionOf, timeoutOf } from './options.ts';
+import type { Result } from './result.ts';
+import { EXIT } from './result.ts';
 
 interface Backend {
   store: Store;
@@ -71,12 +53,14 @@ export async function execute(
   const reporter = createReporter(log, invocation);
   const clock = now ? { ...deadline, now, authoritative: true } : deadline;
   const run: Run = { store: dryRun ? overlay(store) : store, log, clock, dryRun, offline, ...reporter };
+  if (flags.all) return (await import('./report.ts')).reportAll(run, flags, invocation);
   const named = selectionOf(flags, namespace);
   const selection =
     offline && command !== 'create' && isEmpty(named)
       ? await selectCallers(run, namespace, command === 'status')
       : named;
-  if (command === 'status') return report(run, flags, invocation, statusOptions(flags, namespace, selection));
+  if (command === 'status')
+    return (await import('./report.ts')).reportOne(run, flags, invocation, namespace, selection);
 
   const directory = flags['cert-dir'];
   if (directory && !dryRun) prepareCertDir(directory);
@@ -110,20 +94,4 @@ async function openFiles(flags: Flags, log: Log): Promise<Backend> {
   const namespace = flags.namespace ?? (await findAccess(flags, process.env))?.namespace ?? 'default';
   const { openManifests } = await import('./input.ts');
   return { ...(await openManifests(flags.filename, namespace, log)), namespace };
-}
-
-async function report(run: Run, { output }: Flags, invocation: Invocation, options: StatusOptions): Promise<Result> {
-  const [{ status }, { statusJson, statusLines }] = await Promise.all([
-    import('../commands/status.ts'),
-    import('../output/status.ts'),
-  ]);
-  const result = await status(run, options);
-  const remedies = remediesFor(invocation, result.secret, options.policy);
-  const lines =
-    output === 'json' ? [printableJson(statusJson(result, remedies), 2)] : statusLines(result, remedies).map(printable);
-  const incomplete = result.findings.some(({ code }) => code === 'unreadable');
-  return {
-    exit: incomplete ? EXIT.failed : result.healthy ? EXIT.done : EXIT.unhealthy,
-    output: lines.map((line) => `${line}\n`),
-  };
 }

@@ -140,6 +140,11 @@ export const TARGETS = {
     help: 'CRDs with a conversion webhook. Or JSON, {"name", "conversion"}, which first sets spec.conversion.',
   },
   'crd-api-groups': { value: 'LIST', read: names, help: 'Every CRD of these API groups.' },
+  service: {
+    value: 'LIST',
+    read: list(value.serviceName),
+    help: 'Only the entries that call these Services in --namespace. Alone, it searches all targets.',
+  },
   'admission-registration-version': { value: 'VERSION', read: last(oneOf(['v1'])) },
 } satisfies Record<string, Flag>;
 
@@ -167,15 +172,36 @@ export const PUBLISHING = {
     read: boolean,
     help: 'Stop trusting earlier CAs, and any that the Secret does not hold. Only once every server has reloaded.',
   },
+  'drop-previous-after': {
+    value: 'DURATION',
+    read: last(duration(0, LONGEST_VALIDITY)),
+    help: "Stop trusting the Secret's earlier CAs once the certificate has been live this long.",
+  },
+  restart: {
+    value: 'LIST',
+    read: value.workloads,
+    help: 'Roll these once for each certificate: deployment/NAME, statefulset/NAME or daemonset/NAME.',
+  },
 } satisfies Record<string, Flag>;
 
 export const REPORTING = {
-  probe: {
-    value: 'HOST:PORT',
-    read: last(value.hostPort),
-    help: 'Ask the running server which certificate it serves.',
+  all: { short: 'A', read: boolean, help: 'Check every webhook, APIService and conversion of the cluster.' },
+  'expires-within': {
+    value: 'DURATION',
+    read: last(duration(0, LONGEST_VALIDITY)),
+    help: 'An end this near is an error. Default with --all: the last tenth of the lifetime.',
   },
-  output: { short: 'o', value: 'FORMAT', read: last(oneOf(['text', 'json'])), help: 'text or json. Default: text.' },
+  probe: {
+    value: 'ADDRESS',
+    read: last(value.probe),
+    help: 'Ask the running server which certificate it serves: HOST:PORT, or auto for every ready endpoint.',
+  },
+  output: {
+    short: 'o',
+    value: 'FORMAT',
+    read: last(oneOf(['text', 'json', 'prometheus'])),
+    help: 'text, json or prometheus. Default: text.',
+  },
 } satisfies Record<string, Flag>;
 
 export const RENDERING = {

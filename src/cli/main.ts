@@ -4,12 +4,14 @@ import { VERSION } from '../common/version.ts';
 import type { OutcomeLog } from '../output/log.ts';
 import { createLog, LOG_LEVELS, type LogOptions } from '../output/log.ts';
 import { startDeadline } from './deadline.ts';
-import { EXIT, execute, type Result } from './execute.ts';
+import { execute } from './execute.ts';
 import { readFlags } from './flags.ts';
-import { checkUsage, timeoutOf } from './options.ts';
+import { timeoutOf } from './options.ts';
 import { normalise, parse } from './parse.ts';
 import { parseBoolean } from './readers.ts';
+import { EXIT, type Result } from './result.ts';
 import { writeStdout } from './stdout.ts';
+import { checkUsage } from './usage.ts';
 
 export async function main(argv: string[]): Promise<never> {
   // Without a listener, a closed pipe would be a stack trace.

@@ -2,10 +2,15 @@
 import { serverUrl } from '../backends/cluster/connection.ts';
 import { Failure } from '../common/failure.ts';
 import { at, isObject, listAt, parseJson, textAt } from '../common/json.ts';
+import type { WorkloadKind } from '../kube/kinds.ts';
+import { KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
+import { nameOf } from '../kube/objects.ts';
 import { isSchedule } from '../kube/schedule.ts';
 import { isKeyName } from '../kube/secret-data.ts';
+import type { WorkloadRef } from '../kube/workloads.ts';
 import { type Address, canonicalHost, parseHostPort } from '../pki/hosts.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
+import { LIVE_ANNOTATION } from '../secret/live-record.ts';
 import type { TargetRef } from '../targets/selection.ts';
 import { invalid, items, matching, type Parser, type Reader } from './readers.ts';
 
@@ -24,6 +29,10 @@ export function dnsLabel(longest: number): Parser<string> {
   );
 }
 export const objectName = matching(isSubdomain, 'a Kubernetes name: lower-case letters, digits, "-" and "."');
+export const serviceName = matching(
+  (text) => text.length <= 63 && LABEL.test(text),
+  "a Service's name, without its namespace (that goes in --namespace)",
+);
 export const keyName = matching(isKeyName, 'a key of a Secret: letters, digits, "-", "_" and "."');
 export const secretType = matching(
   (text) => /^[\w./-]{1,253}$/.test(text),
@@ -46,6 +55,9 @@ export const hostPort: Parser<Address> = (text, flag) => {
   if (!address) throw invalid(flag, text, 'HOST:PORT (with brackets around an IPv6 address)');
   return address;
 };
+
+export const probe: Parser<Address | 'auto'> = (text, flag) =>
+  text.toLowerCase() === 'auto' ? 'auto' : hostPort(text, flag);
 
 export const server: Parser<string> = (text, flag) => {
   if (serverUrl(text, true) && !text.includes('$(')) return text;
@@ -73,7 +85,7 @@ function metadataEntry(kind: 'label' | 'annotation', text: string, flag: string)
   // The API server checks an annotation's key in lower case, and a label's as it is.
   if (!isQualifiedName(kind === 'annotation' ? key.toLowerCase() : key))
     throw invalid(flag, split < 0 ? text : key, 'key=value with a valid Kubernetes key');
-  if (kind === 'annotation' && key === LAYOUT_ANNOTATION)
+  if ((kind === 'annotation' && key === LAYOUT_ANNOTATION) || key === LIVE_ANNOTATION)
     throw invalid(flag, key, 'free to use: webhook-certgen writes it');
   if (kind === 'label' && value !== '' && !LABEL_VALUE.test(value)) {
     throw invalid(
@@ -128,3 +140,20 @@ function isComplete(conversion: unknown): boolean {
 }
 
 export const schedule = matching(isSchedule, 'a cron schedule, such as "17 3 * * *" or @daily');
+
+const SHORT_NAMES: Record<WorkloadKind, string> = { Deployment: 'deploy', StatefulSet: 'sts', DaemonSet: 'ds' };
+
+/** KIND/NAME, with the kind in any spelling that kubectl takes or prints. */
+function parseWorkload(text: string, flag: string): Omit<WorkloadRef, 'namespace'> {
+  const [, word = '', name] = /^(\w+)(?:\.apps)?\/(.+)$/i.exec(text) ?? [];
+  const kind = WORKLOAD_KINDS.find((candidate) =>
+    [candidate.toLowerCase(), KINDS[candidate].resource, SHORT_NAMES[candidate]].includes(word.toLowerCase()),
+  );
+  if (!kind || !name) throw invalid(flag, text, 'deployment/NAME, statefulset/NAME or daemonset/NAME');
+  return { kind, name: objectName(name, flag) };
+}
+
+export const workloads: Reader<Omit<WorkloadRef, 'namespace'>[]> = (typed, flag) => {
+  const all = items(typed).map((text) => parseWorkload(text, flag));
+  return [...new Map(all.map((workload) => [nameOf(workload), workload])).values()];
+};

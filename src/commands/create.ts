@@ -1,6 +1,5 @@
 import { type CreateOptions, issueIfNeeded } from '../rotation/issue.ts';
-import { reported } from '../rotation/round.ts';
-import { type Run, untilDone } from '../rotation/run.ts';
+import { type Run, reported, untilDone } from '../rotation/run.ts';
 import { SecretReader } from '../rotation/secret-reader.ts';
 import type { SecretState } from '../secret/state.ts';
 

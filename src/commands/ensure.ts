@@ -1,8 +1,8 @@
 import { type CreateOptions, issueIfNeeded } from '../rotation/issue.ts';
-import { type PatchOptions, reported, round } from '../rotation/round.ts';
-import { type Run, untilDone } from '../rotation/run.ts';
+import { type PatchOptions, round } from '../rotation/round.ts';
+import { type Run, reported, untilDone } from '../rotation/run.ts';
 import { SecretReader } from '../rotation/secret-reader.ts';
-import { combined, readSelected } from '../rotation/selected.ts';
+import { readSelected } from '../rotation/selected.ts';
 import { uncovered } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { hostsCalled } from '../targets/selection.ts';
@@ -14,7 +14,7 @@ export function ensure(run: Run, options: CreateOptions & PatchOptions): Promise
     const selected = await readSelected(run, options.selection);
     const called = hostsCalled(selected.targets);
     const hosts = [...options.policy.hosts, ...called];
-    if (hosts.length === 0 && selected.failures.length > 0) throw combined(run, selected.failures);
+    if (hosts.length === 0) selected.failures.throwIfAny();
 
     const issued = reported(run, await issueIfNeeded(run, options, reader, called));
     const { state, promoted } = await round(run, options, reader, selected, issued);

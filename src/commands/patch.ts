@@ -1,7 +1,7 @@
 import { type PatchOptions, round } from '../rotation/round.ts';
 import { type Run, untilDone } from '../rotation/run.ts';
 import { SecretReader } from '../rotation/secret-reader.ts';
-import { combined, readSelected } from '../rotation/selected.ts';
+import { readSelected } from '../rotation/selected.ts';
 import type { SecretState } from '../secret/state.ts';
 
 export function patch(run: Run, options: PatchOptions): Promise<SecretState> {
@@ -9,10 +9,7 @@ export function patch(run: Run, options: PatchOptions): Promise<SecretState> {
   return untilDone(run, async () => {
     const selected = await readSelected(run, options.selection);
     const found = await reader.read();
-    if (!found) {
-      const missing = run.failure('missing', { type: 'secret-missing', ref: options.ref });
-      throw combined(run, [missing, ...selected.failures]);
-    }
+    if (!found) throw selected.failures.combined(run.failure('missing', { type: 'secret-missing', ref: options.ref }));
     const { state } = await round(run, options, reader, selected, found);
     return state;
   });

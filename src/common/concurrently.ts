@@ -8,6 +8,7 @@ export async function mapConcurrently<T, R>(
   activity: string,
   items: readonly T[],
   work: (item: T) => Promise<R>,
+  concurrency = CONCURRENCY,
 ): Promise<R[]> {
   const results: R[] = [];
   const queue = items.entries();
@@ -19,6 +20,6 @@ export async function mapConcurrently<T, R>(
       done++;
     }
   };
-  await Promise.all(Array.from({ length: CONCURRENCY }, worker));
+  await Promise.all(Array.from({ length: concurrency }, worker));
   return results;
 }

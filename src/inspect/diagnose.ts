@@ -1,219 +1,201 @@
-// From what was read to a report: each link of the chain from the Secret to the server, and what mends it.
-
+// For one Secret: each link of the chain from it to the server, and what mends it.
 import type { TimeSource } from '../common/clock.ts';
 import { Failure } from '../common/failure.ts';
-import { formatTime } from '../common/time.ts';
-import { quoted } from '../common/words.ts';
-import type { Ref } from '../kube/objects.ts';
-import { absenceOf, nameOf } from '../kube/objects.ts';
-import { type Certificate, parseCertificates } from '../pki/certificate.ts';
+import { counted } from '../common/words.ts';
+import { absenceOf, nameOf, type Ref } from '../kube/objects.ts';
+import { bundleParser, unexpired, without } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import { type Address, formatHostPort } from '../pki/hosts.ts';
-import { issuersOf, trustedUntil, trusts } from '../pki/trust.ts';
-import { earlierCas } from '../secret/bundle.ts';
-import {
-  futureStart,
-  type Policy,
-  type Reason,
-  renewalTime,
-  uncovered,
-  whyDue,
-  whyUnusable,
-} from '../secret/checks.ts';
+import { issuersOf, trusts } from '../pki/trust.ts';
+import type { Policy } from '../secret/checks.ts';
 import type { Layout } from '../secret/layout.ts';
-import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
-import { type Entry, entriesOf, injectorClaim } from '../targets/entries.ts';
+import { isOurs, type SecretState } from '../secret/state.ts';
+import { type Entry, injectorClaim, makesCalls } from '../targets/entries.ts';
 import type { Target } from '../targets/selection.ts';
-import type { Finding, FindingCode, Remedy } from './findings.ts';
-import { claimed, IDLE, notStarted } from './findings.ts';
+import {
+  claimed,
+  error,
+  type Finding,
+  IDLE,
+  isHealthy,
+  uncalled,
+  unreachable,
+  unreadable,
+  warning,
+} from './findings.ts';
+import type { Served } from './probe.ts';
 import type { Reading } from './read-targets.ts';
-import type { CertificateReport, ProbeReport, Report, SecretReport, TargetReport, Verdict } from './report.ts';
+import type { Diagnosis, ProbeReport, SecretReport, TargetReport } from './report.ts';
+import { describeSecret, holdsOnlyCa, secretFindings, whyBroken } from './secret-report.ts';
+import { entryReport, type Judgement, judgeEntry } from './verdict.ts';
 
 export interface Expectations {
   ref: Ref & { namespace: string };
   asked: Layout;
   policy: Policy;
-  probe: Address | undefined;
+  expiresWithin: number | undefined;
+  probe: Address | 'auto' | undefined;
 }
 
-export interface Evidence {
+/** A server, and the entries that call it. */
+export interface Probed {
+  address: Address;
+  served: Served;
+  entries: Entry[];
+}
+
+export interface Observations {
   offline: boolean;
-  state: SecretState | Failure | undefined;
+  secret: SecretState | Failure | undefined;
   reading: Reading;
-  served: Certificate[] | Failure | undefined;
+  probed: Probed[];
+  /** From looking for the servers. */
+  routing: Finding[];
 }
 
-interface Case {
+interface Case extends Expectations {
   state: SecretState | undefined;
-  unusable: Reason | undefined;
-  options: Expectations;
-  now: number;
-  error(code: FindingCode, problem: string, remedy?: Remedy): void;
-  warning(code: FindingCode, problem: string, remedy?: Remedy): void;
+  usable: boolean;
+  time: TimeSource;
+  parse(pem: string): Certificate[];
 }
 
-export function diagnose(
-  { state: read, reading, served, offline }: Evidence,
-  options: Expectations,
-  time: TimeSource,
-): Report {
-  const now = time.now();
-  const findings: Finding[] = [];
-  const state = read instanceof Failure ? undefined : read;
-  const it: Case = {
-    state,
-    unusable: state && whyUnusable(state.live, state.bundle, time),
-    options,
-    now,
-    error: (code, problem, remedy) => findings.push({ code, severity: 'error', problem, remedy }),
-    warning: (code, problem, remedy) => findings.push({ code, severity: 'warning', problem, remedy }),
+type Found<T> = { report: T; findings: Finding[] };
+
+export function diagnose(seen: Observations, expectations: Expectations, time: TimeSource): Diagnosis {
+  const state = seen.secret instanceof Failure ? undefined : seen.secret;
+  const usable = state !== undefined && !whyBroken(state, time);
+  const subject: Case = { ...expectations, state, usable, time, parse: bundleParser() };
+
+  const secret = judgeSecret(subject, seen.secret);
+  const targets = seen.reading.targets.map((target) => judgeTarget(subject, target));
+  const servers = seen.probed.map((probed) => judgeServer(subject, probed));
+  const unread = seen.reading.unread.filter(({ ref }) => ref.name);
+  const findings = [
+    ...[secret, ...targets].flatMap((part) => part.findings),
+    ...selectionFindings(seen),
+    ...seen.routing,
+    ...servers.flatMap((server) => server.findings),
+  ];
+  return {
+    healthy: isHealthy(findings),
+    secret: secret.report,
+    targets: [
+      ...targets.map(({ report }) => report),
+      ...unread.map(
+        ({ ref: { kind, name }, failure }): TargetReport => ({
+          kind,
+          name,
+          state: failure ? 'unreadable' : 'missing',
+          entries: [],
+        }),
+      ),
+    ],
+    ...(expectations.probe === 'auto'
+      ? { probes: servers.map(({ report }) => report) }
+      : { probe: servers[0]?.report }),
+    findings,
   };
-
-  const secret = judgeSecret(it, read);
-  const targets = reading.targets.map((target) => judgeTarget(it, target));
-  for (const { ref, failure } of reading.unread) {
-    if (failure)
-      it.error(
-        'unreadable',
-        `${ref.name ? nameOf(ref) : 'The list of CRDs'} cannot be read. ${failure.message}`,
-        'look-again',
-      );
-    else
-      findings.push({
-        code: 'target-missing',
-        severity: 'error',
-        problem: absenceOf(ref, offline),
-        remedy: 'find-target',
-        ref,
-      });
-    if (ref.name)
-      targets.push({ kind: ref.kind, name: ref.name, state: failure ? 'unreadable' : 'missing', entries: [] });
-  }
-  const probe = options.probe && served && judgeServer(it, options.probe, served, reading.targets);
-  return { healthy: findings.every(({ severity }) => severity !== 'error'), secret, targets, probe, findings };
 }
 
-function judgeSecret({ unusable, options, now, error, warning }: Case, state: Evidence['state']): SecretReport {
-  const { ref, policy, asked } = options;
+function judgeSecret({ ref, policy, asked, usable, time }: Case, state: Observations['secret']): Found<SecretReport> {
   const where = { namespace: ref.namespace, name: ref.name };
-  if (state instanceof Failure) {
-    error('unreadable', `${nameOf(ref)} cannot be read. ${state.message}`, 'look-again');
-    return { ...where, state: 'unreadable' };
-  }
+  if (state instanceof Failure)
+    return { report: { ...where, state: 'unreadable' }, findings: [unreadable(ref, state)] };
   if (!state) {
-    error('secret-missing', `${nameOf(ref)} does not exist.`, 'renew');
-    return { ...where, state: 'missing' };
+    const missing = error('secret-missing', `${nameOf(ref)} does not exist.`, 'renew', ref);
+    return { report: { ...where, state: 'missing' }, findings: [missing] };
   }
-
-  const { name, live, staged, bundle } = state;
-  const due = whyDue(live, bundle, policy, now);
-  const missing = outdatedKeys(state, asked);
-  if (unusable) error(unusable.code, `${name} is not usable, because ${unusable.text}.`, 'renew');
-  else if (due) error(due.code, `${name} is due for renewal, because ${due.text}.`, 'renew');
-  if (!unusable && missing.length > 0)
-    error('key-missing', `${name} lacks ${quoted(missing)}, which the flags ask for.`, 'renew');
-  if (staged) error('renewal-staged', `${name} has a staged certificate that is not live yet.`, 'renew');
-  const start = futureStart(live, now);
-  if (start && unusable?.code !== 'not-yet-valid') warning('clock-skew', notStarted(start), 'look-again');
-
-  const earlier = new Set(earlierCas(state));
-  const current = new Set(issuersOf(live.chain, bundle.cas));
   return {
-    ...where,
-    state: unusable ? 'unusable' : 'usable',
-    origin: state.origin,
-    keys: state.layout,
-    ...summarise(state, live, policy),
-    staged: staged && summarise(state, staged, policy),
-    cas: bundle.cas.map((ca) => ({
-      fingerprint: ca.fingerprint,
-      expires: formatTime(ca.notAfter),
-      role: current.has(ca) ? 'live' : earlier.has(ca) ? 'earlier' : 'staged',
-    })),
+    report: { ...where, state: usable ? 'usable' : 'unusable', ...describeSecret(state, policy) },
+    findings: secretFindings(state, policy, asked, time),
   };
 }
 
-function summarise({ bundle }: SecretState, { chain }: Pair, policy: Policy): CertificateReport | undefined {
-  const [leaf] = chain;
-  if (!leaf) return undefined;
-  const expires = trustedUntil(chain, bundle.cas) ?? leaf.notAfter;
-  return {
-    hosts: [...leaf.hosts],
-    keyType: leaf.keyType,
-    fingerprint: leaf.fingerprint,
-    notBefore: formatTime(leaf.notBefore),
-    expires: formatTime(expires),
-    renewAt: formatTime(Math.max(leaf.notBefore, renewalTime(leaf, expires, policy))),
-  };
+function selectionFindings({ reading, offline }: Observations): Finding[] {
+  const findings = reading.unread.map(({ ref, failure }) =>
+    failure ? unreadable(ref, failure) : error('target-missing', absenceOf(ref, offline), 'find-target', ref),
+  );
+  if (reading.uncalled.length > 0) findings.push(error('target-missing', uncalled(reading.uncalled), 'find-callers'));
+  if (findings.length + reading.targets.length > 0) return findings;
+  return [warning('not-checked', 'No target was checked.', 'name-targets')];
 }
 
-function judgeTarget(it: Case, { ref, object }: Target): TargetReport {
-  const entries = entriesOf(object).map((entry) => ({
-    name: entry.name,
-    host: entry.host,
-    verdict: judgeEntry(it, `${nameOf(ref)} (${entry.name})`, entry),
-  }));
-  if (entries.length === 0) it.warning('target-idle', `${nameOf(ref)} ${IDLE[ref.kind]}, so it needs no bundle.`);
+function judgeTarget(subject: Case, { ref, object, entries }: Target): Found<TargetReport> {
+  const secret = subject.state && `${subject.ref.namespace}/${subject.ref.name}`;
+  const judged = entries.map((entry) => ({ entry, judgement: judgeOwnEntry(subject, entry) }));
+  const findings: Finding[] = judged.flatMap(({ judgement }) =>
+    judgement.findings.map((finding) => ({ ...finding, ref })),
+  );
+  if (!makesCalls(object))
+    findings.push(warning('target-idle', `${nameOf(ref)} ${IDLE[ref.kind]}, so it needs no bundle.`, undefined, ref));
   const claim = injectorClaim(object);
-  if (claim) it.warning('target-claimed', claimed(ref, claim), 'unclaim');
-  return { kind: ref.kind, name: ref.name, state: 'found', entries };
+  if (claim) findings.push(warning('target-claimed', claimed(ref, claim), 'unclaim', ref));
+  const reports = judged.map(({ entry, judgement }) => entryReport(entry, judgement, secret));
+  return { report: { kind: ref.kind, name: ref.name, state: 'found', entries: reports }, findings };
 }
 
-function judgeEntry(
-  { state, unusable, now, error }: Case,
-  place: string,
-  { host, bundle, skipsVerification }: Entry,
-): Verdict {
-  const publish = state && !unusable ? 'patch' : 'renew';
-  const faults: Verdict[] = [];
-  const fault = (verdict: Verdict, code: FindingCode, problem: string, remedy: Remedy): void => {
-    faults.push(verdict);
-    error(code, `${place} ${problem}`, remedy);
-  };
-  const judged = state?.live.chain.length ? state : undefined;
+/** The verdict that every entry gets, and then how its bundle compares with the Secret's. */
+function judgeOwnEntry({ state, usable, expiresWithin, time, parse }: Case, entry: Entry): Judgement {
+  const cas = parse(entry.bundle);
+  const evidence = state?.live.chain.length ? { chain: state.live.chain, name: 'the live certificate' } : undefined;
+  const window = expiresWithin === undefined ? undefined : (): number => expiresWithin;
+  const isPublic = state !== undefined && !isOurs(state) && state.bundle.cas.length === 0 && !entry.service;
+  const judgement = judgeEntry(entry, cas, evidence, { time, window, lenient: isPublic });
+  const findings = judgement.findings.map((finding): Finding => {
+    if (judgement.verdict !== 'untrusted' || finding.code === 'host-not-covered')
+      return usable || finding.remedy !== 'patch' ? finding : { ...finding, remedy: 'renew' };
+    // The Secret's own findings tell an expiry from the rest. If it is usable, its bundle mends the entry.
+    return { ...finding, code: 'bundle-untrusted', remedy: usable ? 'patch' : 'renew' };
+  });
+  if (!state?.bundle.cas.length || !isHealthy(findings)) return { ...judgement, findings };
 
-  if (skipsVerification)
-    fault('unverified', 'verification-skipped', `has insecureSkipTLSVerify, so any server is believed.`, publish);
-  else if (!bundle) fault('no-bundle', 'bundle-missing', `has no caBundle, so it trusts only public CAs.`, publish);
-  else if (judged && !trusts(parseCertificates(bundle), judged.live.chain, now)) {
-    fault('untrusted', 'bundle-untrusted', `has a caBundle that does not trust the live certificate.`, publish);
+  const valid = unexpired(cas, time.now());
+  const extra = without(valid, state.bundle.cas);
+  const about = (finding: Finding): Finding[] => [{ ...finding, entry: entry.name }];
+  if (holdsOnlyCa(state) && extra.length === valid.length) {
+    const lacking = error('bundle-untrusted', 'Its caBundle lacks the CA of the Secret.', 'patch');
+    return { ...judgement, verdict: 'untrusted', findings: about(lacking) };
   }
-  if (judged && host && uncovered(judged.live, [host]).length > 0) {
-    fault('host-not-covered', 'host-not-covered', `calls ${host}, which the certificate does not cover.`, 'renew');
-  }
-  return faults[0] ?? (judged ? 'trusted' : 'unknown');
+  const surplus = warning(
+    'extra-ca',
+    `It also trusts ${counted(extra.length, 'CA')} that the Secret does not hold.`,
+    'drop',
+  );
+  return {
+    ...judgement,
+    verdict: holdsOnlyCa(state) ? 'trusted' : judgement.verdict,
+    findings: extra.length > 0 ? about(surplus) : [],
+  };
 }
 
 function judgeServer(
-  { state, now, error }: Case,
-  at: Address,
-  served: Certificate[] | Failure,
-  targets: Target[],
-): ProbeReport {
+  { state, probe, time, parse }: Case,
+  { address: at, served, entries }: Probed,
+): Found<ProbeReport> {
   const address = formatHostPort(at);
   if (served instanceof Failure) {
-    error('unreadable', served.message, 'probe-again');
-    return { address, serves: 'unreachable' };
+    const finding = probe === 'auto' ? unreachable(served) : error('unreadable', served.problem, 'probe-again');
+    return { report: { address, serves: 'unreachable' }, findings: [finding] };
   }
   const fingerprint = served[0]?.fingerprint;
-  if (fingerprint && fingerprint === state?.live.chain[0]?.fingerprint) return { address, serves: 'live', fingerprint };
+  const signed = state !== undefined && issuersOf(served, state.bundle.cas).length > 0;
+  const bundles = entries.length > 0 ? entries.map(({ bundle }) => bundle) : [state?.bundle.pem ?? ''];
+  const works = [...new Set(bundles)].every((bundle) => trusts(parse(bundle), served, time.now()));
+  if (fingerprint === state?.live.chain[0]?.fingerprint || (signed && works && holdsOnlyCa(state)))
+    return { report: { address, serves: 'live', fingerprint }, findings: [] };
 
-  const bundles = new Set(targets.flatMap(({ object }) => entriesOf(object).map(({ bundle }) => bundle)));
-  if (bundles.size === 0) bundles.add(state?.bundle.pem ?? '');
-  const works = [...bundles].every((bundle) => trusts(parseCertificates(bundle), served, now));
   const effect = works ? 'Calls work for now, until it expires or its CA is dropped.' : 'Calls to it fail.';
-  if (state && issuersOf(served, state.bundle.cas).length > 0) {
-    error(
-      'server-not-reloaded',
-      `The server at ${address} has not reloaded: it serves an earlier certificate. ${effect}`,
-      'restart',
-    );
-    return { address, serves: 'earlier', fingerprint };
+  if (signed) {
+    const problem = `The server at ${address} has not reloaded: it serves an earlier certificate. ${effect}`;
+    return {
+      report: { address, serves: 'earlier', fingerprint },
+      findings: [error('server-not-reloaded', problem, 'restart')],
+    };
   }
-  const cause = 'It mounts another Secret, or has not reloaded since this one was made anew.';
-  error(
-    'server-unknown-certificate',
-    `The server at ${address} serves a certificate that the Secret does not know. ${cause} ${effect}`,
-    'restart',
-  );
-  return { address, serves: 'unknown', fingerprint };
+  const problem = `The server at ${address} serves a certificate that the Secret does not know. It mounts another Secret, or has not reloaded since this one was made anew. ${effect}`;
+  return {
+    report: { address, serves: 'unknown', fingerprint },
+    findings: [error('server-unknown-certificate', problem, 'restart')],
+  };
 }

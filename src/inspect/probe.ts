@@ -1,30 +1,61 @@
-import { connect, type DetailedPeerCertificate } from 'node:tls';
+import { connect } from 'node:tls';
+import { mapConcurrently } from '../common/concurrently.ts';
 import { Failure, systemCode } from '../common/failure.ts';
+import type { Log } from '../common/log.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
 import { type Address, formatHostPort, isAddress } from '../pki/hosts.ts';
 
-/** The chain that a server presents. It is not verified here: that it may not verify is the reason for asking. */
-export function probe(address: Address, serverName: string | undefined, timeout: number): Promise<Certificate[]> {
-  return new Promise((resolve, reject) => {
+/** From outside a cluster every pod's address may have to time out. */
+const PROBES_AT_ONCE = 64;
+
+export interface Destination {
+  address: Address;
+  /** The name that the API server asks for. */
+  serverName: string | undefined;
+}
+
+/** The chain that a server presents, or why there was no handshake. */
+export type Served = Certificate[] | Failure;
+
+/** The chain is not verified here: that it may not verify is the reason for asking. */
+export function probe({ address, serverName }: Destination, timeout: number): Promise<Served> {
+  return new Promise((resolve) => {
     const servername = serverName && !isAddress(serverName) ? serverName : '';
-    const socket = connect({ ...address, servername, rejectUnauthorized: false });
+    const socket = connect({ ...address, servername, ALPNProtocols: ['h2', 'http/1.1'], rejectUnauthorized: false });
     const timer = setTimeout(() => fail('no answer'), timeout);
-    const finish = (): void => {
+    const finish = (served: Served): void => {
       clearTimeout(timer);
       socket.destroy();
+      resolve(served);
     };
-    const fail = (why: string): void => {
-      finish();
-      const remedy = 'From outside the cluster, reach the server through "kubectl port-forward".';
-      reject(new Failure('connection', `No TLS handshake with ${formatHostPort(address)} (${why}).`, remedy));
-    };
+    const fail = (why: string): void =>
+      finish(new Failure('connection', `No TLS handshake with ${formatHostPort(address)} (${why}).`));
     socket.on('error', (error) => fail(systemCode(error)));
     socket.on('secureConnect', () => {
-      const links = new Set<DetailedPeerCertificate>();
-      for (let link = socket.getPeerCertificate(true); link?.raw && !links.has(link); link = link.issuerCertificate)
-        links.add(link);
-      finish();
-      resolve([...links].flatMap(({ raw }) => parseDer(raw) ?? []));
+      // In the order that the server sent them, whoever signed which.
+      const chain: Certificate[] = [];
+      for (let link = socket.getPeerX509Certificate(); link; link = link.issuerCertificate) {
+        const certificate = parseDer(link.raw);
+        if (certificate) chain.push(certificate);
+      }
+      if (chain.length > 0) finish(chain);
+      else fail('no readable certificate');
     });
   });
+}
+
+/** Probes each destination once, and gives a way to look the answers up. */
+export async function probeAll(
+  log: Log,
+  destinations: Destination[],
+  timeout: number,
+): Promise<(destination: Destination) => Served | undefined> {
+  const keyOf = ({ address, serverName }: Destination): string => `${formatHostPort(address)} ${serverName}`;
+  const distinct = [...new Map(destinations.map((destination) => [keyOf(destination), destination]))];
+  const ask = async ([key, destination]: [string, Destination]): Promise<[string, Served]> => [
+    key,
+    await probe(destination, timeout),
+  ];
+  const answers = new Map(await mapConcurrently(log, 'Probing servers', distinct, ask, PROBES_AT_ONCE));
+  return (destination) => answers.get(keyOf(destination));
 }

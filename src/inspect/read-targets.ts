@@ -2,9 +2,11 @@ import { mapConcurrently } from '../common/concurrently.ts';
 import { Failure, type FailureCode, orFailure } from '../common/failure.ts';
 import { textAt } from '../common/json.ts';
 import type { Log } from '../common/log.ts';
+import { TARGET_KINDS, type TargetKind } from '../kube/kinds.ts';
 import { type KubeObject, nameOf } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
-import { type Selection, type Target, type TargetRef, targetOf } from '../targets/selection.ts';
+import { calls, makesCalls, type ServiceRef } from '../targets/entries.ts';
+import { namesNoTarget, type Selection, type Target, type TargetRef, targetOf } from '../targets/selection.ts';
 
 export interface Reading {
   targets: Target[];
@@ -12,39 +14,55 @@ export interface Reading {
   unread: { ref: TargetRef; failure?: Failure }[];
   /** The selected API groups that have no CRD. */
   emptyGroups: string[];
+  /** The selected Services that no entry calls. */
+  uncalled: ServiceRef[];
 }
-
-const CRD = 'CustomResourceDefinition';
 
 /** Reads all that can be read. A failure with one of the `tolerated` codes is returned, not thrown. */
 export async function readTargets(
   { store, log }: { store: Store; log: Log },
-  { named, crdGroups }: Selection,
+  selection: Selection,
   tolerated: FailureCode[],
 ): Promise<Reading> {
-  const targets = new Map<string, Target>();
+  const { named, crdGroups, services } = selection;
+  const found = new Map<string, Target>();
   const unread: Reading['unread'] = [];
-  const found = await mapConcurrently(log, 'Reading targets', named, async (ref) => ({
+  const results = await mapConcurrently(log, 'Reading targets', named, async (ref) => ({
     ref,
     object: await orFailure(store.get(ref), ...tolerated),
   }));
-  for (const { ref, object } of found) {
+  for (const { ref, object } of results) {
     if (!object || object instanceof Failure) unread.push({ ref, failure: object });
-    else targets.set(nameOf(ref), targetOf(ref, object));
+    else found.set(nameOf(ref), targetOf(ref, object, services));
   }
 
-  const inGroups = (crd: KubeObject): boolean => crdGroups.includes(groupOf(crd));
-  const crds = crdGroups.length > 0 ? await orFailure(store.list(CRD, inGroups), ...tolerated) : [];
-  if (crds instanceof Failure) {
-    unread.push({ ref: { kind: CRD, name: '' }, failure: crds });
-    return { targets: [...targets.values()], unread, emptyGroups: [] };
+  const emptyGroups = new Set(crdGroups);
+  const search = async (kind: TargetKind, where: (object: KubeObject) => boolean): Promise<void> => {
+    for await (const object of store.list(kind, { where })) {
+      const ref = { kind, name: object.metadata.name };
+      emptyGroups.delete(groupOf(object));
+      const target = targetOf(ref, object, services);
+      const narrowedAway = services.length > 0 && target.entries.length === 0;
+      if (!narrowedAway && !found.has(nameOf(ref))) found.set(nameOf(ref), target);
+    }
+  };
+  const searchesAll = namesNoTarget(selection) && services.length > 0;
+  const kinds = searchesAll ? TARGET_KINDS : crdGroups.length > 0 ? (['CustomResourceDefinition'] as const) : [];
+  for (const kind of kinds) {
+    const listing = search(kind, searchesAll ? makesCalls : (crd) => crdGroups.includes(groupOf(crd)));
+    const failure = await orFailure(listing, ...tolerated);
+    if (failure) unread.push({ ref: { kind, name: '' }, failure });
   }
-  for (const object of crds) {
-    const ref: TargetRef = { kind: CRD, name: object.metadata.name };
-    if (!targets.has(nameOf(ref))) targets.set(nameOf(ref), targetOf(ref, object));
-  }
-  const present = new Set(crds.map(groupOf));
-  return { targets: [...targets.values()], unread, emptyGroups: crdGroups.filter((group) => !present.has(group)) };
+
+  const targets = [...found.values()];
+  const isCalled = (service: ServiceRef): boolean =>
+    targets.some(({ entries }) => entries.some((entry) => calls(entry, service)));
+  return {
+    targets,
+    unread,
+    emptyGroups: unread.some(({ ref }) => !ref.name) ? [] : [...emptyGroups],
+    uncalled: unread.length > 0 ? [] : services.filter((service) => !isCalled(service)),
+  };
 }
 
 function groupOf(crd: KubeObject): string {

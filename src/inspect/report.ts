@@ -1,6 +1,7 @@
 // What `status` found. Its JSON output is this structure, and scripts depend on it: add, never rename.
 import type { Layout } from '../secret/layout.ts';
 import type { Origin } from '../secret/state.ts';
+import type { FailurePolicy } from '../targets/entries.ts';
 import type { Finding } from './findings.ts';
 
 export interface CertificateReport {
@@ -22,13 +23,34 @@ export interface SecretReport extends Partial<CertificateReport> {
   staged?: CertificateReport | undefined;
 }
 
-export type Verdict = 'trusted' | 'no-bundle' | 'untrusted' | 'unverified' | 'host-not-covered' | 'unknown';
+export type Verdict =
+  | 'trusted'
+  | 'no-bundle'
+  | 'untrusted'
+  | 'unverified'
+  | 'host-not-covered'
+  | 'expires-soon'
+  | 'service-missing'
+  | 'unknown';
+
+export interface EntryReport {
+  name: string;
+  host: string | undefined;
+  verdict: Verdict;
+  /** False if it has an error. */
+  healthy: boolean;
+  /** An APIService and a conversion always fail closed. */
+  failurePolicy: FailurePolicy;
+  /** As namespace/name. */
+  secret: string | undefined;
+  expires: string | undefined;
+}
 
 export interface TargetReport {
   kind: string;
   name: string;
   state: 'found' | 'missing' | 'unreadable';
-  entries: { name: string; host: string | undefined; verdict: Verdict }[];
+  entries: EntryReport[];
 }
 
 export interface ProbeReport {
@@ -39,8 +61,13 @@ export interface ProbeReport {
 
 export interface Report {
   healthy: boolean;
-  secret: SecretReport;
   targets: TargetReport[];
-  probe?: ProbeReport | undefined;
   findings: Finding[];
+}
+
+/** Of one Secret. */
+export interface Diagnosis extends Report {
+  secret: SecretReport;
+  probe?: ProbeReport | undefined;
+  probes?: ProbeReport[] | undefined;
 }

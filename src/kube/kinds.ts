@@ -8,9 +8,17 @@ interface KindInfo {
 }
 
 const ADMISSION = { group: 'admissionregistration.k8s.io', version: 'v1', scope: 'Cluster' } as const;
+const CORE = { group: '', version: 'v1', scope: 'Namespaced' } as const;
+const APPS = { group: 'apps', version: 'v1', scope: 'Namespaced' } as const;
 
 export const KINDS = {
-  Secret: { group: '', version: 'v1', resource: 'secrets', scope: 'Namespaced' },
+  Secret: { ...CORE, resource: 'secrets' },
+  Service: { ...CORE, resource: 'services' },
+  Pod: { ...CORE, resource: 'pods' },
+  EndpointSlice: { group: 'discovery.k8s.io', version: 'v1', resource: 'endpointslices', scope: 'Namespaced' },
+  Deployment: { ...APPS, resource: 'deployments' },
+  StatefulSet: { ...APPS, resource: 'statefulsets' },
+  DaemonSet: { ...APPS, resource: 'daemonsets' },
   ValidatingWebhookConfiguration: { ...ADMISSION, resource: 'validatingwebhookconfigurations' },
   MutatingWebhookConfiguration: { ...ADMISSION, resource: 'mutatingwebhookconfigurations' },
   APIService: { group: 'apiregistration.k8s.io', version: 'v1', resource: 'apiservices', scope: 'Cluster' },
@@ -31,6 +39,9 @@ export const TARGET_KINDS = [
   'CustomResourceDefinition',
 ] as const satisfies Kind[];
 export type TargetKind = (typeof TARGET_KINDS)[number];
+
+export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const satisfies Kind[];
+export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
 
 export function isKind(name: string): name is Kind {
   return Object.hasOwn(KINDS, name);

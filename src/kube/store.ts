@@ -6,6 +6,14 @@ export interface RequestOptions {
   optional?: boolean;
 }
 
+export interface ListOptions extends RequestOptions {
+  namespace?: string;
+  /** In manifests, it may spare parsing the others. */
+  where?: (object: KubeObject) => boolean;
+  /** Only spares the transfer: a store may ignore it. */
+  fieldSelector?: string;
+}
+
 export interface WriteOptions extends RequestOptions {
   /** Only find out whether the write would be accepted. */
   trial?: boolean;
@@ -16,7 +24,7 @@ export interface WriteOptions extends RequestOptions {
 /** Where objects live. A write fails with a conflict unless the object is still as it was read. */
 export interface Store {
   get(ref: Ref): Promise<KubeObject | undefined>;
-  list(kind: Kind, wanted: (object: KubeObject) => boolean, options?: RequestOptions): Promise<KubeObject[]>;
+  list(kind: Kind, options?: ListOptions): AsyncIterable<KubeObject>;
   create(object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   update(before: KubeObject, after: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   delete(object: KubeObject, options?: WriteOptions): Promise<void>;

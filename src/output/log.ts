@@ -37,6 +37,7 @@ const PAST = {
   discard: 'Discarded',
   drop: 'Dropped',
   patch: 'Patched',
+  restart: 'Restarted',
   write: 'Wrote',
 };
 const CLEAR_LINE = '\r\x1b[K';

@@ -1,16 +1,16 @@
 // For each thing that stops a step: what happened, then what to do next.
 import { formatDuration } from '../common/time.ts';
 import { quoted } from '../common/words.ts';
+import { uncalled } from '../inspect/findings.ts';
 import { TARGET_KINDS } from '../kube/kinds.ts';
 import { absenceOf, nameOf } from '../kube/objects.ts';
 import type { Defect, Obstacle } from '../rotation/outcomes.ts';
 import { keysOf, STAGED } from '../secret/layout.ts';
-import type { SecretState } from '../secret/state.ts';
 import { filledKeys } from '../secret/state.ts';
-import type { TargetRef } from '../targets/selection.ts';
-import { notOurs, orDelete } from './phrases.ts';
+import { namesNoTarget } from '../targets/selection.ts';
+import { notOurs, notRolledOutOn, orDelete } from './phrases.ts';
 import type { Invocation } from './remedies.ts';
-import { commandLine, findTarget, TARGET_FLAGS } from './remedies.ts';
+import { CHECK_SERVICE, commandLine, findTarget, TARGET_FLAGS } from './remedies.ts';
 
 type Explanation = [problem: string, remedy: string];
 
@@ -26,6 +26,15 @@ export function explain(obstacle: Obstacle, invocation: Invocation): Explanation
       ];
     case 'target-missing':
       return [absenceOf(obstacle.ref, offline), findTarget(obstacle.ref, offline)];
+    case 'workload-missing':
+      return [absenceOf(obstacle.ref, offline), 'Check --restart and --namespace.'];
+    case 'uncalled':
+      return [uncalled(obstacle.services), CHECK_SERVICE];
+    case 'rolling-out':
+      return [
+        notRolledOutOn(obstacle.workloads),
+        'No CA that its pods may need is dropped. See "kubectl rollout status", and run this again or raise --timeout.',
+      ];
     case 'key-clash':
       return keyClash(obstacle.key);
     case 'renew-before-too-long':
@@ -85,7 +94,7 @@ export function explain(obstacle: Obstacle, invocation: Invocation): Explanation
         'Run "create" and "patch" again, restart the pods that mount it, and put back any keys of your own.',
       ];
     case 'left-out':
-      return leftOut(obstacle.state, obstacle.refs);
+      return leftOut(obstacle);
     case 'no-entries':
       return [
         `The certificate in ${obstacle.state.name} stays staged: none of the selected targets makes calls, so nothing is known to trust it.`,
@@ -156,16 +165,30 @@ function unblock(invocation: Invocation): string {
   return `If that webhook uses this Secret, it blocks its own repair. Let requests pass it for a moment with "${open}", then run "${mend}" and have its server reload.`;
 }
 
-function leftOut({ name }: SecretState, refs: TargetRef[]): Explanation {
-  const flags = TARGET_KINDS.flatMap((kind) => {
-    const names = refs.filter((ref) => ref.kind === kind).map((ref) => ref.name);
-    return names.length > 0 ? `--${TARGET_FLAGS[kind]}=${names.join(',')}` : [];
-  });
-  const [{ kind, name: first } = { kind: '', name: '' }] = refs;
+function leftOut({ state, callers, selection }: Obstacle & { type: 'left-out' }): Explanation {
+  const refs = [...new Map(callers.map(({ ref }) => [nameOf(ref), ref])).values()];
+  const flag = (name: string, values: string[]): string[] =>
+    values.length > 0 ? [`--${name}=${[...new Set(values)].join(',')}`] : [];
+  const namespace = selection.services[0]?.namespace;
+  const services = callers.flatMap(({ entry: { service } }) =>
+    service && service.namespace === namespace ? service.name : [],
+  );
+  const names = TARGET_KINDS.flatMap((kind) =>
+    flag(
+      TARGET_FLAGS[kind],
+      refs.filter((ref) => ref.kind === kind).map(({ name }) => name),
+    ),
+  );
+  let again = `Run this again with ${[...names, ...flag('service', services)].join(' ')} added.`;
+  if (namespace && services.length < callers.length)
+    again = "Run this again without --service, naming all of the Secret's targets.";
+  else if (namesNoTarget(selection)) again = `Run this again with ${flag('service', services).join(' ')} added.`;
+
+  const [{ kind, name } = { kind: '', name: '' }] = refs;
   const loss = kind === 'CustomResourceDefinition' ? ', which also deletes its objects' : '';
   return [
-    `The certificate in ${name} stays staged, since it would break the calls of what is not selected: ${refs.map(nameOf).join(', ')}.`,
-    `Run this again with ${flags.join(' ')} added. Delete one that is abandoned, as in "kubectl delete ${kind.toLowerCase()} ${first}"${loss}.`,
+    `The certificate in ${state.name} stays staged, since it would break the calls of what is not selected: ${refs.map(nameOf).join(', ')}.`,
+    `${again} Delete one that is abandoned, as in "kubectl delete ${kind.toLowerCase()} ${name}"${loss}.`,
   ];
 }
 

@@ -1,3 +1,5 @@
+import type { Ref } from '../kube/objects.ts';
+import { nameOf } from '../kube/objects.ts';
 import type { SecretState } from '../secret/state.ts';
 
 /** Why a Secret that is not ours is left alone, and what to do about it. */
@@ -11,4 +13,9 @@ export function notOurs({ origin }: SecretState): string {
 export function orDelete({ secret: { metadata } }: SecretState, remedy: string): string {
   const deletion = `"kubectl delete secret ${metadata.name} --namespace ${metadata.namespace}", and then "create" and "patch". The targets go on trusting the old CA, for pods that have not reloaded.`;
   return remedy ? `${remedy} Or run ${deletion}` : `Run ${deletion}`;
+}
+
+export function notRolledOutOn(workloads: readonly Ref[]): string {
+  const verb = workloads.length === 1 ? 'has' : 'have';
+  return `${workloads.map(nameOf).join(', ')} ${verb} not rolled out on the live certificate.`;
 }

@@ -7,7 +7,7 @@ import { keysOf } from '../secret/layout.ts';
 import type { Plan } from '../secret/plan.ts';
 import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
 import type { Details, OutcomeLog } from './log.ts';
-import { notOurs, orDelete } from './phrases.ts';
+import { notOurs, notRolledOutOn, orDelete } from './phrases.ts';
 import type { Invocation } from './remedies.ts';
 import { commandLine } from './remedies.ts';
 
@@ -71,6 +71,21 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invoca
       log.warn(
         `Nothing is dropped: no server can have the certificate in ${name} yet, for it was missing or not usable when this run began. Check --secret-name and --namespace, or restart the servers and run this again.`,
       );
+      break;
+    case 'timed':
+      log.changed(name, 'update', `${name}: --drop-previous-after counts from now, same certificate.`);
+      break;
+    case 'not-timed':
+      log.warn(`--drop-previous-after cannot write to ${name}. ${outcome.refusal?.message ?? notOurs(state)}`);
+      break;
+    case 'drop-not-due':
+      log.unchanged(
+        `earlier CAs of ${name}`,
+        `The earlier CAs of ${name} stay trusted until ${formatTime(outcome.due)}.`,
+      );
+      break;
+    case 'drop-put-off':
+      log.warn(`${notRolledOutOn(outcome.workloads)} So the earlier CAs of ${name} are left for a later run to drop.`);
       break;
     case 'others-kept':
       log.warn(othersKept(outcome, invocation));

@@ -31,6 +31,9 @@ export function logTargetOutcome(log: OutcomeLog, outcome: TargetOutcome): void 
     case 'idle':
       log.warn(`${name} ${IDLE[target.ref.kind]}, so it is left alone.`);
       break;
+    case 'calls-others':
+      log.warn(`${name} calls none of the Services in --service, so it is left alone.`);
+      break;
     case 'fails-open':
       log.warn(
         `${name} goes from failurePolicy Fail to Ignore, so requests pass unchecked while the webhook is down. kube-webhook-certgen skipped this value; leave out --patch-failure-policy=Ignore to keep Fail.`,

@@ -1,5 +1,5 @@
 // Lists of certificates, as a CA bundle is.
-import { type Certificate, toPem } from './certificate.ts';
+import { type Certificate, parseCertificates, toPem } from './certificate.ts';
 
 export function formatCertificates(certificates: readonly Certificate[]): string {
   return certificates.map(({ x509 }) => toPem(x509.raw)).join('');
@@ -16,4 +16,19 @@ export function distinct(certificates: readonly Certificate[]): Certificate[] {
 
 export function unexpired(certificates: readonly Certificate[], now: number): Certificate[] {
   return certificates.filter(({ notAfter }) => notAfter >= now);
+}
+
+/** The start of the fingerprint, for annotations: all of an object's must fit in 256 KiB. */
+export function idOf({ fingerprint }: Certificate): string {
+  return fingerprint.replaceAll(':', '').slice(0, 16).toLowerCase();
+}
+
+/** Most entries hold the same few bundles, so each is parsed once. */
+export function bundleParser(known: Iterable<[string, Certificate[]]> = []): (pem: string) => Certificate[] {
+  const parsed = new Map(known);
+  return (pem) => {
+    const cas = parsed.get(pem) ?? distinct(parseCertificates(pem));
+    parsed.set(pem, cas);
+    return cas;
+  };
 }

@@ -1,4 +1,6 @@
 // Whether the API server trusts a chain: a leaf, then its intermediates. The host is judged apart, by `covers`.
+
+import type { TimeSource } from '../common/clock.ts';
 import type { Certificate } from './certificate.ts';
 import { type Check, type DistrustCode, dateChecks, type Link, PATH_CHECKS, SERVED_CHECKS } from './path-checks.ts';
 import { findPaths, namesAsIssuer } from './paths.ts';
@@ -40,6 +42,16 @@ export function whyUntrusted(
   if (nearest) return nearest.distrust;
   if (!cutShort) return { code: 'unknown-authority', text: 'no CA of the bundle signed the certificate' };
   return { code: 'invalid-chain', text: `Go gives up after trying ${MOST_SIGNATURE_CHECKS} CAs with a fitting name` };
+}
+
+/** By this machine's clock, a start in the future says more about the clocks than about the certificate. */
+export function whyUntrustedBy(
+  chain: readonly Certificate[],
+  roots: readonly Certificate[],
+  time: TimeSource,
+): Distrust | undefined {
+  const distrust = whyUntrusted(chain, roots, time.now());
+  return distrust?.code === 'not-yet-valid' && !time.authoritative ? undefined : distrust;
 }
 
 export function trusts(bundle: readonly Certificate[], chain: readonly Certificate[], now: number): boolean {

@@ -1,5 +1,7 @@
 import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
-import { KINDS, TARGET_KINDS } from '../kube/kinds.ts';
+import type { Kind } from '../kube/kinds.ts';
+import { KINDS, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
+import type { Ref } from '../kube/objects.ts';
 import type { Selection } from '../targets/selection.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -8,6 +10,7 @@ export interface Grant {
   secretName: string;
   selection: Selection;
   jsonPatch: boolean;
+  restart: readonly Ref[];
 }
 
 export interface Manifest {
@@ -37,6 +40,7 @@ export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string):
       { apiGroups: [''], resources: ['secrets'], resourceNames: [grant.secretName], verbs: ['get', 'update'] },
       // RBAC cannot limit a create by name.
       { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
+      ...WORKLOAD_KINDS.flatMap((kind) => byName(kind, grant.restart, ['get', 'patch'])),
     ]),
     ...role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(grant)),
   ];
@@ -44,13 +48,17 @@ export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string):
 
 function targetRules({ selection: { named, crdGroups }, jsonPatch }: Grant): V1PolicyRule[] {
   const write = jsonPatch ? 'patch' : 'update';
-  return TARGET_KINDS.flatMap((kind) => {
-    const of = { apiGroups: [KINDS[kind].group], resources: [KINDS[kind].resource] };
-    const resourceNames = named.filter((ref) => ref.kind === kind).map(({ name }) => name);
-    return [
-      ...(resourceNames.length > 0 ? [{ ...of, resourceNames, verbs: ['get', write] }] : []),
-      // The names of a group's CRDs are not known until the run.
-      ...(kind === 'CustomResourceDefinition' && crdGroups.length > 0 ? [{ ...of, verbs: ['list', write] }] : []),
-    ];
-  });
+  const rules = TARGET_KINDS.flatMap((kind) => byName(kind, named, ['get', write]));
+  // The names of a group's CRDs are not known until the run.
+  if (crdGroups.length > 0) rules.push({ ...resourceOf('CustomResourceDefinition'), verbs: ['list', write] });
+  return rules;
+}
+
+function byName(kind: Kind, refs: readonly Ref[], verbs: string[]): V1PolicyRule[] {
+  const resourceNames = refs.filter((ref) => ref.kind === kind).map(({ name }) => name);
+  return resourceNames.length > 0 ? [{ ...resourceOf(kind), resourceNames, verbs }] : [];
+}
+
+function resourceOf(kind: Kind): Pick<V1PolicyRule, 'apiGroups' | 'resources'> {
+  return { apiGroups: [KINDS[kind].group], resources: [KINDS[kind].resource] };
 }

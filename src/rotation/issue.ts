@@ -98,7 +98,7 @@ function planFor(run: Run, state: SecretState, policy: IssuingPolicy): Plan {
 async function carryOut(run: Run, reader: SecretReader, state: SecretState, plan: Plan): Promise<KubeObject> {
   const now = run.clock.now();
   if (plan.step === 'keep') return edit.kept(state);
-  if (plan.step === 'promote') return edit.promoted(state);
+  if (plan.step === 'promote') return edit.promoted(state, now);
   if (plan.step === 'discard') return edit.discarded(state, now);
   if (plan.request.hosts.length === 0) throw run.failure('usage', { type: 'no-host', state });
   run.log.progress(`Making ${plan.request.keyType} keys`);

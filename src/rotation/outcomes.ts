@@ -1,11 +1,12 @@
 // What a step did, or what stopped it, as facts. The words for each are in output/.
 import type { Failure } from '../common/failure.ts';
+import type { Caller } from '../inspect/callers.ts';
 import type { Ref } from '../kube/objects.ts';
 import type { Reason } from '../secret/checks.ts';
 import type { Plan } from '../secret/plan.ts';
 import type { SecretState } from '../secret/state.ts';
-import type { Claim, Entry, FailurePolicy } from '../targets/entries.ts';
-import type { Target, TargetRef } from '../targets/selection.ts';
+import type { Claim, Entry, FailurePolicy, ServiceRef } from '../targets/entries.ts';
+import type { Selection, Target } from '../targets/selection.ts';
 
 /** Why pods cannot work with a Secret unless it is written. */
 export type Defect = { unusable: Reason } | { missingKeys: string[] };
@@ -27,7 +28,10 @@ export type SecretOutcome = { state: SecretState } & (
   | { type: 'clock-skew'; start: number }
   | { type: 'unusable'; reason: Reason }
   | { type: 'dropped'; count: number }
-  | { type: 'nothing-to-drop' | 'not-dropped' | 'labelled' }
+  | { type: 'nothing-to-drop' | 'not-dropped' | 'labelled' | 'timed' }
+  | { type: 'not-timed'; refusal?: Failure }
+  | { type: 'drop-not-due'; due: number }
+  | { type: 'drop-put-off'; workloads: readonly Ref[] }
   | { type: 'others-kept'; count: number; entries: number; droppable: boolean }
   | { type: 'stays-staged'; hold: Hold }
 );
@@ -40,16 +44,23 @@ export type Hold =
   | { why: 'refused'; refusal: Failure };
 
 export type TargetOutcome = { target: Target; state: SecretState } & (
-  | { type: 'up-to-date' | 'idle' | 'fails-open' }
+  | { type: 'up-to-date' | 'idle' | 'calls-others' | 'fails-open' }
   | { type: 'patched'; removed: number; failurePolicy: FailurePolicy | undefined }
   | { type: 'evicted'; count: number }
   | { type: 'claimed'; claim: Claim }
   | { type: 'host-not-covered'; entry: Entry; shared: boolean }
 );
 
+export type WorkloadOutcome = { workload: Ref; state: SecretState } & (
+  | { type: 'restarted' | 'already-restarted' }
+  | { type: 'not-restarted'; reason: Reason }
+);
+
 export type Outcome =
   | SecretOutcome
   | TargetOutcome
+  | WorkloadOutcome
+  | { type: 'uncalled'; services: ServiceRef[] }
   | { type: 'empty-group'; group: string }
   | { type: 'files'; directory: string; written: string[] };
 
@@ -60,11 +71,13 @@ export interface Done {
 }
 
 export type Obstacle =
-  | { type: 'secret-missing' | 'target-missing'; ref: Ref }
+  | { type: 'secret-missing' | 'target-missing' | 'workload-missing'; ref: Ref }
+  | { type: 'uncalled'; services: ServiceRef[] }
+  | { type: 'rolling-out'; workloads: readonly Ref[] }
   | { type: 'key-clash'; key: string }
   | { type: 'renew-before-too-long'; renewBefore: number; lifetime: number }
   | { type: 'no-host' | 'ca-holds-key' | 'keys-taken' | 'no-entries' | 'lost-to-rival'; state: SecretState }
-  | { type: 'left-out'; state: SecretState; refs: TargetRef[] }
+  | { type: 'left-out'; state: SecretState; callers: Caller[]; selection: Selection }
   | { type: 'changed-while-settling'; ref: Ref | undefined }
   | { type: 'no-ca' | 'foreign-without-ca'; state: SecretState; reason: Reason }
   | { type: 'beyond-repair'; state: SecretState; defect: Defect; refusal: Failure }

@@ -1,13 +1,14 @@
 import { textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { distinct } from '../pki/bundle.ts';
-import { type Certificate, parseCertificates } from '../pki/certificate.ts';
+import { bundleParser, distinct } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import { trusts } from '../pki/trust.ts';
 import { uncovered, whyUnusable } from '../secret/checks.ts';
+import { readLiveRecord } from '../secret/live-record.ts';
 import type { SecretState } from '../secret/state.ts';
 import { type EntryUpdate, withBundles } from '../targets/edit.ts';
 import { type Entry, entriesOf, type FailurePolicy } from '../targets/entries.ts';
-import { merge, replace } from '../targets/merge.ts';
+import { merge, replace, type Source } from '../targets/merge.ts';
 import type { Target } from '../targets/selection.ts';
 import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
@@ -20,11 +21,11 @@ export interface PublishOptions {
 /** A Secret to publish, with all that is worked out once for all targets. */
 export interface Publication {
   state: SecretState;
+  source: Source;
   /** Whether its own bundle trusts its live certificate. */
   trustsItself: boolean;
   /** The user has vouched that servers need no other CA than the Secret's. */
   exclusive: boolean;
-  /** Most entries hold the same bundle, so each is parsed once. */
   casOf(entry: Entry): Certificate[];
 }
 
@@ -35,16 +36,17 @@ export interface Published {
 }
 
 export function publicationOf(state: SecretState, exclusive: boolean, now: number): Publication {
-  const parsed = new Map([[state.bundle.pem, state.bundle.cas]]);
+  const parse = bundleParser([[state.bundle.pem, state.bundle.cas]]);
   return {
     state,
+    source: {
+      ...state.bundle,
+      uid: textAt(state.secret, 'metadata', 'uid'),
+      dropped: readLiveRecord(state.secret, state.live.chain[0])?.dropped ?? [],
+    },
     trustsItself: trusts(state.bundle.cas, state.live.chain, now),
     exclusive,
-    casOf({ bundle }) {
-      const cas = parsed.get(bundle) ?? distinct(parseCertificates(bundle));
-      parsed.set(bundle, cas);
-      return cas;
-    },
+    casOf: ({ bundle }) => parse(bundle),
   };
 }
 
@@ -59,8 +61,10 @@ export async function publish(
   const { object, wanted, entries } = target;
   const updates = entries.map((entry) => updateOf(run, publication, entry));
   const after = withBundles(wanted, updates, failurePolicy);
-  if (after === object)
-    return { target, updates, outcomes: [{ type: entries.length > 0 ? 'up-to-date' : 'idle', target, state }] };
+  if (after === object) {
+    const idle = entriesOf(object).length > 0 ? 'calls-others' : 'idle';
+    return { target, updates, outcomes: [{ type: entries.length > 0 ? 'up-to-date' : idle, target, state }] };
+  }
 
   if (!trustsItself && entries.some((entry) => trusts(casOf(entry), state.live.chain, run.clock.now())))
     throw run.failure('rejected', { type: 'wrong-ca', state, target });
@@ -78,9 +82,8 @@ export async function publish(
   return { target, updates, outcomes };
 }
 
-function updateOf(run: Run, { state, exclusive, casOf }: Publication, entry: Entry): EntryUpdate {
+function updateOf(run: Run, { state, source, exclusive, casOf }: Publication, entry: Entry): EntryUpdate {
   const held = { pem: entry.bundle, cas: casOf(entry), owners: entry.owners };
-  const source = { ...state.bundle, uid: textAt(state.secret, 'metadata', 'uid') };
   // A CA in a file is no running server, and may be a vendor's sample.
   const replaces = run.offline || (exclusive && mayServe(state, entry));
   return { entry, ...(replaces ? replace : merge)(held, source, run.clock.now()) };

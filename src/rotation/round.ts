@@ -1,22 +1,28 @@
-// Drop, publish, promote. A conflict or a wait anywhere starts the round again for all targets.
+// Drop, publish, promote, restart. A conflict or a wait anywhere starts the round again for all targets.
 import { mapConcurrently } from '../common/concurrently.ts';
-import { Failure, orFailure } from '../common/failure.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { injectorClaim } from '../targets/entries.ts';
-import { dropPrevious, isVouchedFor } from './drop.ts';
-import type { Done } from './outcomes.ts';
+import { hasEntries } from '../targets/selection.ts';
+import { type DropOptions, type Dropped, drop } from './drop.ts';
+import { OF_ONE_OBJECT } from './failures.ts';
 import { type PromoteOptions, promote } from './promote.ts';
-import type { Published } from './publish.ts';
-import { otherCas, type PublishOptions, publicationOf, publish, remainingFaults } from './publish.ts';
-import type { Run } from './run.ts';
+import {
+  otherCas,
+  type Publication,
+  type Published,
+  type PublishOptions,
+  publicationOf,
+  publish,
+  remainingFaults,
+} from './publish.ts';
+import { restart } from './restart.ts';
+import { type Run, reported, waits } from './run.ts';
 import type { SecretOptions, SecretReader } from './secret-reader.ts';
-import { combined, logIfLasting, OF_ONE_TARGET, type Selected } from './selected.ts';
+import type { Selected } from './selected.ts';
 
-export interface PatchOptions extends SecretOptions, PublishOptions, PromoteOptions {
-  dropPrevious: boolean;
-}
+export interface PatchOptions extends SecretOptions, DropOptions, PublishOptions, PromoteOptions {}
 
 /**
  * `found` must have been read after the targets. Then a run with an older bundle than theirs also holds an older
@@ -29,44 +35,50 @@ export async function round(
   selected: Selected,
   found: SecretState,
 ): Promise<{ state: SecretState; promoted: boolean }> {
-  const { targets } = selected;
-  const failures = [...selected.failures];
-  const note = (failure: Failure): void => {
-    failures.push(failure);
-    logIfLasting(run, failure);
-  };
+  const { targets, failures } = selected;
   checkBundle(run, found);
 
-  let state = found;
-  let exclusive = false;
-  if (options.dropPrevious) {
-    const dropped = await orFailure(dropPrevious(run, reader, state), 'denied', 'rejected');
-    if (dropped instanceof Failure) note(dropped);
-    else state = reported(run, dropped);
-    exclusive = isVouchedFor(run, reader, state);
-  }
+  const unchanged: Dropped = { state: found, outcomes: [] };
+  const dropped = (await failures.gather(drop(run, options, reader, found), ['denied', 'rejected'])) ?? unchanged;
+  let state = reported(run, dropped);
 
-  const publication = publicationOf(state, exclusive, run.clock.now());
-  const published: Published[] = [];
-  await mapConcurrently(run.log, 'Patching targets', targets, async (target) => {
-    const claim = injectorClaim(target.object);
-    if (claim) run.report({ type: 'claimed', target, state, claim });
-    const result = await orFailure(publish(run, options, publication, target), ...OF_ONE_TARGET);
-    if (result instanceof Failure) return note(result);
-    published.push(result);
-    run.report(...result.outcomes);
-  });
-  if (failures.length > 0) throw combined(run, failures);
-  run.report(...otherCas(state, published));
+  const publication = publicationOf(state, dropped.exclusive ?? false, run.clock.now());
+  const published = await publishAll(run, options, publication, selected);
+  failures.throwIfAny();
+  if (!dropped.rollingOut) run.report(...otherCas(state, published));
 
   if (state.staged) state = reported(run, await promote(run, options, reader, publication, targets));
+  const promoted = found.staged !== undefined && state.staged === undefined;
   run.report(...remainingFaults(run, state, published));
-  return { state, promoted: found.staged !== undefined && state.staged === undefined };
+
+  // With no entry, nothing is known to trust the live certificate.
+  for (const workload of hasEntries(targets) ? options.restart : []) {
+    const outcome = await failures.gather(restart(run, state, workload), OF_ONE_OBJECT);
+    if (outcome) run.report(outcome);
+  }
+  failures.throwIfAny();
+
+  const workloads = promoted && options.dropPrevious ? options.restart : (dropped.rollingOut ?? []);
+  if (workloads.length === 0) return { state, promoted };
+  if (waits(run)) throw run.failure('missing', { type: 'rolling-out', workloads });
+  run.report({ type: 'drop-put-off', state, workloads });
+  return { state, promoted };
 }
 
-export function reported(run: Run, { state, outcomes }: Done): SecretState {
-  run.report(...outcomes);
-  return state;
+async function publishAll(
+  run: Run,
+  options: PatchOptions,
+  publication: Publication,
+  { targets, failures }: Selected,
+): Promise<Published[]> {
+  const results = await mapConcurrently(run.log, 'Patching targets', targets, async (target) => {
+    const claim = injectorClaim(target.object);
+    if (claim) run.report({ type: 'claimed', target, state: publication.state, claim });
+    const published = await failures.gather(publish(run, options, publication, target), OF_ONE_OBJECT);
+    if (published) run.report(...published.outcomes);
+    return published ?? [];
+  });
+  return results.flat();
 }
 
 function checkBundle(run: Run, state: SecretState): void {

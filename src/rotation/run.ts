@@ -3,7 +3,8 @@ import type { Failure, FailureCode } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
 import { retrying } from '../common/retry.ts';
 import type { Store } from '../kube/store.ts';
-import type { Obstacle, Outcome } from './outcomes.ts';
+import type { SecretState } from '../secret/state.ts';
+import type { Done, Obstacle, Outcome } from './outcomes.ts';
 
 /** Puts what happened into words. */
 export interface Reporter {
@@ -21,13 +22,21 @@ export interface Run extends Reporter {
   offline: boolean;
 }
 
+export function reported(run: Run, { state, outcomes }: Done): SecretState {
+  run.report(...outcomes);
+  return state;
+}
+
+/** Nothing comes late into a file, and a dry run is asked about the present. */
+export function waits({ offline, dryRun }: Run): boolean {
+  return !offline && !dryRun;
+}
+
 /** Repeats read, decide and write from the start until it goes through. */
 export function untilDone<T>(run: Run, attempt: () => Promise<T>): Promise<T> {
-  // Nothing comes late into a file, and a dry run is asked about the present.
-  const waits = !run.offline && !run.dryRun;
   return retrying(
     run,
     attempt,
-    ({ code }) => code === 'conflict' || code === 'unavailable' || (waits && code === 'missing'),
+    ({ code }) => code === 'conflict' || code === 'unavailable' || (waits(run) && code === 'missing'),
   );
 }

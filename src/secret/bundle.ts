@@ -33,10 +33,3 @@ export function rebuiltBundle(state: SecretState, now: number, newCa = ''): stri
     ...unexpired(earlierCas(state), now).slice(0, Math.max(0, MOST_CAS - needed.length)),
   ]);
 }
-
-/** The bundle without those CAs, as far as they are still earlier ones. Undefined if that changes nothing. */
-export function bundleWithout(state: SecretState, cas: Certificate[]): string | undefined {
-  const earlier = earlierCas(state);
-  const dropped = without(earlier, without(earlier, cas));
-  return dropped.length > 0 ? formatCertificates(without(state.bundle.cas, dropped)) : undefined;
-}

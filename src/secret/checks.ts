@@ -3,7 +3,7 @@ import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import type { KeyType } from '../pki/keys.ts';
-import { trustedUntil } from '../pki/trust.ts';
+import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Bundle, Pair } from './state.ts';
 
 export type ReasonCode =
@@ -39,17 +39,14 @@ export interface Policy {
 interface Subject {
   pair: Pair;
   leaf: Certificate;
-  /** When the bundle stops trusting the pair. */
-  expires: number | undefined;
+  bundle: Bundle;
   policy: Policy;
   now: number;
 }
 
 type Check = [ReasonCode, (subject: Subject) => string | false];
 
-const SERVER_USAGES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
-
-const UNUSABLE: Check[] = [
+const KEY_CHECKS: Check[] = [
   ['key-unreadable', ({ pair }) => !pair.privateKey && unreadable(pair.keyName, pair.key, 'private key')],
   [
     'key-mismatch',
@@ -57,28 +54,6 @@ const UNUSABLE: Check[] = [
       !(pair.privateKey && leaf.x509.checkPrivateKey(pair.privateKey)) &&
       `the key in "${pair.keyName}" does not match the certificate in "${pair.certName}"`,
   ],
-  [
-    'not-for-servers',
-    ({ leaf }) =>
-      leaf.x509.keyUsage?.some((usage) => SERVER_USAGES.includes(usage)) === false &&
-      'the certificate is not for servers (it lacks serverAuth)',
-  ],
-  [
-    'chain-broken',
-    ({ pair, expires }) => expires === undefined && `no CA of the bundle signed the certificate in "${pair.certName}"`,
-  ],
-  [
-    'expired',
-    ({ leaf, expires = leaf.notAfter, now }) =>
-      now > expires && `the certificate${expires < leaf.notAfter ? "'s CA" : ''} expired at ${formatTime(expires)}`,
-  ],
-];
-
-const NOT_STARTED: Check = [
-  'not-yet-valid',
-  ({ leaf, now }) =>
-    now < leaf.notBefore &&
-    `by the API server's clock, the certificate is not valid until ${formatTime(leaf.notBefore)}`,
 ];
 
 const DUE: Check[] = [
@@ -103,8 +78,10 @@ const DUE: Check[] = [
   ],
   [
     'renewal-due',
-    ({ leaf, expires = leaf.notAfter, policy, now }) =>
-      now >= renewalTime(leaf, expires, policy) && `the certificate expires soon, at ${formatTime(expires)}`,
+    ({ pair, leaf, bundle, policy, now }) => {
+      const expires = trustedUntil(pair.chain, bundle.cas) ?? leaf.notAfter;
+      return now >= renewalTime(leaf, expires, policy) && `the certificate expires soon, at ${formatTime(expires)}`;
+    },
   ],
 ];
 
@@ -117,7 +94,7 @@ function unreadable(name: string, value: string, what: string): string {
 function firstReason(checks: Check[], pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {
   const [leaf] = pair.chain;
   if (!leaf) return { code: 'cert-unreadable', text: unreadable(pair.certName, pair.cert, 'certificate') };
-  const subject = { pair, leaf, expires: trustedUntil(pair.chain, bundle.cas), policy, now };
+  const subject = { pair, leaf, bundle, policy, now };
   for (const [code, check] of checks) {
     const text = check(subject);
     if (text) return { code, text };
@@ -130,10 +107,14 @@ export function whyNoCa(bundle: Bundle): Reason | undefined {
   return { code: 'ca-unreadable', text: unreadable(bundle.keyName, bundle.pem, 'CA certificate') };
 }
 
-/** By this machine's clock, a start in the future says more about the clocks than about the certificate. */
 export function whyUnusable(pair: Pair, bundle: Bundle, time: TimeSource): Reason | undefined {
-  const checks = time.authoritative ? [...UNUSABLE, NOT_STARTED] : UNUSABLE;
-  return whyNoCa(bundle) ?? firstReason(checks, pair, bundle, { hosts: [] }, time.now());
+  const reason = whyNoCa(bundle) ?? firstReason(KEY_CHECKS, pair, bundle, { hosts: [] }, time.now());
+  if (reason) return reason;
+  const distrust = whyUntrustedBy(pair.chain, bundle.cas, time);
+  if (!distrust) return undefined;
+  const { code, text } = distrust;
+  if (code === 'unknown-authority' || code === 'invalid-chain') return { code: 'chain-broken', text };
+  return { code, text };
 }
 
 export function whyDue(pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {

@@ -2,9 +2,13 @@
 import { type Change, objectAt, withValue, withValues } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
+import { formatCertificates, idOf, without } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import { parseCertificates } from '../pki/certificate.ts';
 import type { Generation } from '../pki/issue.ts';
 import { rebuiltBundle } from './bundle.ts';
 import { formatLayout, LAYOUT_ANNOTATION, ROLES, STAGED } from './layout.ts';
+import { readLiveRecord, withLiveRecord } from './live-record.ts';
 import type { SecretState } from './state.ts';
 
 interface Pems {
@@ -33,8 +37,17 @@ function write(state: SecretState, bundle: string, live: Pems, staged: Pems | un
 }
 
 /** The same pairs, under every key of the layout. */
-export function kept(state: SecretState, bundle = state.bundle.pem): KubeObject {
-  return write(state, bundle, state.live, state.staged);
+export function kept(state: SecretState): KubeObject {
+  return write(state, state.bundle.pem, state.live, state.staged);
+}
+
+export function dropped(state: SecretState, cas: Certificate[]): KubeObject {
+  const { secret, bundle, live, staged } = state;
+  const next = write(state, formatCertificates(without(bundle.cas, cas)), live, staged);
+  const record = readLiveRecord(secret, live.chain[0]);
+  return record
+    ? withLiveRecord(next, live.chain[0], { ...record, dropped: [...record.dropped, ...cas.map(idOf)] })
+    : next;
 }
 
 export function staged(state: SecretState, generation: Generation, now: number): KubeObject {
@@ -46,12 +59,16 @@ export function discarded(state: SecretState, now: number): KubeObject {
 }
 
 /** The bundle is not tidied here: the targets have just been given it, and a second run is to write nothing. */
-export function promoted(state: SecretState): KubeObject {
-  return write(state, state.bundle.pem, state.staged ?? state.live, undefined);
+export function promoted(state: SecretState, now: number): KubeObject {
+  const pair = state.staged ?? state.live;
+  return withLiveRecord(write(state, state.bundle.pem, pair, undefined), pair.chain[0], { since: now, dropped: [] });
 }
 
 export function replaced(state: SecretState, generation: Generation, now: number): KubeObject {
-  return write(state, rebuiltBundle(state, now, generation.ca), generation, undefined);
+  const next = write(state, rebuiltBundle(state, now, generation.ca), generation, undefined);
+  // With no earlier CA there is nothing to time.
+  if (state.bundle.cas.length === 0) return next;
+  return withLiveRecord(next, parseCertificates(generation.cert)[0], { since: now, dropped: [] });
 }
 
 /** The same object if it has all of the metadata already. */

@@ -8,6 +8,11 @@ import { readSharing } from './sharing.ts';
 
 export type FailurePolicy = 'Ignore' | 'Fail';
 
+export interface ServiceRef {
+  namespace: string;
+  name: string;
+}
+
 /** One place in a target from which the API server makes TLS calls: a `caBundle`, and the host that it guards. */
 export interface Entry {
   name: string;
@@ -17,7 +22,9 @@ export interface Entry {
   failurePolicy?: FailurePolicy;
   /** The name that the API server expects in the certificate. */
   host: string | undefined;
-  service: { namespace: string; name: string } | undefined;
+  /** Of the Service, or else of the URL. */
+  port: number;
+  service: ServiceRef | undefined;
   bundle: string;
   /** Only a shared entry has them. */
   owners: Owners | undefined;
@@ -53,17 +60,26 @@ export function entriesOf(object: KubeObject): Entry[] {
     const namespace = textAt(client, 'service', 'namespace');
     const service = name && namespace ? { namespace, name } : undefined;
     const url = textAt(client, 'url') ?? '';
-    const urlHost = URL.canParse(url) ? hostOf(new URL(url)) : undefined;
+    const address = URL.canParse(url) ? new URL(url) : undefined;
     return {
       ...place,
       // Go matches names in any case, and a template's RELEASE-NAME does reach clusters.
-      host: service ? `${name}.${namespace}.svc`.toLowerCase() : urlHost,
+      host: service ? `${name}.${namespace}.svc`.toLowerCase() : address && hostOf(address),
+      port: Number(service ? at(client, 'service', 'port') : address?.port) || 443,
       service,
       bundle: fromBase64(textAt(client, 'caBundle') ?? ''),
       owners: ownersOf(place.name),
       skipsVerification: client.insecureSkipTLSVerify === true,
     };
   });
+}
+
+export function makesCalls(object: KubeObject): boolean {
+  return entriesOf(object).length > 0;
+}
+
+export function calls({ service }: Entry, { namespace, name }: ServiceRef): boolean {
+  return service?.namespace === namespace && service.name === name;
 }
 
 export function isAdmission({ kind }: KubeObject): boolean {

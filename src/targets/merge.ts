@@ -1,9 +1,9 @@
 // Which CAs an entry is to trust. One that it has may be working for a server that this run cannot see, so it stays
 // unless its own Secret has let it go.
 
-import { formatCertificates, unexpired, without } from '../pki/bundle.ts';
+import { formatCertificates, idOf, unexpired, without } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
-import { idOf, type Owners } from './sharing.ts';
+import type { Owners } from './sharing.ts';
 
 /** Beside the Secret's own. */
 export const MOST_OTHER_CAS = 16;
@@ -18,9 +18,11 @@ export interface Held extends CaBundle {
   owners: Owners | undefined;
 }
 
-/** A Secret that is yet to be stored has no UID. */
 export interface Source extends CaBundle {
+  /** A Secret that is yet to be stored has none. */
   uid: string | undefined;
+  /** The ids of CAs that the Secret is known to have held. */
+  dropped: readonly string[];
 }
 
 export interface Merged {
@@ -47,7 +49,7 @@ export function merge(held: Held, source: Source, now: number): Merged {
   if (valid.length === 0 || (knowsSecret && !held.owners)) return replace(held, source, now);
 
   // A Secret that has none of its earlier CAs was changed at a stroke, and servers may still need those.
-  const released = knowsSecret ? others.filter((ca) => isOnlyOwner(source.uid, ca, held.owners)) : [];
+  const released = knowsSecret ? others.filter((ca) => isOnlyOwner(source, ca, held.owners)) : [];
   const staying = without(others, released);
   const missing = without(unexpired(source.cas, now), held.cas);
   if (missing.length + released.length === 0)
@@ -65,9 +67,9 @@ export function merge(held: Held, source: Source, now: number): Merged {
   };
 }
 
-function isOnlyOwner(uid: string | undefined, ca: Certificate, owners: Owners = {}): boolean {
+function isOnlyOwner({ uid, dropped }: Source, ca: Certificate, owners: Owners = {}): boolean {
   const claims = Object.keys(owners).filter((owner) => owners[owner]?.includes(idOf(ca)));
-  return claims.length === 1 && claims[0] === uid;
+  return claims.length === 0 ? dropped.includes(idOf(ca)) : claims.every((owner) => owner === uid);
 }
 
 /** The record for an entry that holds the Secret's CAs and `kept`. */

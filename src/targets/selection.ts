@@ -3,7 +3,8 @@ import type { TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { withConversion } from './conversion.ts';
-import { type Entry, entriesOf } from './entries.ts';
+import type { ServiceRef } from './entries.ts';
+import { calls, type Entry, entriesOf } from './entries.ts';
 
 export interface TargetRef {
   kind: TargetKind;
@@ -15,6 +16,8 @@ export interface TargetRef {
 export interface Selection {
   named: readonly TargetRef[];
   crdGroups: readonly string[];
+  /** If any, only the entries that call these. With no target named, they are searched for. */
+  services: readonly ServiceRef[];
 }
 
 export interface Target {
@@ -27,13 +30,23 @@ export interface Target {
   entries: Entry[];
 }
 
-export function isEmpty({ named, crdGroups }: Selection): boolean {
+export function namesNoTarget({ named, crdGroups }: Selection): boolean {
   return named.length + crdGroups.length === 0;
 }
 
-export function targetOf(ref: TargetRef, object: KubeObject): Target {
+export function isEmpty(selection: Selection): boolean {
+  return namesNoTarget(selection) && selection.services.length === 0;
+}
+
+export function targetOf(ref: TargetRef, object: KubeObject, services: readonly ServiceRef[] = []): Target {
   const wanted = ref.conversion ? withConversion(object, ref.conversion) : object;
-  return { ref, object, wanted, entries: entriesOf(wanted) };
+  const selected = (entry: Entry): boolean =>
+    services.length === 0 || services.some((service) => calls(entry, service));
+  return { ref, object, wanted, entries: entriesOf(wanted).filter(selected) };
+}
+
+export function hasEntries(targets: readonly Target[]): boolean {
+  return targets.some(({ entries }) => entries.length > 0);
 }
 
 /** False for a name that no certificate can have, such as a template's leftover. */

@@ -1,17 +1,11 @@
 // The annotation in which a target records its shared entries, and which Secret put which CA there.
 import { at, listAt, objectAt, parseJson, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import type { Certificate } from '../pki/certificate.ts';
 
 export const SHARING_ANNOTATION = ['metadata', 'annotations', 'webhook-certgen/shared'];
 
 /** For each Secret's UID, the ids of the CAs that it put into an entry. */
 export type Owners = Readonly<Record<string, readonly string[]>>;
-
-/** The start of the fingerprint: all annotations of an object must fit in 256 KiB. */
-export function idOf({ fingerprint }: Certificate): string {
-  return fingerprint.replaceAll(':', '').slice(0, 16).toLowerCase();
-}
 
 /**
  * By the entry's name. A damaged record still says that something was shared, so it then counts for every entry, with

@@ -120,7 +120,7 @@ async function valuesOf(text: string): Promise<unknown[]> {
 async function withAllLabelled(text: string): Promise<string> {
   const { store, print } = await readManifests([{ name: 'f', text }], 'app', SILENT);
   for (const kind of Object.keys(KINDS).filter(isKind)) {
-    for (const object of await store.list(kind, () => true)) await store.update(object, labelled(object));
+    for await (const object of store.list(kind)) await store.update(object, labelled(object));
   }
   return (await print()).join('');
 }

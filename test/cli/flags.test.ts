@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { COMMANDS } from '../../src/cli/commands.ts';
 import { FLAGS, readFlags } from '../../src/cli/flags.ts';
-import { checkUsage, selectionOf } from '../../src/cli/options.ts';
+import { selectionOf } from '../../src/cli/options.ts';
 import { parse } from '../../src/cli/parse.ts';
+import { checkUsage } from '../../src/cli/usage.ts';
 import { cli, fails, words } from '../support/cli.ts';
 import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
 

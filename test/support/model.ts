@@ -67,6 +67,12 @@ export class World {
     return bundlesOf(this.objects.get(name))[0];
   }
 
+  async *#list(kind: string, step: Gate) {
+    if (!this.mayList) throw new Failure('denied', 'Denied.');
+    await step(`list ${kind}`);
+    yield* [...this.objects.values()].filter((object) => object.kind === kind);
+  }
+
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
     const invocation = parse(['--secret-name=tls', ...words(line)]);
@@ -90,11 +96,7 @@ export class World {
     };
     const store: Partial<Store> = {
       get: ({ name }) => step(`get ${name}`).then(() => this.objects.get(name)),
-      list: async (kind, wanted) => {
-        if (!this.mayList) throw new Failure('denied', 'Denied.');
-        await step(`list ${kind}`);
-        return [...this.objects.values()].filter((object) => object.kind === kind && wanted(object));
-      },
+      list: (kind) => this.#list(kind, step),
       create: (object) => write('create', object),
       update: (_before, after) => write('update', after),
     };
@@ -115,7 +117,7 @@ export class World {
     const { command } = invocation;
     await { create, patch, ensure }[command](run, {
       ...createOptions(flags, 'app'),
-      ...patchOptions(command, flags, 'app', selectionOf(flags)),
+      ...patchOptions(command, flags, 'app', selectionOf(flags, 'app')),
     });
     return { steps, warnings, writes: steps.filter((name) => /^(create|update)/.test(name)) };
   }

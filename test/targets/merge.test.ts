@@ -1,10 +1,11 @@
 // The table of docs/trust.md. A letter is a CA; x and y have expired.
 import { expect, test } from 'vitest';
 import { DAY, MINUTE } from '../../src/common/time.ts';
+import { idOf } from '../../src/pki/bundle.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
 import { merge } from '../../src/targets/merge.ts';
-import { formatSharing, idOf, readSharing } from '../../src/targets/sharing.ts';
+import { formatSharing, readSharing } from '../../src/targets/sharing.ts';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
 const LETTERS = [...'abcdefghijklmnopqrsxy'];
@@ -22,7 +23,7 @@ const bundle = (letters: string) => {
 const owners = (record?: Record<string, string>) =>
   record && Object.fromEntries(Object.entries(record).map(([uid, letters]) => [uid, bundle(letters).cas.map(idOf)]));
 const merged = (held: string, record: Record<string, string> | undefined, secret: string, now = NOW) =>
-  merge({ ...bundle(held), owners: owners(record) }, { ...bundle(secret), uid: 'me' }, now);
+  merge({ ...bundle(held), owners: owners(record) }, { ...bundle(secret), uid: 'me', dropped: [] }, now);
 
 type Ledger = Record<string, string> | undefined;
 test.each<[string, string, Ledger, string, string, Ledger, number]>([
@@ -59,7 +60,7 @@ test.each([
 });
 
 test("a Secret's bundle with no last line break does not run into the next", () => {
-  const source = { ...bundle('a'), pem: pems.a.trimEnd(), uid: 'me' };
+  const source = { ...bundle('a'), pem: pems.a.trimEnd(), uid: 'me', dropped: [] };
   expect(merge({ ...bundle('b'), owners: undefined }, source, NOW).pem).toBe(bundle('ab').pem);
 });
 

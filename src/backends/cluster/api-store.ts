@@ -17,8 +17,9 @@ import { fromWire, toWire } from './wire.ts';
 const FIELD_MANAGER = 'kube-webhook-certgen';
 /** A hook's RBAC is created just before its pod, and may not have reached every API server. */
 const RBAC_GRACE = 3 * SECOND;
+const PAGE_SIZE = '250';
 /** CRDs can be a megabyte each. */
-const PAGE_SIZE = '25';
+const CRD_PAGE_SIZE = '25';
 const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
 export interface ApiStore extends Store {
@@ -88,26 +89,18 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
       return found instanceof Failure ? undefined : (found as KubeObject);
     },
 
-    async list(kind, wanted, options) {
-      const found: KubeObject[] = [];
+    async *list(kind, { namespace, where = () => true, fieldSelector, optional } = {}) {
+      const limit = kind === 'CustomResourceDefinition' ? CRD_PAGE_SIZE : PAGE_SIZE;
       let next: string | undefined;
       do {
-        const page = await request(
-          { verb: 'list', ref: { kind, name: '' } },
-          { limit: PAGE_SIZE, ...(next && { continue: next }) },
-          undefined,
-          options?.optional,
-        );
+        const query = { limit, ...(fieldSelector && { fieldSelector }), ...(next && { continue: next }) };
+        const page = await request({ verb: 'list', ref: { kind, name: '', namespace } }, query, undefined, optional);
         // The items of a list come without their kind.
-        const items = listAt(page, 'items').map((item) => ({
-          apiVersion: apiVersionOf(kind),
-          ...(item as KubeObject),
-          kind,
-        }));
-        found.push(...items.filter(wanted));
+        yield* listAt(page, 'items')
+          .map((item) => ({ apiVersion: apiVersionOf(kind), ...(item as KubeObject), kind }))
+          .filter(where);
         next = textAt(page, 'metadata', 'continue');
       } while (next);
-      return found;
     },
 
     create: (object, options) => write('create', object, object, options),

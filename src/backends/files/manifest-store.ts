@@ -40,15 +40,11 @@ export async function readManifests(files: File[], namespace: string, log: Log):
       if (object?.kind === 'Secret' && copies.length > 1) doubled.set(nameOf(ref), object);
       return object;
     },
-    async list(kind, wanted) {
-      const objects: KubeObject[] = [];
-      for (const copies of await catalog.copiesOfAll(kind, wanted)) {
+    async *list(kind, { namespace: only, where = () => true } = {}) {
+      for (const copies of await catalog.copiesOfAll(kind, where)) {
         const object = storedFrom(copies);
-        if (!object || !wanted(object)) continue;
-        checkSecrets(copies);
-        objects.push(object);
+        if (object && (!only || object.metadata.namespace === only) && where(object)) yield object;
       }
-      return objects;
     },
   });
 

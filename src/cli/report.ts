@@ -1,0 +1,46 @@
+// Runs `status`, and gives its report in the format asked for. Loaded only then.
+import { isatty } from 'node:tty';
+import { status } from '../commands/status.ts';
+import { statusAll } from '../commands/status-all.ts';
+import { isComplete } from '../inspect/findings.ts';
+import type { Report } from '../inspect/report.ts';
+import { diagnosisLines } from '../output/diagnosis.ts';
+import { printableJson } from '../output/escape.ts';
+import { messagesOf } from '../output/findings.ts';
+import { prometheusLines } from '../output/prometheus.ts';
+import { type Invocation, remediesFor } from '../output/remedies.ts';
+import { surveyLines } from '../output/survey.ts';
+import { surveyRemedies } from '../output/survey-remedies.ts';
+import type { Run } from '../rotation/run.ts';
+import type { Selection } from '../targets/selection.ts';
+import type { Flags } from './flags.ts';
+import { statusOptions, surveyOptions } from './options.ts';
+import { EXIT, type Result } from './result.ts';
+
+export async function reportOne(
+  run: Run,
+  flags: Flags,
+  invocation: Invocation,
+  namespace: string,
+  selection: Selection,
+): Promise<Result> {
+  const options = statusOptions(flags, namespace, selection);
+  const diagnosis = await status(run, options);
+  const findings = messagesOf(diagnosis.findings, remediesFor(invocation, diagnosis, options.policy));
+  return resultOf(flags, diagnosis, { ...diagnosis, findings }, () => diagnosisLines(diagnosis, findings));
+}
+
+export async function reportAll(run: Run, flags: Flags, invocation: Invocation): Promise<Result> {
+  const survey = await statusAll(run, surveyOptions(flags));
+  const { healthy, targets, findings } = survey;
+  const remedies = surveyRemedies(invocation, survey);
+  const colour = isatty(1) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const json = { healthy, targets, findings: messagesOf(findings, remedies) };
+  return resultOf(flags, survey, json, () => surveyLines(survey, remedies, colour));
+}
+
+function resultOf({ output = 'text' }: Flags, report: Report, json: object, text: () => string[]): Result {
+  const formats = { text, json: () => [printableJson(json, 2)], prometheus: () => prometheusLines(report) };
+  const verdict = report.healthy ? EXIT.done : EXIT.unhealthy;
+  return { exit: isComplete(report.findings) ? verdict : EXIT.failed, output: [`${formats[output]().join('\n')}\n`] };
+}

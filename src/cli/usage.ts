@@ -1,0 +1,75 @@
+// The rules that tie one flag to another.
+
+import { Failure } from '../common/failure.ts';
+import { keyClash, renewBeforeTooLong } from '../output/obstacles.ts';
+import { clashingKey } from '../secret/layout.ts';
+import { isEmpty, namesNoTarget } from '../targets/selection.ts';
+import type { CommandName } from './commands.ts';
+import type { FlagName, Flags } from './flags.ts';
+import { COVERAGE, namesOf, TARGETS } from './flags.ts';
+import { askedKeys, SECRET_FLAGS, selectionOf } from './options.ts';
+
+/** All that can be known to be wrong before anything is read. */
+export function checkUsage(command: CommandName, flags: Flags): void {
+  const rendering = command === 'manifests';
+  const needsTargets = rendering || (['patch', 'ensure'].includes(command) && flags.filename.length === 0);
+  const bothOff =
+    flags['webhook-name'].length > 0 && flags['patch-validating'] === false && flags['patch-mutating'] === false;
+  const noTarget = isEmpty(selectionOf(flags));
+  const ofOneSecret = firstGiven(flags, [...SECRET_FLAGS, ...namesOf(TARGETS, COVERAGE)]);
+  const rules: [unknown, string][] = [
+    [flags.all && ofOneSecret, `--${ofOneSecret} cannot go with --all, which finds every Secret and target by itself.`],
+    [flags.all && flags.probe && flags.probe !== 'auto', '--all takes only --probe=auto.'],
+    [
+      !flags.all && !flags['secret-name'],
+      `--secret-name is required${command === 'status' ? ', or --all for the whole cluster' : ''}.`,
+    ],
+    [
+      !flags.all && flags.probe === 'auto' && noTarget && flags.filename.length === 0,
+      '--probe=auto needs targets, to find their servers.',
+    ],
+    [
+      command === 'create' && flags.host.length === 0 && !flags.renew,
+      '--host is required: the names by which the server is called, such as SERVICE.NAMESPACE.svc.',
+    ],
+    [
+      namesNoTarget(selectionOf(flags)) && bothOff,
+      '--patch-validating and --patch-mutating are both false, so --webhook-name names no target.',
+    ],
+    [
+      noTarget && needsTargets,
+      'No target is named. Give --webhook-name, --validating-name, --mutating-name, --apiservice-name, --crds, --crd-api-groups or --service.',
+    ],
+    [
+      rendering && namesNoTarget(selectionOf(flags)),
+      '--service needs target flags in "manifests": a right to update targets of any name is as good as cluster-admin.',
+    ],
+    [
+      flags.renew && flags['drop-previous'] && flags.restart.length === 0,
+      '--drop-previous cannot go with --renew: servers need the earlier CA until they have reloaded. Add --restart to wait for that.',
+    ],
+    [rendering && !flags.image, '--image is required.'],
+    [rendering && flags.filename.length > 0, '--filename cannot go with "manifests": the Job works on the cluster.'],
+    [rendering && flags['cert-dir'], '--cert-dir cannot go with "manifests": the Job has nowhere to write.'],
+    [flags.server && flags['api-server'], '--server and --api-server both name the API endpoint. Give one.'],
+    [flags.schedule && flags.renew, '--schedule cannot go with --renew: every run would renew.'],
+    [
+      flags.schedule && flags['drop-previous'],
+      '--schedule cannot go with --drop-previous: a run could drop a CA that servers still need. Use --drop-previous-after.',
+    ],
+    [flags.hook && flags.host.length === 0, '--hook needs --host: "create" runs before the targets exist.'],
+  ];
+  const broken = rules.find(([isBroken]) => isBroken);
+  if (broken) throw new Failure('usage', broken[1]);
+  const key = clashingKey(askedKeys(flags));
+  if (key !== undefined) throw new Failure('usage', ...keyClash(key));
+  const { validity, 'renew-before': renewBefore = 0 } = flags;
+  if (validity && renewBefore >= validity) throw new Failure('usage', ...renewBeforeTooLong(renewBefore, validity));
+}
+
+function firstGiven(flags: Flags, names: FlagName[]): FlagName | undefined {
+  return names.find((name) => {
+    const value = flags[name];
+    return typeof value === 'object' ? Object.keys(value).length > 0 : value !== undefined;
+  });
+}
