@@ -40,6 +40,7 @@ export async function readManifests(files: File[], namespace: string, log: Log):
       if (object?.kind === 'Secret' && copies.length > 1) doubled.set(nameOf(ref), object);
       return object;
     },
+    // Of a CRD that cannot be a target, `where` is first shown the name and group alone.
     async *list(kind, { namespace: only, where = () => true } = {}) {
       for (const copies of await catalog.copiesOfAll(kind, where)) {
         const object = storedFrom(copies);
