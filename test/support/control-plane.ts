@@ -7,11 +7,24 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { makeCa, makeServer, openssl } from './openssl.ts';
 import { scratch, until } from './process.ts';
-import { findTool } from './tools.ts';
+import { findTool, type Tool } from './tools.ts';
 
 export const ADMIN_TOKEN = 'token-of-admin';
 /** In no group, so with no rights. */
 export const NOBODY_TOKEN = 'token-of-nobody';
+
+/** By their short names, which every version takes. */
+const CONTROLLERS = [
+  'deployment',
+  'replicaset',
+  'statefulset',
+  'daemonset',
+  'job',
+  'cronjob',
+  'garbagecollector',
+  'serviceaccount',
+  'resourcequota',
+];
 
 export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
@@ -45,7 +58,7 @@ export async function startControlPlane() {
   const etcdUrl = `http://127.0.0.1:${etcdPort}`;
   const peerUrl = `http://127.0.0.1:${peerPort}`;
 
-  const start = (tool: 'etcd' | 'kube-apiserver', flags: Record<string, string | number>) => {
+  const start = (tool: Tool, flags: Record<string, string | number>) => {
     const log = openSync(join(folder, `${tool}.log`), 'a');
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
     const child = spawn(findTool(tool) as string, args, { env: {}, stdio: ['ignore', log, log] });
@@ -105,6 +118,36 @@ export async function startControlPlane() {
   }
   await startApiserver();
 
+  let controllerManager: ChildProcess | undefined;
+  /** Workloads and Jobs then get their Pod objects. Nothing schedules or runs those. */
+  async function startControllers(): Promise<void> {
+    const kubeconfig = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      'current-context': 'test',
+      clusters: [{ name: 'test', cluster: { server: url, 'certificate-authority': join(folder, 'ca.crt') } }],
+      users: [{ name: 'test', user: { token: ADMIN_TOKEN } }],
+      contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    };
+    const started = start('kube-controller-manager', {
+      kubeconfig: file('controllers.kubeconfig', JSON.stringify(kubeconfig)),
+      controllers: CONTROLLERS.join(','),
+      'leader-elect': 'false',
+      'bind-address': '127.0.0.1',
+      'secure-port': 0,
+      'kube-api-qps': 200,
+      'kube-api-burst': 200,
+      // The default is a folder under /usr, which it may create.
+      'flex-volume-plugin-dir': join(folder, 'volume-plugins'),
+    });
+    controllerManager = started;
+    await until('the controllers', async () => {
+      if (started.exitCode !== null)
+        throw new Error(readFileSync(join(folder, 'kube-controller-manager.log'), 'utf8').slice(-2000));
+      return (await api('GET', '/api/v1/namespaces/default/serviceaccounts/default')).status === 200;
+    });
+  }
+
   return {
     url,
     port,
@@ -114,9 +157,10 @@ export async function startControlPlane() {
     api,
     killApiserver: () => kill(apiserver),
     startApiserver,
+    startControllers,
     async stop() {
       agent.destroy();
-      await Promise.all([kill(apiserver), kill(etcd)]);
+      await Promise.all([kill(apiserver), kill(etcd), controllerManager && kill(controllerManager)]);
     },
   };
 }

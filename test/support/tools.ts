@@ -13,10 +13,12 @@ const kubernetes = {
 const CONDA = {
   etcd: kubernetes,
   'kube-apiserver': kubernetes,
+  'kube-controller-manager': kubernetes,
   kubectl: kubernetes,
   helm: { folder: 'helm', packages: ['kubernetes-helm=4'] },
   kustomize: { folder: 'kustomize', packages: ['kustomize'] },
   actionlint: { folder: 'actionlint', packages: ['actionlint'] },
+  promtool: { folder: 'prometheus', packages: ['prometheus'] },
 };
 export type Tool = keyof typeof CONDA | 'buildah' | 'micromamba' | 'java' | 'unshare' | 'script';
 export const INSTALLABLE = Object.keys(CONDA) as (keyof typeof CONDA)[];
