@@ -18,9 +18,8 @@ const CONDA = {
   helm: { folder: 'helm', packages: ['kubernetes-helm=4'] },
   kustomize: { folder: 'kustomize', packages: ['kustomize'] },
   actionlint: { folder: 'actionlint', packages: ['actionlint'] },
-  promtool: { folder: 'prometheus', packages: ['prometheus'] },
 };
-export type Tool = keyof typeof CONDA | 'buildah' | 'micromamba' | 'java' | 'unshare' | 'script';
+export type Tool = keyof typeof CONDA | 'buildah' | 'micromamba' | 'promtool' | 'java' | 'unshare' | 'script';
 export const INSTALLABLE = Object.keys(CONDA) as (keyof typeof CONDA)[];
 
 export function findTool(name: Tool): string | undefined {
