@@ -6,15 +6,9 @@ import { crd, webhooks } from '../test/support/objects.ts';
 import { scratch, scratchFile } from '../test/support/process.ts';
 import { findTool, lacking } from '../test/support/tools.ts';
 import { measure, print } from './measure.ts';
+import { schema } from './schema.ts';
 
 const service = { name: 'hook', namespace: 'bench' };
-
-function schema(depth: number): object {
-  const description = 'What this field means, at about the length that generated schemas have.\nIt may be left out.';
-  if (depth === 0) return { type: 'string', description, maxLength: 253 };
-  const properties = Object.fromEntries(Array.from({ length: 5 }, (_, index) => [`field${index}`, schema(depth - 1)]));
-  return { type: 'object', description, required: ['field0'], properties };
-}
 
 const HOOK = webhooks('Validating', 'bench', service);
 const yaml = (object: object) => stringify(object, { aliasDuplicateObjects: false });

@@ -46,7 +46,7 @@ export const COMMANDS = {
     ],
   },
   status: {
-    summary: 'Say whether Secret, targets and server agree. Reads only.',
+    summary: 'Check one Secret with its targets and servers, or the whole cluster. Reads only.',
     flags: namesOf(TARGETS, COVERAGE, REPORTING, COMMON),
     examples: [
       'status --all',

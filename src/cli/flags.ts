@@ -22,7 +22,7 @@ const LONGEST_WAIT = 24 * DAY;
 const names = list(value.objectName);
 
 export const COMMON = {
-  'secret-name': { value: 'NAME', read: last(value.objectName), help: 'The Secret. Required.' },
+  'secret-name': { value: 'NAME', read: last(value.objectName), help: 'The Secret.' },
   namespace: {
     short: 'n',
     value: 'NAME',

@@ -5,6 +5,7 @@ import { counted } from '../common/words.ts';
 import type { Finding, FindingCode } from '../inspect/findings.ts';
 import { isComplete } from '../inspect/findings.ts';
 import type { Row, Survey } from '../inspect/rows.ts';
+import { nameOf } from '../kube/objects.ts';
 import { printable } from './escape.ts';
 import { eachOnce, placeOf, type Remedies } from './findings.ts';
 import { table, wrapped } from './table.ts';
@@ -72,12 +73,18 @@ function cellsOf({ callee, entries, findings, grade, expires }: Row): string[] {
 /** Entries with the same fault are named together. */
 function detailsOf(findings: Finding[], remedyOf: Remedies): string[] {
   return [...groupBy(findings, ({ problem }) => problem)].flatMap(([problem, same]) => {
-    const places = same.map(placeOf).filter(Boolean);
-    const more = places.length > MOST_PLACES ? ` and ${places.length - MOST_PLACES} more` : '';
-    const where = places.length > 0 ? paragraph('  In:', `${places.slice(0, MOST_PLACES).join(', ')}${more}.`, '') : [];
-    const remedy = remedyOf(same[0]);
-    return [...paragraph(' ', problem, ''), ...where, ...(remedy ? remedyLines(remedy) : [])];
+    const places = placesOf(same);
+    return [...(places ? paragraph(' ', `${places}:`, '') : []), ...paragraph(' ', problem, remedyOf(same[0]))];
   });
+}
+
+function placesOf(findings: Finding[]): string {
+  const ofEntries = findings.filter(({ entry }) => entry !== undefined);
+  const places = [...groupBy(ofEntries, ({ ref }) => ref && nameOf(ref))].map(([target, same]) =>
+    same.length === 1 ? placeOf(same[0]) : `${target} (${same.length} entries)`,
+  );
+  const more = places.length > MOST_PLACES ? ` and ${places.length - MOST_PLACES} more` : '';
+  return places.slice(0, MOST_PLACES).join(', ') + more;
 }
 
 function paragraph(label: string, text: string, remedy: string): string[] {

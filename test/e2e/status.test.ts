@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { cli, succeeds, words } from '../support/cli.ts';
 import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
 import { freePort } from '../support/control-plane.ts';
 import { type App, app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
@@ -74,9 +74,10 @@ withCluster('status', () => {
     expect(broken).toMatchObject({ code: 3, healthy: false, codes: [code] });
     const command = /: webhook-certgen (.*)$/.exec(broken.findings[0].message)?.[1] as string;
     await succeeds(cli([...words(command.replaceAll("'", '')), '--settle=0'], { env: { KUBECONFIG: cluster.admin } }));
-    expect(await report(it, flags)).toMatchObject({ code: 0, findings: [] });
     await it.reload();
     await it.works();
+    const mended = await report(it, flags);
+    expect([mended.code, mended.codes.filter((left) => left !== 'extra-ca')]).toEqual([0, []]);
   });
 
   test('agrees with create on what is due', async () => {
@@ -84,7 +85,7 @@ withCluster('status', () => {
     await it.install('--validity 1h');
     expect(await report(it, '--renew-before 30m')).toMatchObject({ code: 0 });
     expect(await report(it, '--renew-before 59m59.999s')).toMatchObject({ code: 3, codes: ['renewal-due'] });
-    await fails(it.run('status --renew-before 1h'), 2, 'must be shorter');
+    expect(await report(it, '--renew-before 1h')).toMatchObject({ code: 3, codes: ['renew-before-too-long'] });
   });
 
   test('--probe tells a server that has not reloaded from one that serves something else', async () => {

@@ -33,7 +33,8 @@ export async function startWebhook(port = 0, host = '127.0.0.1') {
   return {
     port: (server.address() as AddressInfo).port,
     counts,
-    load: ({ cert, key }: Identity) => server.setSecureContext({ cert, key }),
+    // At any other security level, OpenSSL would not serve a weak certificate.
+    load: ({ cert, key }: Identity) => server.setSecureContext({ cert, key, ciphers: 'DEFAULT@SECLEVEL=0' }),
     /** The response to admission reviews from now on. */
     answer(response: object) {
       verdict = response;

@@ -1,0 +1,7 @@
+/** Like a generated OpenAPI schema. Depth 4 is about 110 kB as JSON, and each level five times more. */
+export function schema(depth: number): object {
+  const description = 'What this field means, at about the length that generated schemas have.\nIt may be left out.';
+  if (depth === 0) return { type: 'string', description, maxLength: 253 };
+  const properties = Object.fromEntries(Array.from({ length: 5 }, (_, index) => [`field${index}`, schema(depth - 1)]));
+  return { type: 'object', description, required: ['field0'], properties };
+}

@@ -1,0 +1,24 @@
+# A Prometheus rule file. With the Prometheus operator, it is the spec of a PrometheusRule.
+groups:
+  - name: webhook-certgen
+    rules:
+      # For cronjob.yaml, from kube-state-metrics. It also fires if a broken webhook keeps the Job's pod from starting.
+      - alert: WebhookStatusFails
+        expr: |
+          time() - (
+            kube_cronjob_status_last_successful_time{namespace="webhook-status", cronjob="webhook-status"}
+            or kube_cronjob_created{namespace="webhook-status", cronjob="webhook-status"}
+          ) > 2.5 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: The check of the cluster's webhooks has not passed for two runs.
+          description: Run "webhook-certgen status --all", or read the log of the last Job in webhook-status.
+
+      # For "status --all -o prometheus", through a Pushgateway or node_exporter's textfile collector.
+      - alert: WebhookUnhealthy
+        expr: count by (host, failure_policy) (webhook_certgen_entry_healthy == 0)
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: Calls to {{ $labels.host }} fail, or its certificate is about to expire.
+          description: Run "webhook-certgen status --all" for the cause and the command that mends it.

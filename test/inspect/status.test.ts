@@ -1,0 +1,189 @@
+// `status` on manifests. An API server refuses loopback addresses in EndpointSlices, so endpoints are probed from here.
+import { describe, expect, test } from 'vitest';
+import { cli, succeeds, words } from '../support/cli.ts';
+import { freePort } from '../support/control-plane.ts';
+import { webhookServer } from '../support/e2e.ts';
+import { base64, secret, webhooks } from '../support/objects.ts';
+import { foreignValues, goValues, type Identity, makeCa, makeServer } from '../support/openssl.ts';
+import { scratchFile } from '../support/process.ts';
+
+const HOST = 'hook.app.svc';
+const ONE = '-n app --secret-name tls';
+const ca = makeCa();
+const pair = makeServer(ca, [HOST]);
+const tls = secret('app', { 'ca.crt': ca.cert, 'tls.crt': pair.cert, 'tls.key': pair.key });
+
+function hook(bundle: string, client: object = { service: { name: 'hook', namespace: 'app' } }, name = 'v') {
+  const target = webhooks('Validating', name, { name: '', namespace: 'app' });
+  return { ...target, webhooks: [{ ...target.webhooks[0], clientConfig: { ...client, caBundle: base64(bundle) } }] };
+}
+const fileOf = (objects: object[]) =>
+  scratchFile('dump.json', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }));
+
+async function status(flags: string, ...objects: object[]) {
+  const { code, stdout } = await cli(words(`status ${flags} -o json -f ${fileOf(objects)}`));
+  const report = JSON.parse(stdout);
+  return { ...report, code, stdout, codes: report.findings.map((finding) => finding.code) };
+}
+
+describe('for one Secret', () => {
+  const onlyCa = secret('app', { 'ca.crt': ca.cert });
+  const noCa = secret('app', { 'tls.crt': pair.cert, 'tls.key': pair.key });
+  test.each([
+    ['a foreign Secret with only a CA', [onlyCa, hook(ca.cert)], 0, []],
+    ['the same, and a target that lacks it', [onlyCa, hook(makeCa().cert)], 3, ['bundle-untrusted']],
+    ['a foreign Secret with no CA', [noCa, hook(ca.cert)], 0, []],
+    ['the same, and a target that does not trust it', [noCa, hook(makeCa().cert)], 3, ['bundle-untrusted']],
+    ['an entry with a CA that the Secret does not hold', [tls, hook(makeCa().cert + ca.cert)], 0, ['extra-ca']],
+    ['no target', [tls], 0, ['not-checked']],
+  ])('%s', async (_name, objects, code, codes) => {
+    const report = await status(ONE, ...objects);
+    expect(report).toMatchObject({ code, codes, secret: { state: 'usable' } });
+    expect(report.stdout).not.toContain('--adopt');
+  });
+
+  test('a public certificate at a URL needs no CA and no bundle', async () => {
+    expect(await status(`${ONE} --validating-name v`, noCa, hook('', { url: `https://${HOST}` }))).toMatchObject({
+      code: 0,
+      codes: [],
+    });
+  });
+
+  test('with no target, the last line says so', async () => {
+    const { stdout } = await succeeds(cli(words(`status ${ONE} -f ${fileOf([tls])}`)));
+    expect(stdout).toMatch(/\nThe Secret is healthy, but no target was checked\.\n$/);
+  });
+
+  test.each([
+    ['364d', 0],
+    ['365d', 3],
+  ])('--expires-within %s of a year ends with %i', async (window, code) => {
+    expect((await status(`${ONE} --expires-within ${window}`, tls, hook(ca.cert))).code).toBe(code);
+  });
+
+  test('the remedy for a renamed Service mends it', async () => {
+    const values = goValues(['old.app.svc']);
+    const { findings } = await status(ONE, secret('app', values), hook(values.ca));
+    const staged = await succeeds(cli(words(/: webhook-certgen (.*)$/.exec(findings[0].message)?.[1] as string)));
+    const { stdout: input } = await succeeds(cli(words(`ensure ${ONE} -f -`), { input: staged.stdout }));
+    await succeeds(cli(words(`status ${ONE} -f -`), { input }));
+  });
+
+  test('a Secret of a newer format sends its owner to the newer release', async () => {
+    const annotations = { 'webhook-certgen/layout': '{"version":2}' };
+    const { stdout } = await status(
+      ONE,
+      secret('app', foreignValues(['other']), { metadata: { annotations } }),
+      hook(ca.cert),
+    );
+    expect([stdout.includes('use that release'), stdout.includes('--adopt')]).toEqual([true, false]);
+  });
+
+  test('a remedy is printed once, however many targets need it', async () => {
+    const names = Array.from({ length: 1000 }, (_, index) => `target-${index}`);
+    const file = fileOf([tls, ...names.map((name) => hook('', undefined, name))]);
+    for (const format of ['text', 'json']) {
+      const { code, stdout } = await cli(words(`status ${ONE} --validating-name ${names} -o ${format} -f ${file}`));
+      expect([code, stdout.match(/webhook-certgen patch/g)?.length, stdout.match(/bundle-missing/g)?.length]).toEqual([
+        3, 1, 1000,
+      ]);
+    }
+  });
+});
+
+describe('--probe auto', () => {
+  const service = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: 'hook', namespace: 'app' },
+    spec: {
+      ports: [
+        { name: 'metrics', port: 80 },
+        { name: 'https', port: 443 },
+      ],
+    },
+  };
+  const slice = (port: number, ready = true) => ({
+    apiVersion: 'discovery.k8s.io/v1',
+    kind: 'EndpointSlice',
+    metadata: { name: `hook-${port}`, namespace: 'app', labels: { 'kubernetes.io/service-name': 'hook' } },
+    ports: [
+      { name: 'metrics', port: 1 },
+      { name: 'https', port },
+    ],
+    endpoints: [{ addresses: ['127.0.0.1'], conditions: { ready } }],
+  });
+  async function serving(identity: Identity) {
+    const server = await webhookServer();
+    server.load(identity);
+    return server.port;
+  }
+  const stranger = makeServer(makeCa(), [HOST]);
+
+  test.each<[string, () => Promise<object[]>, string[], string[]]>([
+    ['two that are right', async () => [slice(await serving(pair)), slice(await serving(pair))], [], []],
+    [
+      'one that is wrong',
+      async () => [slice(await serving(pair)), slice(await serving(stranger))],
+      ['error bundle-untrusted'],
+      ['error server-unknown-certificate'],
+    ],
+    [
+      'one that is wrong but not ready',
+      async () => [slice(await serving(pair)), slice(await serving(stranger), false)],
+      [],
+      [],
+    ],
+    [
+      'one that is behind',
+      async () => [slice(await serving(makeServer(ca, [HOST])))],
+      ['warning server-not-reloaded'],
+      ['error server-not-reloaded'],
+    ],
+    [
+      'one out of reach',
+      async () => [slice(await freePort())],
+      ['warning server-unreachable'],
+      ['warning server-unreachable'],
+    ],
+    [
+      'none that is ready',
+      async () => [slice(await freePort(), false)],
+      ['warning no-endpoints'],
+      ['warning no-endpoints'],
+    ],
+  ])('with endpoints: %s', async (_name, slices, forAll, forOne) => {
+    const objects = [tls, hook(ca.cert), service, ...(await slices())];
+    const found = async (flags: string) =>
+      (await status(`${flags} --probe auto`, ...objects)).findings.map(({ severity, code }) => `${severity} ${code}`);
+    expect([await found('--all'), await found(ONE)]).toEqual([forAll, forOne]);
+  });
+
+  test('a port that the Service lacks is an error', async () => {
+    const target = hook(ca.cert, { service: { name: 'hook', namespace: 'app', port: 9443 } });
+    expect(await status('-A', tls, target, service, slice(1))).toMatchObject({ code: 3, codes: ['port-missing'] });
+  });
+
+  test('a URL with no bundle is in order, but a private CA behind it is a warning', async () => {
+    const target = hook('', { url: `https://127.0.0.1:${await serving(makeServer(ca, ['127.0.0.1']))}/` });
+    expect(await status('-A', target)).toMatchObject({ code: 0, codes: [] });
+    expect(await status('-A --probe auto', target)).toMatchObject({ code: 0, codes: ['server-not-public'] });
+  });
+
+  test('sees all that a server sends, so a cross-signed chain is trusted', async () => {
+    const cross = makeCa('/CN=Middle', ca);
+    const { cert, key } = makeServer(cross, [HOST]);
+    const port = await serving({ cert: cert + makeCa('/CN=Middle').cert + cross.cert, key });
+    expect(await status('-A --probe auto', hook(ca.cert), service, slice(port))).toMatchObject({ code: 0, codes: [] });
+  });
+});
+
+test('long or odd names keep the table within 120 columns, and stay text in metrics', async () => {
+  const name = `a"\\\n\x1b[2J${'n'.repeat(200)}`;
+  const file = fileOf([hook(ca.cert, { service: { name, namespace: 'app' } })]);
+  const { stdout } = await succeeds(cli(words(`status -A -f ${file}`)));
+  expect(stdout.split('\n').filter((line) => line.length > 120 || line.includes('\x1b'))).toEqual([]);
+  expect((await cli(words(`status -A -o prometheus -f ${file}`))).stdout).toContain(
+    'host="a\\"\\\\\\\\u000a\\\\u001b[2j',
+  );
+});

@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { DAY } from '../../src/common/time.ts';
+import { judgeEntry } from '../../src/inspect/verdict.ts';
+import { parseCertificates } from '../../src/pki/certificate.ts';
+import { issue } from '../../src/pki/issue.ts';
+
+const START = Date.parse('2030-01-01T00:00:00Z');
+const make = (days: number) => issue({ hosts: ['hook.app.svc'], keyType: 'ecdsa-p256', lifetime: days * DAY }, START);
+const [short, long] = [await make(100), await make(1000)];
+const SERVICE = { host: 'hook.app.svc', service: { name: 'hook', namespace: 'app' } };
+const URL_ONLY = { host: 'hook.app.svc', service: undefined };
+
+function judge(entry: object, bundle: string, cert: string, age: number, lenient = true) {
+  const { verdict, findings } = judgeEntry(
+    { name: 'e', ...SERVICE, bundle, skipsVerification: false, ...entry } as never,
+    parseCertificates(bundle),
+    cert ? { chain: parseCertificates(cert), name: 'it' } : undefined,
+    { time: { now: () => START + age, authoritative: true }, window: ({ lifetime }) => lifetime / 10, lenient },
+  );
+  return [verdict, ...findings.map(({ severity, code }) => `${severity} ${code}`)].join(', ');
+}
+
+test.each([
+  ['a certificate', short.ca + long.ca, short.cert, 90 * DAY - 1, 'trusted'],
+  ['a certificate', short.ca + long.ca, short.cert, 90 * DAY, 'expires-soon, error expires-soon'],
+  ['a certificate', short.ca + long.ca, short.cert, 100 * DAY, 'expires-soon, error expires-soon'],
+  ['a certificate', short.ca + long.ca, short.cert, 100 * DAY + 1, 'untrusted, error expired'],
+  ['a certificate', short.ca, short.cert, -DAY, 'untrusted, error not-yet-valid'],
+  ['a certificate beside an earlier CA', short.ca + long.ca, long.cert, 95 * DAY, 'trusted'],
+  ['a bundle alone', short.ca, '', 90 * DAY - 1, 'unknown'],
+  ['a bundle alone', short.ca, '', 90 * DAY, 'expires-soon, error expires-soon'],
+  ['a bundle alone', short.ca, '', 100 * DAY + 1, 'untrusted, error expired'],
+  ['a bundle whose last CA has time', short.ca + long.ca, '', 101 * DAY, 'unknown'],
+])('%s: case %#', (_name, bundle, cert, age, expected) => expect(judge({}, bundle, cert, age)).toBe(expected));
+
+test.each([
+  [
+    'skipped verification',
+    { skipsVerification: true, host: 'other' },
+    'unverified, warning verification-skipped',
+    'unverified, error verification-skipped, error host-not-covered',
+  ],
+  ['a URL with no bundle', URL_ONLY, 'unknown', 'no-bundle, error bundle-missing'],
+  ['a Service with no bundle', SERVICE, 'no-bundle, error bundle-missing', 'no-bundle, error bundle-missing'],
+])('%s, when it is found and when it is named', (_name, entry, found, named) => {
+  expect([true, false].map((lenient) => judge(entry, '', short.cert, 0, lenient))).toEqual([found, named]);
+});
