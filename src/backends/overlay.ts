@@ -1,30 +1,37 @@
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import type { Store, WriteOptions } from '../kube/store.ts';
 
-export type Source = Pick<Store, 'get' | 'list'>;
-
 export interface Overlay extends Store {
-  /** By name. Undefined for an object that was deleted. */
-  written: ReadonlyMap<string, KubeObject | undefined>;
+  /** By name, those that were deleted too. */
+  written: ReadonlyMap<string, KubeObject>;
+  deleted: ReadonlySet<string>;
 }
 
 /** Keeps writes in memory and shows them to later reads. Over the API server, that makes any run a dry run. */
-export function overlay(source: Source): Overlay {
-  const written = new Map<string, KubeObject | undefined>();
+export function overlay(source: Pick<Store, 'get' | 'list'>): Overlay {
+  const written = new Map<string, KubeObject>();
+  const deleted = new Set<string>();
   const keep = async (object: KubeObject, options?: WriteOptions): Promise<KubeObject> => {
-    if (!options?.trial) written.set(nameOf(refOf(object)), object);
+    if (options?.trial) return object;
+    written.set(nameOf(refOf(object)), object);
+    deleted.delete(nameOf(refOf(object)));
     return object;
   };
   return {
     written,
-    get: async (ref) => (written.has(nameOf(ref)) ? written.get(nameOf(ref)) : source.get(ref)),
+    deleted,
+    get: async (ref) => (deleted.has(nameOf(ref)) ? undefined : (written.get(nameOf(ref)) ?? source.get(ref))),
     async *list(kind, options) {
-      for await (const object of source.list(kind, options)) yield written.get(nameOf(refOf(object))) ?? object;
+      for await (const object of source.list(kind, options)) {
+        const name = nameOf(refOf(object));
+        if (!deleted.has(name)) yield written.get(name) ?? object;
+      }
     },
     create: keep,
     update: (_before, after, options) => keep(after, options),
-    delete: async (object) => {
-      written.set(nameOf(refOf(object)), undefined);
+    async delete(object) {
+      written.set(nameOf(refOf(object)), object);
+      deleted.add(nameOf(refOf(object)));
     },
   };
 }

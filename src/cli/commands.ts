@@ -5,6 +5,7 @@ import {
   type FlagName,
   IMMEDIATE,
   ISSUING,
+  LIVE,
   namesOf,
   PUBLISHING,
   RENDERING,
@@ -23,7 +24,7 @@ const SECRET = '-n app --secret-name app-tls';
 export const COMMANDS = {
   create: {
     summary: 'Make the Secret hold a good CA, serving certificate and key.',
-    flags: namesOf(COVERAGE, ISSUING, IMMEDIATE, COMMON),
+    flags: namesOf(COVERAGE, ISSUING, IMMEDIATE, LIVE, COMMON),
     examples: [
       `create ${SECRET} --host app.app.svc`,
       `create ${SECRET} --host app.app.svc --secret-type kubernetes.io/tls --validity 90d`,
@@ -31,7 +32,7 @@ export const COMMANDS = {
   },
   patch: {
     summary: "Put the Secret's CA bundle into the named targets.",
-    flags: namesOf(TARGETS, PUBLISHING, COMMON),
+    flags: namesOf(TARGETS, PUBLISHING, LIVE, COMMON),
     examples: [
       `patch ${SECRET} --webhook-name app --patch-mutating=false`,
       `patch ${SECRET} --validating-name app --promote`,
@@ -39,10 +40,10 @@ export const COMMANDS = {
   },
   ensure: {
     summary: 'Run create, then patch --promote, for the hosts that the targets call.',
-    flags: namesOf(TARGETS, COVERAGE, ISSUING, PUBLISHING, COMMON),
+    flags: namesOf(TARGETS, COVERAGE, ISSUING, PUBLISHING, LIVE, COMMON),
     examples: [
       `ensure ${SECRET} --validating-name app --validity 90d`,
-      `ensure ${SECRET} -f app.yaml | kubectl apply -f -`,
+      'ensure -f install.yaml --live | kubectl apply --server-side -f -',
     ],
   },
   status: {
@@ -59,6 +60,7 @@ export const COMMANDS = {
     flags: namesOf(RENDERING, TARGETS, COVERAGE, ISSUING, PUBLISHING, COMMON),
     examples: [
       `manifests ${SECRET} --validating-name app --image registry.example/webhook-certgen:1 --schedule @daily`,
+      'manifests -f install.yaml --image registry.example/webhook-certgen:1',
     ],
   },
   version: { summary: 'Print the version.', flags: namesOf(COMMON), examples: ['version'] },

@@ -2,7 +2,7 @@
 
 import { DAY } from '../common/time.ts';
 import { LOG_LEVELS } from '../output/log.ts';
-import { KEY_TYPES } from '../pki/keys.ts';
+import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { LONGEST_NAME } from '../render/job.ts';
 import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
 import { boolean, duration, last, list, oneOf, type Reader, text } from './readers.ts';
@@ -108,6 +108,12 @@ export const ISSUING = {
     read: last(oneOf(KEY_TYPES)),
     help: `${KEY_TYPES.join(', ')}. Default: that of the key replaced, else the first.`,
   },
+  'key-encoding': {
+    value: 'FORM',
+    read: last(oneOf(KEY_ENCODINGS)),
+    help: 'pkcs1 (SEC 1 for ECDSA) or pkcs8. Default: that of the key replaced, else pkcs8.',
+  },
+  'client-auth': { read: boolean, help: 'Make the certificate good for clients too. Default: as the one replaced.' },
   label: { value: 'KEY=VALUE', read: value.metadata('label'), help: 'A label for the Secret. Repeatable.' },
   annotation: {
     value: 'KEY=VALUE',
@@ -120,6 +126,13 @@ export const ISSUING = {
     value: 'DIR',
     read: last(text),
     help: 'Also write the live CA bundle, certificate and key to this folder.',
+  },
+} satisfies Record<string, Flag>;
+
+export const LIVE = {
+  live: {
+    read: boolean,
+    help: "With -f: keep the cluster's Secrets, and the CAs that its targets trust. Only reads there.",
   },
 } satisfies Record<string, Flag>;
 
@@ -231,6 +244,7 @@ export const FLAGS = {
   ...COVERAGE,
   ...ISSUING,
   ...IMMEDIATE,
+  ...LIVE,
   ...TARGETS,
   ...PUBLISHING,
   ...REPORTING,

@@ -42,7 +42,7 @@ async function dispatch(argv: string[], log: OutcomeLog): Promise<Result> {
   checkUsage(command, flags);
   const deadline = startDeadline(timeoutOf(flags));
   try {
-    return await Promise.race([execute(command, flags, typed, log, deadline), deadline.overdue]);
+    return await Promise.race([execute({ command, flags, typed, log, deadline }), deadline.overdue]);
   } finally {
     deadline.release();
   }

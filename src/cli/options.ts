@@ -20,6 +20,11 @@ export const SECRET_FLAGS: FlagName[] = ['secret-name', 'secret-type', 'ca-name'
 
 export const timeoutOf = (flags: Flags): number => flags.timeout ?? 60 * SECOND;
 
+/** Whether cert-manager's Certificates in the manifests say which Secrets there are. */
+export function readsCertificates(flags: Flags): boolean {
+  return flags.filename.length > 0 && !flags['secret-name'] && !flags.all;
+}
+
 export function askedKeys(flags: Flags): Layout {
   return perRole((role) => {
     const name = flags[`${role}-name`] ?? (flags['secret-type'] === TLS_TYPE ? TLS_NAMES[role] : undefined);
@@ -57,6 +62,8 @@ export function createOptions(flags: Flags, namespace: string): CreateOptions {
     policy: {
       hosts: flags.host,
       keyType: flags['key-type'],
+      keyEncoding: flags['key-encoding'],
+      clientAuth: flags['client-auth'],
       validity: flags.validity,
       renewBefore: flags['renew-before'],
       renew: flags.renew ?? false,
@@ -90,7 +97,9 @@ export function patchOptions(
 export function invocationOf(flags: Flags, typed: Typed, namespace: string): Invocation {
   return {
     offline: flags.filename.length > 0,
-    accessFlags: asArguments(typed, ['kubeconfig', 'context', 'server', 'filename']),
+    live: flags.live ?? false,
+    standsIn: readsCertificates(flags),
+    accessFlags: asArguments(typed, ['kubeconfig', 'context', 'server', 'filename', 'live']),
     secretFlags: [`--namespace=${namespace}`, ...asArguments(typed, SECRET_FLAGS)],
     targetFlags: asArguments(typed, namesOf(TARGETS)),
   };
@@ -118,7 +127,7 @@ function probeTimeoutOf(flags: Flags): number {
 export function manifestsOptions(flags: Flags, typed: Typed): ManifestsOptions {
   // Not the context's: the same flags are to print the same bytes anywhere.
   const namespace = flags.namespace ?? 'default';
-  const local: FlagName[] = ['namespace', 'kubeconfig', 'context'];
+  const local: FlagName[] = ['namespace', 'kubeconfig', 'context', 'filename'];
   const argsOf = (command: 'create' | 'patch' | 'ensure'): string[] => {
     const passed = COMMANDS[command].flags.filter((name) => !local.includes(name) && name !== 'secret-name');
     const promote = command === 'patch' && flags.promote === undefined ? ['--promote'] : [];

@@ -3,9 +3,10 @@ import { isatty } from 'node:tty';
 import { status } from '../commands/status.ts';
 import { statusAll } from '../commands/status-all.ts';
 import { isComplete } from '../inspect/findings.ts';
-import type { Report } from '../inspect/report.ts';
-import { diagnosisLines } from '../output/diagnosis.ts';
+import type { Diagnosis, Report } from '../inspect/report.ts';
+import { diagnosisLines, secretTotals } from '../output/diagnosis.ts';
 import { printableJson } from '../output/escape.ts';
+import type { Message } from '../output/findings.ts';
 import { messagesOf } from '../output/findings.ts';
 import { prometheusLines } from '../output/prometheus.ts';
 import { type Invocation, remediesFor } from '../output/remedies.ts';
@@ -14,7 +15,7 @@ import { surveyRemedies } from '../output/survey-remedies.ts';
 import type { Run } from '../rotation/run.ts';
 import type { Selection } from '../targets/selection.ts';
 import type { Flags } from './flags.ts';
-import { statusOptions, surveyOptions } from './options.ts';
+import { selectionOf, statusOptions, surveyOptions } from './options.ts';
 import { EXIT, type Result } from './result.ts';
 
 export async function reportOne(
@@ -28,6 +29,35 @@ export async function reportOne(
   const diagnosis = await status(run, options);
   const findings = messagesOf(diagnosis.findings, remediesFor(invocation, diagnosis, options.policy));
   return resultOf(flags, diagnosis, { ...diagnosis, findings }, () => diagnosisLines(diagnosis, findings));
+}
+
+/** One report for the Secrets of all Certificates. */
+export async function reportEach(run: Run, flags: Flags, invocation: Invocation, secrets: Flags[]): Promise<Result> {
+  const parts: { diagnosis: Diagnosis; messages: Message[] }[] = [];
+  for (const own of secrets) {
+    const namespace = own.namespace ?? '';
+    const options = statusOptions(own, namespace, selectionOf(own, namespace));
+    const diagnosis = await status(run, options);
+    parts.push({
+      diagnosis,
+      messages: messagesOf(diagnosis.findings, remediesFor(invocation, diagnosis, options.policy)),
+    });
+  }
+  const all = parts.map(({ diagnosis }) => diagnosis);
+  const healthy = all.every((diagnosis) => diagnosis.healthy);
+  const targets = all.flatMap((diagnosis) => diagnosis.targets);
+  const json = {
+    healthy,
+    secrets: all.map(({ secret }) => secret),
+    targets,
+    findings: parts.flatMap(({ messages }) => messages),
+  };
+  const unhealthy = all.filter((diagnosis) => !diagnosis.healthy).length;
+  const text = (): string[] => [
+    ...parts.flatMap(({ diagnosis, messages }) => [...diagnosisLines(diagnosis, messages), '']),
+    secretTotals(all.length, unhealthy),
+  ];
+  return resultOf(flags, { healthy, targets, findings: all.flatMap(({ findings }) => findings) }, json, text);
 }
 
 export async function reportAll(run: Run, flags: Flags, invocation: Invocation): Promise<Result> {

@@ -7,21 +7,44 @@ import { isEmpty, namesNoTarget } from '../targets/selection.ts';
 import type { CommandName } from './commands.ts';
 import type { FlagName, Flags } from './flags.ts';
 import { COVERAGE, namesOf, TARGETS } from './flags.ts';
-import { askedKeys, SECRET_FLAGS, selectionOf } from './options.ts';
+import { askedKeys, readsCertificates, SECRET_FLAGS, selectionOf } from './options.ts';
+
+const DESCRIBED_BY_CERTIFICATES: FlagName[] = [
+  'host',
+  'label',
+  'annotation',
+  'client-auth',
+  'cert-dir',
+  'patch-failure-policy',
+  'restart',
+  'name',
+  'hook',
+];
 
 /** All that can be known to be wrong before anything is read. */
 export function checkUsage(command: CommandName, flags: Flags): void {
   const rendering = command === 'manifests';
-  const needsTargets = rendering || (['patch', 'ensure'].includes(command) && flags.filename.length === 0);
+  const standsIn = readsCertificates(flags) && command !== 'create' && command !== 'patch';
+  const needsTargets = ['patch', 'ensure', 'manifests'].includes(command) && flags.filename.length === 0;
   const bothOff =
     flags['webhook-name'].length > 0 && flags['patch-validating'] === false && flags['patch-mutating'] === false;
   const noTarget = isEmpty(selectionOf(flags));
   const ofOneSecret = firstGiven(flags, [...SECRET_FLAGS, ...namesOf(TARGETS, COVERAGE)]);
+  const ofOneCertificate = firstGiven(flags, [...SECRET_FLAGS, ...namesOf(TARGETS), ...DESCRIBED_BY_CERTIFICATES]);
   const rules: [unknown, string][] = [
     [flags.all && ofOneSecret, `--${ofOneSecret} cannot go with --all, which finds every Secret and target by itself.`],
+    [
+      standsIn && ofOneCertificate,
+      `--${ofOneCertificate} is for one Secret, so it needs --secret-name. Without that, the Certificates in the manifests describe each Secret.`,
+    ],
+    [
+      standsIn && flags.probe && flags.probe !== 'auto',
+      'Without --secret-name, only --probe=auto can tell which server has which Secret.',
+    ],
+    [flags.live && flags.filename.length === 0, '--live needs -f. Without it, the run works on the cluster anyway.'],
     [flags.all && flags.probe && flags.probe !== 'auto', '--all takes only --probe=auto.'],
     [
-      !flags.all && !flags['secret-name'],
+      !flags.all && !standsIn && !flags['secret-name'],
       `--secret-name is required${command === 'status' ? ', or --all for the whole cluster' : ''}.`,
     ],
     [
@@ -41,7 +64,7 @@ export function checkUsage(command: CommandName, flags: Flags): void {
       'No target is named. Give --webhook-name, --validating-name, --mutating-name, --apiservice-name, --crds, --crd-api-groups or --service.',
     ],
     [
-      rendering && namesNoTarget(selectionOf(flags)),
+      rendering && !standsIn && namesNoTarget(selectionOf(flags)),
       '--service needs target flags in "manifests": a right to update targets of any name is as good as cluster-admin.',
     ],
     [
@@ -49,7 +72,10 @@ export function checkUsage(command: CommandName, flags: Flags): void {
       '--drop-previous cannot go with --renew: servers need the earlier CA until they have reloaded. Add --restart to wait for that.',
     ],
     [rendering && !flags.image, '--image is required.'],
-    [rendering && flags.filename.length > 0, '--filename cannot go with "manifests": the Job works on the cluster.'],
+    [
+      rendering && flags.filename.length > 0 && !standsIn,
+      '--filename cannot go with --secret-name in "manifests": with it, each Certificate there gets a Job.',
+    ],
     [rendering && flags['cert-dir'], '--cert-dir cannot go with "manifests": the Job has nowhere to write.'],
     [flags.server && flags['api-server'], '--server and --api-server both name the API endpoint. Give one.'],
     [flags.schedule && flags.renew, '--schedule cannot go with --renew: every run would renew.'],

@@ -1,7 +1,9 @@
 // Which Secret a Service's pods serve, whoever made it.
-import { at, type JsonObject, listAt, objectAt, textAt } from '../common/json.ts';
+import { type JsonObject, objectAt, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { secretsUsedBy } from '../kube/pods.ts';
 import { valuesOf } from '../kube/secret-data.ts';
+import { selects } from '../kube/selectors.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import { issuersOf, trusts } from '../pki/trust.ts';
@@ -48,18 +50,14 @@ function candidatesIn(secret: KubeObject): Candidate[] {
 
 function runningPod(pod: KubeObject): Pod[] {
   if (['Succeeded', 'Failed'].includes(textAt(pod, 'status', 'phase') ?? '')) return [];
-  const mounted = listAt(pod, 'spec', 'volumes').flatMap((volume) => [
-    textAt(volume, 'secret', 'secretName'),
-    ...listAt(volume, 'projected', 'sources').map((source) => textAt(source, 'secret', 'name')),
-  ]);
-  return [{ labels: objectAt(pod, 'metadata', 'labels'), secrets: mounted.flatMap((name) => name ?? []) }];
+  return [{ labels: objectAt(pod, 'metadata', 'labels'), secrets: secretsUsedBy(pod) }];
 }
 
 /** The names of the Secrets that the Service's pods mount. Undefined if no pod of it can be seen. */
 export function mountedBy(service: KubeObject | undefined, pods: Listed<Pod>): Set<string> | undefined {
-  const selector = Object.entries(objectAt(service, 'spec', 'selector'));
-  if (!isKnown(pods) || selector.length === 0) return undefined;
-  const own = pods.filter(({ labels }) => selector.every(([key, value]) => at(labels, key) === value));
+  const matchLabels = objectAt(service, 'spec', 'selector');
+  if (!isKnown(pods) || Object.keys(matchLabels).length === 0) return undefined;
+  const own = pods.filter(({ labels }) => selects({ matchLabels }, labels));
   return own.length > 0 ? new Set(own.flatMap(({ secrets }) => secrets)) : undefined;
 }
 

@@ -5,20 +5,43 @@ interface KindInfo {
   version: string;
   resource: string;
   scope: 'Namespaced' | 'Cluster';
+  /** The other apiVersions that manifests may have. */
+  alsoRead?: readonly string[];
 }
 
 const ADMISSION = { group: 'admissionregistration.k8s.io', version: 'v1', scope: 'Cluster' } as const;
 const CORE = { group: '', version: 'v1', scope: 'Namespaced' } as const;
 const APPS = { group: 'apps', version: 'v1', scope: 'Namespaced' } as const;
+const BATCH = { group: 'batch', version: 'v1', scope: 'Namespaced' } as const;
+const RBAC = { group: 'rbac.authorization.k8s.io', version: 'v1' } as const;
+/** A chart may fall back on an old version where it finds no cert-manager. */
+const CERT_MANAGER = {
+  group: 'cert-manager.io',
+  version: 'v1',
+  alsoRead: [
+    'cert-manager.io/v1beta1',
+    'cert-manager.io/v1alpha3',
+    'cert-manager.io/v1alpha2',
+    'certmanager.k8s.io/v1alpha1',
+  ],
+} as const;
 
 export const KINDS = {
   Secret: { ...CORE, resource: 'secrets' },
+  Namespace: { ...CORE, resource: 'namespaces', scope: 'Cluster' },
   Service: { ...CORE, resource: 'services' },
   Pod: { ...CORE, resource: 'pods' },
   EndpointSlice: { group: 'discovery.k8s.io', version: 'v1', resource: 'endpointslices', scope: 'Namespaced' },
   Deployment: { ...APPS, resource: 'deployments' },
   StatefulSet: { ...APPS, resource: 'statefulsets' },
   DaemonSet: { ...APPS, resource: 'daemonsets' },
+  Job: { ...BATCH, resource: 'jobs' },
+  CronJob: { ...BATCH, resource: 'cronjobs' },
+  Role: { ...RBAC, resource: 'roles', scope: 'Namespaced' },
+  ClusterRole: { ...RBAC, resource: 'clusterroles', scope: 'Cluster' },
+  Certificate: { ...CERT_MANAGER, resource: 'certificates', scope: 'Namespaced' },
+  Issuer: { ...CERT_MANAGER, resource: 'issuers', scope: 'Namespaced' },
+  ClusterIssuer: { ...CERT_MANAGER, resource: 'clusterissuers', scope: 'Cluster' },
   ValidatingWebhookConfiguration: { ...ADMISSION, resource: 'validatingwebhookconfigurations' },
   MutatingWebhookConfiguration: { ...ADMISSION, resource: 'mutatingwebhookconfigurations' },
   APIService: { group: 'apiregistration.k8s.io', version: 'v1', resource: 'apiservices', scope: 'Cluster' },
@@ -43,6 +66,9 @@ export type TargetKind = (typeof TARGET_KINDS)[number];
 export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const satisfies Kind[];
 export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
 
+/** Pods, and all that makes them. */
+export const POD_KINDS = ['Pod', 'Job', 'CronJob', ...WORKLOAD_KINDS] as const satisfies Kind[];
+
 export function isKind(name: string): name is Kind {
   return Object.hasOwn(KINDS, name);
 }
@@ -58,4 +84,9 @@ export function isNamespaced(kind: Kind): boolean {
 export function apiVersionOf(kind: Kind): string {
   const { group, version } = KINDS[kind];
   return group ? `${group}/${version}` : version;
+}
+
+export function isReadAs(kind: Kind, apiVersion: string | undefined): boolean {
+  const { alsoRead = [] }: KindInfo = KINDS[kind];
+  return [apiVersionOf(kind), ...alsoRead].includes(apiVersion ?? '');
 }

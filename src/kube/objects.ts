@@ -6,6 +6,13 @@ export interface KubeObject extends JsonObject {
   metadata: JsonObject & { name: string; namespace?: string };
 }
 
+/** An object of any kind, to be printed. */
+export interface Manifest {
+  kind: string;
+  metadata: { name?: string; namespace?: string };
+  [field: string]: unknown;
+}
+
 export interface Ref {
   kind: Kind;
   name: string;

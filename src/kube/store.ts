@@ -10,6 +10,8 @@ export interface ListOptions extends RequestOptions {
   namespace?: string;
   /** In manifests, it may spare parsing the others. */
   where?: (object: KubeObject) => boolean;
+  /** Only spares parsing: manifests whose text lacks this may be left out. */
+  mentioning?: string | RegExp;
   /** Only spares the transfer: a store may ignore it. */
   fieldSelector?: string;
 }
@@ -28,4 +30,10 @@ export interface Store {
   create(object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   update(before: KubeObject, after: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   delete(object: KubeObject, options?: WriteOptions): Promise<void>;
+}
+
+export async function listAll(store: Store, kinds: readonly Kind[], options?: ListOptions): Promise<KubeObject[]> {
+  const objects: KubeObject[] = [];
+  for (const kind of kinds) for await (const object of store.list(kind, options)) objects.push(object);
+  return objects;
 }

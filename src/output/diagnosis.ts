@@ -1,4 +1,6 @@
 // What `status` prints for one Secret.
+
+import { counted } from '../common/words.ts';
 import type { Diagnosis } from '../inspect/report.ts';
 import { printable } from './escape.ts';
 import type { Message } from './findings.ts';
@@ -38,4 +40,8 @@ export function diagnosisLines(diagnosis: Diagnosis, messages: Message[]): strin
   const healthy = diagnosis.targets.length > 0 ? 'Healthy.' : 'The Secret is healthy, but no target was checked.';
   const lines = [...secretLines(diagnosis), '', ...targetLines(diagnosis), ...findings];
   return [...lines, diagnosis.healthy ? healthy : 'Not healthy.'].map(printable);
+}
+
+export function secretTotals(count: number, unhealthy: number): string {
+  return `${counted(count, 'Secret')}: ${count - unhealthy} healthy, ${unhealthy} not.`;
 }

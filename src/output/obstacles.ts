@@ -1,6 +1,6 @@
 // For each thing that stops a step: what happened, then what to do next.
 import { formatDuration } from '../common/time.ts';
-import { quoted } from '../common/words.ts';
+import { counted, quoted } from '../common/words.ts';
 import { uncalled } from '../inspect/findings.ts';
 import { TARGET_KINDS } from '../kube/kinds.ts';
 import { absenceOf, nameOf } from '../kube/objects.ts';
@@ -129,6 +129,13 @@ export function explain(obstacle: Obstacle, invocation: Invocation): Explanation
         `${obstacle.count} steps failed, as reported above.`,
         'Mend the cause and run this again; what is done stays done.',
       ];
+    case 'no-certificates':
+      return [
+        '--secret-name is required, since the manifests have no Certificate of cert-manager to take a Secret from.',
+        'Give it, or check that the chart was rendered for cert-manager.',
+      ];
+    case 'needs-cert-manager':
+      return [`${counted(obstacle.count, 'object')} cannot be honoured, as reported above, so nothing is printed.`, ''];
     case 'several-services':
       return [`The manifests call more than one Service: ${obstacle.hosts.join(', ')}.`, `${NAME_TARGETS}.`];
     case 'no-callers':

@@ -10,18 +10,21 @@ import type { Remedies } from './findings.ts';
 /** How this run was called, so that a remedy reaches the same objects. */
 export interface Invocation {
   offline: boolean;
+  live: boolean;
+  /** The Secrets and their targets come from Certificates. */
+  standsIn: boolean;
   /** The flags that name the cluster or the files. */
   accessFlags: string[];
   secretFlags: string[];
   targetFlags: string[];
 }
 
-export const TARGET_FLAGS: Record<TargetKind, string> = {
+export const TARGET_FLAGS = {
   ValidatingWebhookConfiguration: 'validating-name',
   MutatingWebhookConfiguration: 'mutating-name',
   APIService: 'apiservice-name',
   CustomResourceDefinition: 'crds',
-};
+} as const satisfies Record<TargetKind, string>;
 
 export const CHECK_SERVICE = 'Check --service, --namespace and any target flags.';
 
@@ -30,11 +33,12 @@ function shellWord(word: string): string {
 }
 
 export function commandLine(
-  { accessFlags, secretFlags, targetFlags }: Invocation,
+  { standsIn, accessFlags, secretFlags, targetFlags }: Invocation,
   command: string,
   ...more: string[]
 ): string {
-  return ['webhook-certgen', command, ...secretFlags, ...accessFlags, ...targetFlags, ...more].map(shellWord).join(' ');
+  const name = standsIn && command !== 'status' ? 'ensure' : command;
+  return ['webhook-certgen', name, ...secretFlags, ...accessFlags, ...targetFlags, ...more].map(shellWord).join(' ');
 }
 
 export function findTarget({ kind }: Ref, offline: boolean): string {
@@ -92,6 +96,8 @@ function renewal(
 ): string {
   if (secret.origin === 'newer-release')
     return 'A newer release of webhook-certgen wrote the Secret: use that release.';
+  if (invocation.standsIn && secret.origin !== 'foreign')
+    return `Run this, and apply its output: ${commandLine(invocation, 'ensure', ...more)}`;
   // In manifests, `ensure` finds the targets as `status` did.
   const hasTargets = invocation.targetFlags.length > 0 || targets.length > 0;
   const foreign = secret.origin === 'foreign';
@@ -99,7 +105,7 @@ function renewal(
   const hosts = policy.hosts.length > 0 || hasTargets ? policy.hosts : [secret.hosts?.[0] ?? 'HOST'];
   const window = findings.some(({ code }) => code === 'renew-before-too-long') ? undefined : policy.renewBefore;
   const flags = [
-    ...(hosts.length > 0 ? [`--host=${hosts.join(',')}`] : []),
+    ...(hosts.length > 0 && !invocation.standsIn ? [`--host=${hosts.join(',')}`] : []),
     ...(window === undefined ? [] : [`--renew-before=${window / SECOND}s`]),
     ...more,
     ...(foreign ? ['--adopt'] : []),

@@ -6,6 +6,7 @@ import type { OutcomeLog } from './log.ts';
 import { explain } from './obstacles.ts';
 import type { Invocation } from './remedies.ts';
 import { logSecretOutcome } from './secret-outcomes.ts';
+import { logStandInOutcome } from './stand-in-outcomes.ts';
 import { logTargetOutcome } from './target-outcomes.ts';
 
 export function createReporter(log: OutcomeLog, invocation: Invocation): Reporter {
@@ -27,7 +28,8 @@ function logOutcome(log: OutcomeLog, outcome: Outcome, invocation: Invocation): 
   else if (outcome.type === 'empty-group')
     log.warn(`No CustomResourceDefinition belongs to the group ${outcome.group}. Check --crd-api-groups.`);
   else if (outcome.type === 'uncalled') log.warn(explain(outcome, invocation).join(' '));
-  else logFiles(log, outcome.directory, outcome.written);
+  else if (outcome.type === 'files') logFiles(log, outcome.directory, outcome.written);
+  else logStandInOutcome(log, outcome);
 }
 
 function logWorkloadOutcome(log: OutcomeLog, outcome: WorkloadOutcome): void {

@@ -14,13 +14,13 @@ import { commandLine } from './remedies.ts';
 const PROMOTE = '"patch --promote" with all of the Secret\'s targets';
 
 export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invocation: Invocation): void {
-  const { offline } = invocation;
+  const forgetful = invocation.offline && !invocation.live;
   const { state } = outcome;
   const { name } = state;
   switch (outcome.type) {
     case 'created':
       log.changed(name, 'create', `${name} with a new CA and certificate.`, describe(state));
-      if (offline) log.warn(newCaInManifests(state));
+      if (forgetful) log.warn(newCaInManifests(state));
       break;
     case 'kept':
       if (state.staged) log.unchanged(name, `${name} already has a staged certificate.`, describe(state, state.staged));
@@ -28,7 +28,7 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invoca
       break;
     case 'written':
       logWritten(log, outcome.before, outcome.plan, state);
-      if (offline && outcome.before.origin === 'placeholder') log.warn(newCaInManifests(state));
+      if (forgetful && outcome.before.origin === 'placeholder') log.warn(newCaInManifests(state));
       break;
     case 'not-written': {
       const { problem, remedy } = outcome.refusal;
@@ -94,7 +94,7 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invoca
       log.changed(name, 'update', `${name}: its labels and annotations, same certificate.`);
       break;
     case 'needs-patch':
-      log.info('Next: run "patch", so that the API server trusts the new certificate.');
+      if (!invocation.standsIn) log.info('Next: run "patch", so that the API server trusts the new certificate.');
       break;
     case 'needs-promotion':
       log.info(`Next: run ${PROMOTE}, to make the staged certificate live.`);
@@ -114,7 +114,7 @@ function describe(state: SecretState, { chain: [leaf] }: Pair = state.live): Det
 }
 
 function newCaInManifests({ name }: SecretState): string {
-  return `The manifests held no certificate in ${name}, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, pass the live Secret with a second -f.`;
+  return `The manifests held no certificate in ${name}, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, add --live.`;
 }
 
 function othersKept(outcome: SecretOutcome & { type: 'others-kept' }, invocation: Invocation): string {
@@ -174,11 +174,13 @@ function whyHeld(hold: Hold): string {
     case 'not-asked':
       return `Run ${PROMOTE}.`;
     case 'not-applied':
-      return 'One output cannot order its writes: apply this one, then run again on it to promote.';
+      return 'The targets have to trust it first: apply this output, then run again without --renew, on it or with --live.';
     case 'unusable':
       return unfit(hold.reason.text);
     case 'hosts-lost':
       return unfit(`it lacks ${hold.hosts.join(', ')}, which a target calls`);
+    case 'too-soon':
+      return `It is for clients too, so every pod must have its CA first. Run this again after ${formatTime(hold.until)}.`;
     case 'refused':
       return hold.refusal.message;
   }

@@ -2,13 +2,18 @@ import { createHash, type KeyObject, randomBytes, sign } from 'node:crypto';
 import { SECOND } from '../common/time.ts';
 import { BACKDATE, toPem } from './certificate.ts';
 import * as der from './der.ts';
+import { EXTENSION, USAGE } from './extensions.ts';
 import { addressBytes, isAddress } from './hosts.ts';
-import { generateKeys, type KeyType } from './keys.ts';
+import type { KeyEncoding } from './keys.ts';
+import { encodeKey, generateKeys, type KeyType } from './keys.ts';
 
 export interface CertificateRequest {
   hosts: readonly string[];
   keyType: KeyType;
   lifetime: number;
+  /** By default, pkcs8. */
+  keyEncoding?: KeyEncoding;
+  clientAuth?: boolean;
 }
 
 /** A CA and the one certificate that it ever signs, in PEM. The CA's key is gone. */
@@ -21,13 +26,6 @@ export interface Generation {
 const OID = {
   commonName: '2.5.4.3',
   organization: '2.5.4.10',
-  subjectKeyId: '2.5.29.14',
-  keyUsage: '2.5.29.15',
-  subjectAltName: '2.5.29.17',
-  basicConstraints: '2.5.29.19',
-  authorityKeyId: '2.5.29.35',
-  extendedKeyUsage: '2.5.29.37',
-  serverAuth: '1.3.6.1.5.5.7.3.1',
   ecdsaWithSha256: '1.2.840.10045.4.3.2',
   ecdsaWithSha384: '1.2.840.10045.4.3.3',
   rsaWithSha256: '1.2.840.113549.1.1.11',
@@ -63,27 +61,28 @@ export async function issue(
         3,
         der.sequence(
           ...extensions,
-          extension(OID.subjectKeyId, der.octets(key.id)),
-          extension(OID.authorityKeyId, der.sequence(der.implicit(0, ca.id))),
+          extension(EXTENSION.subjectKeyId, der.octets(key.id)),
+          extension(EXTENSION.authorityKeyId, der.sequence(der.implicit(0, ca.id))),
         ),
       ),
     );
     return toPem(der.encode(der.sequence(body, algorithm, der.bits(sign(hash, der.encode(body), caKeys.privateKey)))));
   };
 
+  const usages = request.clientAuth ? [USAGE.serverAuth, USAGE.clientAuth] : [USAGE.serverAuth];
   const commonName = request.hosts.find((host) => host.length <= LONGEST_COMMON_NAME) ?? 'webhook';
   return {
     ca: certify(issuer, ca, [
-      critical(OID.basicConstraints, der.sequence(der.TRUE, der.integer(Buffer.of(0)))),
-      critical(OID.keyUsage, KEY_CERT_SIGN),
+      critical(EXTENSION.basicConstraints, der.sequence(der.TRUE, der.integer(Buffer.of(0)))),
+      critical(EXTENSION.keyUsage, KEY_CERT_SIGN),
     ]),
     cert: certify(name(commonName), leaf, [
-      critical(OID.basicConstraints, der.sequence()),
-      critical(OID.keyUsage, request.keyType.startsWith('rsa') ? SIGNATURE_AND_ENCIPHERMENT : DIGITAL_SIGNATURE),
-      extension(OID.extendedKeyUsage, der.sequence(der.oid(OID.serverAuth))),
-      extension(OID.subjectAltName, der.sequence(...request.hosts.map(alternativeName))),
+      critical(EXTENSION.basicConstraints, der.sequence()),
+      critical(EXTENSION.keyUsage, request.keyType.startsWith('rsa') ? SIGNATURE_AND_ENCIPHERMENT : DIGITAL_SIGNATURE),
+      extension(EXTENSION.extendedKeyUsage, der.sequence(...usages.map(der.oid))),
+      extension(EXTENSION.subjectAltName, der.sequence(...request.hosts.map(alternativeName))),
     ]),
-    key: leafKeys.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
+    key: encodeKey(leafKeys.privateKey, request.keyEncoding ?? 'pkcs8'),
   };
 }
 

@@ -4,6 +4,10 @@ import { promisify } from 'node:util';
 export const KEY_TYPES = ['ecdsa-p256', 'ecdsa-p384', 'rsa-2048', 'rsa-3072', 'rsa-4096'] as const;
 export type KeyType = (typeof KEY_TYPES)[number];
 
+export const KEY_ENCODINGS = ['pkcs1', 'pkcs8'] as const;
+/** As in cert-manager, pkcs1 means SEC 1 for an ECDSA key. */
+export type KeyEncoding = (typeof KEY_ENCODINGS)[number];
+
 const CURVES: Record<string, string> = { prime256v1: 'p256', secp384r1: 'p384', secp521r1: 'p521' };
 
 export function generateKeys(type: KeyType): Promise<KeyPairKeyObjectResult> {
@@ -19,6 +23,15 @@ export function keyTypeOf(key: KeyObject): string {
   const { modulusLength, namedCurve } = key.asymmetricKeyDetails ?? {};
   if (namedCurve) return `ecdsa-${CURVES[namedCurve] ?? namedCurve}`;
   return [key.asymmetricKeyType ?? 'unknown', modulusLength].filter(Boolean).join('-');
+}
+
+export function encodeKey(key: KeyObject, encoding: KeyEncoding): string {
+  const type = encoding === 'pkcs1' && key.asymmetricKeyType === 'ec' ? 'sec1' : encoding;
+  return key.export({ type, format: 'pem' }).toString();
+}
+
+export function encodingOf(pem: string): KeyEncoding {
+  return /BEGIN (?:RSA|EC) PRIVATE KEY/.test(pem) ? 'pkcs1' : 'pkcs8';
 }
 
 export function holdsPrivateKey(pem: string): boolean {

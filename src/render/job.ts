@@ -18,8 +18,6 @@ export const LABELS = { 'app.kubernetes.io/name': 'webhook-certgen' };
 const NODE_ADDRESS = 'host-ip';
 
 const RETRIES = 3;
-/** Argo CD waits for ever on a Job that is gone before it has seen it finish. */
-const SECONDS_KEPT = 600;
 const SECONDS_TO_START = 600;
 const NODE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
@@ -39,12 +37,12 @@ const ON_CONTROL_PLANE: Partial<V1PodSpec> = {
   })),
 };
 
-export function jobSpec(pod: Pod, serviceAccountName: string, args: string[]): V1JobSpec {
+export function jobSpec(pod: Pod, serviceAccountName: string, args: string[], secondsKept?: number): V1JobSpec {
   return {
     backoffLimit: RETRIES,
     // A pod that never starts would otherwise hold up every later run of a CronJob.
     activeDeadlineSeconds: SECONDS_TO_START + (RETRIES + 1) * Math.ceil(pod.timeout / SECOND),
-    ttlSecondsAfterFinished: SECONDS_KEPT,
+    ...(secondsKept && { ttlSecondsAfterFinished: secondsKept }),
     template: {
       // A sidecar never exits, so the Job would never end.
       metadata: {

@@ -1,8 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { toYaml } from '../backends/files/yaml/write.ts';
+import type { JsonObject } from '../common/json.ts';
+import { objectAt } from '../common/json.ts';
+import type { Manifest } from '../kube/objects.ts';
+import { isEmpty } from '../targets/selection.ts';
 import { jobSpec, LABELS, LONGEST_NAME, type Pod } from './job.ts';
-import { type Grant, type Manifest, rbac } from './rbac.ts';
+import { type Grant, rbac } from './rbac.ts';
 
 export interface ManifestsOptions extends Grant, Pod {
   namespace: string;
@@ -11,12 +15,32 @@ export interface ManifestsOptions extends Grant, Pod {
   hook: 'helm' | 'argocd' | undefined;
   /** The container's arguments for each command that a Job may run. */
   args: Record<'create' | 'patch' | 'ensure', string[]>;
+  /** For a Job that is part of an install: what it is for, beyond its arguments. It stays, or GitOps would see drift. */
+  revision?: unknown;
 }
 
 type Part = 'rbac' | 'create' | 'patch';
 
+/** Argo CD waits for ever on a Job that is gone before it has seen it finish. */
+const SECONDS_KEPT = 600;
+
 export function renderManifests(options: ManifestsOptions): string {
-  const { namespace, schedule, hook, args } = options;
+  return certgenObjects(options).map(toYaml).join('---\n');
+}
+
+export function podLabelsOf(objects: Manifest[]): JsonObject {
+  return objectAt(
+    objects.find(({ kind }) => kind === 'Job'),
+    'spec',
+    'template',
+    'metadata',
+    'labels',
+  );
+}
+
+export function certgenObjects(options: ManifestsOptions): Manifest[] {
+  const { namespace, schedule, hook, args, revision } = options;
+  const whole = isEmpty(options.selection) ? 'create' : 'ensure';
   const name = options.name ?? defaultName(options.secretName);
   const metadata = (ownName: string, part?: Part): V1ObjectMeta => ({
     name: ownName,
@@ -25,24 +49,28 @@ export function renderManifests(options: ManifestsOptions): string {
     ...(hook && part && { annotations: hookAnnotations(hook, part, schedule !== undefined) }),
   });
   const job = (command: keyof typeof args): Manifest => {
-    const spec = jobSpec(options, name, args[command]);
+    const spec = jobSpec(options, name, args[command], revision ? undefined : SECONDS_KEPT);
     // A Job's template cannot be changed, so another template is another Job.
     return {
       apiVersion: 'batch/v1',
       kind: 'Job',
-      metadata: metadata(`${name}-${digest(spec)}`, command === 'ensure' ? undefined : command),
+      metadata: metadata(
+        `${name}-${digest(revision ? [spec, revision] : spec)}`,
+        command === 'ensure' ? undefined : command,
+      ),
       spec,
     };
   };
 
   // Two namespaces may each have a Secret of this name.
   const objects = rbac(options, metadata(name, 'rbac'), options.name ?? `${name}.${namespace}`);
-  objects.push(...(hook ? [job('create'), job('patch')] : [job('ensure')]));
+  objects.push(...(hook ? [job('create'), job('patch')] : [job(whole)]));
   if (schedule) {
-    const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate: { spec: jobSpec(options, name, args.ensure) } };
+    // With no TTL, so that the log of a failed renewal stays. The CronJob's history limits tidy up.
+    const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate: { spec: jobSpec(options, name, args[whole]) } };
     objects.push({ apiVersion: 'batch/v1', kind: 'CronJob', metadata: metadata(name), spec });
   }
-  return objects.map(toYaml).join('---\n');
+  return objects;
 }
 
 function digest(value: unknown): string {

@@ -1,8 +1,9 @@
 import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
 import type { Kind } from '../kube/kinds.ts';
 import { KINDS, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
-import type { Ref } from '../kube/objects.ts';
+import type { Manifest, Ref } from '../kube/objects.ts';
 import type { Selection } from '../targets/selection.ts';
+import { isEmpty } from '../targets/selection.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
@@ -11,13 +12,6 @@ export interface Grant {
   selection: Selection;
   jsonPatch: boolean;
   restart: readonly Ref[];
-}
-
-export interface Manifest {
-  apiVersion: string;
-  kind: string;
-  metadata: V1ObjectMeta;
-  [field: string]: unknown;
 }
 
 /** A ServiceAccount with just the rights that `ensure` uses. */
@@ -42,7 +36,7 @@ export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string):
       { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
       ...WORKLOAD_KINDS.flatMap((kind) => byName(kind, grant.restart, ['get', 'patch'])),
     ]),
-    ...role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(grant)),
+    ...(isEmpty(grant.selection) ? [] : role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(grant))),
   ];
 }
 

@@ -5,7 +5,7 @@ import { issue } from '../pki/issue.ts';
 import { futureStart, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
 import { keysOf } from '../secret/layout.ts';
-import { decide, type IssuingPolicy, type Plan, requestFor } from '../secret/plan.ts';
+import { decide, earliestPromotion, type IssuingPolicy, type Plan, requestFor } from '../secret/plan.ts';
 import { isOurs, outdatedKeys, type SecretState, withTakenKeys } from '../secret/state.ts';
 import type { Done, Shortfall } from './outcomes.ts';
 import type { Run } from './run.ts';
@@ -26,7 +26,7 @@ export async function issueIfNeeded(
   called?: string[],
 ): Promise<Done> {
   const state = await reader.read();
-  const policy = issuingPolicy(options, reader, state, called);
+  const policy = issuingPolicy(options, reader, state, called, run.clock.now());
   if (!state) return createSecret(run, options, reader, policy);
 
   const start = futureStart(state.live, run.clock.now());
@@ -45,7 +45,9 @@ function issuingPolicy(
   reader: SecretReader,
   state: SecretState | undefined,
   called: string[] | undefined,
+  now: number,
 ): IssuingPolicy {
+  const peersReady = !policy.clientAuth || (state?.staged !== undefined && now >= earliestPromotion(state));
   const renew = policy.renew === true && !reader.isNew(state?.live) && !reader.isNew(state?.staged);
   const hosts = [...new Set([...policy.hosts, ...(called ?? [])])];
   return {
@@ -53,7 +55,7 @@ function issuingPolicy(
     hosts,
     renew,
     shedHosts: renew && policy.hosts.length > 0,
-    immediate,
+    immediate: immediate && peersReady,
     yieldToStaged: called !== undefined && reader.isNew(state?.staged),
     justIssued: state && reader.hasIssued(state.live, hosts),
   };

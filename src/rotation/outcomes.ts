@@ -1,4 +1,6 @@
 // What a step did, or what stopped it, as facts. The words for each are in output/.
+
+import type { Refusal } from '../certmanager/refusal.ts';
 import type { Failure } from '../common/failure.ts';
 import type { Caller } from '../inspect/callers.ts';
 import type { Ref } from '../kube/objects.ts';
@@ -41,6 +43,7 @@ export type Hold =
   | { why: 'not-asked' | 'not-applied' }
   | { why: 'unusable'; reason: Reason }
   | { why: 'hosts-lost'; hosts: string[] }
+  | { why: 'too-soon'; until: number }
   | { why: 'refused'; refusal: Failure };
 
 export type TargetOutcome = { target: Target; state: SecretState } & (
@@ -56,7 +59,14 @@ export type WorkloadOutcome = { workload: Ref; state: SecretState } & (
   | { type: 'not-restarted'; reason: Reason }
 );
 
+export type StandInOutcome =
+  | { type: 'refused'; refusal: Refusal }
+  | { type: 'never-renewed'; certificate: string; duration: number }
+  | { type: 'creates-certificates'; role: Ref }
+  | { type: 'judges-job'; ref: Ref; entry: Entry; namespace: string };
+
 export type Outcome =
+  | StandInOutcome
   | SecretOutcome
   | TargetOutcome
   | WorkloadOutcome
@@ -81,13 +91,13 @@ export type Obstacle =
   | { type: 'changed-while-settling'; ref: Ref | undefined }
   | { type: 'no-ca' | 'foreign-without-ca'; state: SecretState; reason: Reason }
   | { type: 'beyond-repair'; state: SecretState; defect: Defect; refusal: Failure }
-  | { type: 'immutable' | 'staged-for-other-hosts' }
+  | { type: 'immutable' | 'no-certificates' | 'staged-for-other-hosts' }
   | { type: 'finalizers'; finalizers: unknown[] }
   | { type: 'not-recreated'; denial: Failure; refusal: Failure }
   | { type: 'may-be-gone' | 'repair-blocked' | 'settle-cut-short'; state: SecretState; cause: Failure }
   | { type: 'wrong-ca'; state: SecretState; target: Target }
   | { type: 'bundle-altered'; target: Target }
-  | { type: 'steps-failed'; count: number }
+  | { type: 'steps-failed' | 'needs-cert-manager'; count: number }
   | { type: 'several-services'; hosts: string[] }
   | { type: 'no-callers'; namespace: string; hosts: string[] }
   | { type: 'no-files'; directory: string; state: SecretState; reason: Reason };

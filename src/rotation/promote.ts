@@ -7,9 +7,17 @@ import { nameOf } from '../kube/objects.ts';
 import { trusts } from '../pki/trust.ts';
 import { hostsLost, uncovered, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
+import { earliestPromotion } from '../secret/plan.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import { hasEntries, hostsCalled, type Selection, type Target, type TargetRef } from '../targets/selection.ts';
+import {
+  hasEntries,
+  hostsCalled,
+  inEffect,
+  type Selection,
+  type Target,
+  type TargetRef,
+} from '../targets/selection.ts';
 import type { Done, Hold } from './outcomes.ts';
 import type { Publication } from './publish.ts';
 import type { Run } from './run.ts';
@@ -37,6 +45,10 @@ export async function promote(
   if (run.offline && reader.isNew(state.staged)) return staysStaged({ why: 'not-applied' });
   const unfit = whyUnfit(run, state, targets);
   if (unfit) return staysStaged(unfit);
+  if (run.live && lacksStagedCa(run, publication, targets)) return staysStaged({ why: 'not-applied' });
+  const pause = run.dryRun || (run.offline && !run.live) ? 0 : options.settle;
+  const until = earliestPromotion(state);
+  if (run.clock.now() + pause < until) return staysStaged({ why: 'too-soon', until });
 
   // Before the pause, so that it also covers a target that another run has only just patched.
   const callers = await findLeftOut(run, publication, targets);
@@ -45,10 +57,8 @@ export async function promote(
   if (!hasEntries(targets)) throw run.failure('rejected', { type: 'no-entries', state });
 
   // Also when this run wrote nothing: the run that did may have been killed a moment ago.
-  if (waits(run)) {
-    await settle(run, state, options.settle);
-    await checkStillPublished(run, options.selection, publication);
-  }
+  if (pause > 0) await settle(run, state, pause);
+  if (waits(run)) await checkStillPublished(run, options.selection, publication);
 
   const write = run.store.update(state.secret, promoted(state, run.clock.now()), { optional: true });
   const stored = await orFailure(write, 'denied', 'rejected');
@@ -74,7 +84,9 @@ async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Tar
 
   run.log.progress('Looking for other targets of the Secret');
   // A Job's RBAC has no list.
-  const lists = await Promise.all(TARGET_KINDS.map((kind) => orFailure(listCallers(run.store, kind), 'denied')));
+  const lists = await Promise.all(
+    TARGET_KINDS.map((kind) => orFailure(listCallers(run.live ?? run.store, kind), 'denied')),
+  );
   return lists
     .flatMap((callers) => (callers instanceof Failure ? [] : callers))
     .filter(({ ref, entry }) => !selected.has(keyOf(ref, entry)) && accepts(entry, live) && !accepts(entry, staged));
@@ -87,11 +99,16 @@ async function settle(run: Run, state: SecretState, pause: number): Promise<void
 }
 
 /** A deploy or a GitOps tool may have put an earlier bundle back. The conflict starts the round again. */
-async function checkStillPublished(run: Run, selection: Selection, { state, casOf }: Publication): Promise<void> {
+async function checkStillPublished(run: Run, selection: Selection, publication: Publication): Promise<void> {
   const { targets, failures } = await readSelected(run, selection);
   failures.throwIfAny();
-  const trustsStaged = (entry: Entry): boolean => trusts(casOf(entry), state.staged?.chain ?? [], run.clock.now());
-  const reset = targets.find(({ entries }) => !entries.every(trustsStaged));
-  if (reset || !hasEntries(targets) || whyUnfit(run, state, targets))
+  const reset = lacksStagedCa(run, publication, targets);
+  if (reset || !hasEntries(targets) || whyUnfit(run, publication.state, targets))
     throw run.failure('conflict', { type: 'changed-while-settling', ref: reset?.ref });
+}
+
+function lacksStagedCa({ clock }: Run, { state, casOf }: Publication, targets: Target[]): Target | undefined {
+  const lacks = (entry: Entry | undefined): boolean =>
+    entry !== undefined && !trusts(casOf(entry), state.staged?.chain ?? [], clock.now());
+  return targets.find((target) => target.entries.some((entry) => lacks(inEffect(target, entry))));
 }

@@ -10,6 +10,7 @@ import { type EntryUpdate, withBundles } from '../targets/edit.ts';
 import { type Entry, entriesOf, type FailurePolicy } from '../targets/entries.ts';
 import { merge, replace, type Source } from '../targets/merge.ts';
 import type { Target } from '../targets/selection.ts';
+import { inEffect } from '../targets/selection.ts';
 import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
 
@@ -59,7 +60,7 @@ export async function publish(
 ): Promise<Published> {
   const { state, trustsItself, casOf } = publication;
   const { object, wanted, entries } = target;
-  const updates = entries.map((entry) => updateOf(run, publication, entry));
+  const updates = entries.map((entry) => updateOf(run, publication, entry, inEffect(target, entry)));
   const after = withBundles(wanted, updates, failurePolicy);
   if (after === object) {
     const idle = entriesOf(object).length > 0 ? 'calls-others' : 'idle';
@@ -82,10 +83,15 @@ export async function publish(
   return { target, updates, outcomes };
 }
 
-function updateOf(run: Run, { state, source, exclusive, casOf }: Publication, entry: Entry): EntryUpdate {
-  const held = { pem: entry.bundle, cas: casOf(entry), owners: entry.owners };
+function updateOf(
+  run: Run,
+  { state, source, exclusive, casOf }: Publication,
+  entry: Entry,
+  current: Entry | undefined,
+): EntryUpdate {
+  const held = { pem: current?.bundle ?? '', cas: current ? casOf(current) : [], owners: current?.owners };
   // A CA in a file is no running server, and may be a vendor's sample.
-  const replaces = run.offline || (exclusive && mayServe(state, entry));
+  const replaces = (run.offline && !run.live) || (exclusive && mayServe(state, entry));
   return { entry, ...(replaces ? replace : merge)(held, source, run.clock.now()) };
 }
 

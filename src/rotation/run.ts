@@ -20,6 +20,8 @@ export interface Run extends Reporter {
   dryRun: boolean;
   /** Manifests stand in for the cluster. */
   offline: boolean;
+  /** With --live, the cluster that the manifests are for. It is only read. */
+  live?: Store | undefined;
 }
 
 export function reported(run: Run, { state, outcomes }: Done): SecretState {

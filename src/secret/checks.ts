@@ -2,7 +2,8 @@ import type { TimeSource } from '../common/clock.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
-import type { KeyType } from '../pki/keys.ts';
+import type { KeyEncoding, KeyType } from '../pki/keys.ts';
+import { encodingOf } from '../pki/keys.ts';
 import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Bundle, Pair } from './state.ts';
 
@@ -18,6 +19,8 @@ export type ReasonCode =
   | 'renew-requested'
   | 'host-not-covered'
   | 'key-type-differs'
+  | 'key-encoding-differs'
+  | 'usage-differs'
   | 'lifetime-too-long'
   | 'renewal-due';
 
@@ -31,6 +34,8 @@ export interface Reason {
 export interface Policy {
   hosts: readonly string[];
   keyType?: KeyType | undefined;
+  keyEncoding?: KeyEncoding | undefined;
+  clientAuth?: boolean | undefined;
   validity?: number | undefined;
   renewBefore?: number | undefined;
   renew?: boolean;
@@ -69,6 +74,16 @@ const DUE: Check[] = [
     'key-type-differs',
     ({ leaf, policy: { keyType = leaf.keyType } }) =>
       keyType !== leaf.keyType && `the key is ${leaf.keyType}, not ${keyType}`,
+  ],
+  [
+    'key-encoding-differs',
+    ({ pair, policy: { keyEncoding = encodingOf(pair.key) } }) =>
+      keyEncoding !== encodingOf(pair.key) && `the key is in ${encodingOf(pair.key)}, not ${keyEncoding}`,
+  ],
+  [
+    'usage-differs',
+    ({ leaf, policy: { clientAuth = leaf.clientAuth } }) =>
+      clientAuth !== leaf.clientAuth && `the certificate is ${clientAuth ? 'not' : 'also'} for clients`,
   ],
   [
     'lifetime-too-long',

@@ -1,13 +1,16 @@
 import type { TimeSource } from '../common/clock.ts';
-import { SECOND, YEAR } from '../common/time.ts';
+import { MINUTE, SECOND, YEAR } from '../common/time.ts';
+import { BACKDATE } from '../pki/certificate.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
-import { KEY_TYPES } from '../pki/keys.ts';
+import { encodingOf, KEY_TYPES } from '../pki/keys.ts';
 import { hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
 import type { SecretState } from './state.ts';
 
-const DEFAULT_VALIDITY = 100 * YEAR;
+export const DEFAULT_VALIDITY = 100 * YEAR;
 export const SHORTEST_VALIDITY = 10 * SECOND;
 export const LONGEST_VALIDITY = 1000 * YEAR;
+/** Pods that call each other with one Secret must all have its new CA first, and the kubelet takes a minute or two. */
+export const CLIENT_AUTH_DELAY = 5 * MINUTE;
 
 export interface IssuingPolicy extends Policy {
   /** A renewal is for `hosts` alone, not also for those of the live certificate. */
@@ -65,6 +68,14 @@ export function requestFor({ live }: SecretState, policy: IssuingPolicy): Certif
   return {
     hosts: [...new Set([...policy.hosts, ...(old && !policy.shedHosts ? old.hosts : [])])],
     keyType: policy.keyType ?? KEY_TYPES.find((type) => type === old?.keyType) ?? 'ecdsa-p256',
+    keyEncoding: policy.keyEncoding ?? encodingOf(live.key),
+    clientAuth: policy.clientAuth ?? old?.clientAuth ?? false,
     lifetime: policy.validity ?? inherited,
   };
+}
+
+/** The first moment at which the staged pair may be promoted. */
+export function earliestPromotion({ staged }: SecretState): number {
+  const [leaf] = staged?.chain ?? [];
+  return leaf?.clientAuth ? leaf.notBefore + BACKDATE + CLIENT_AUTH_DELAY : 0;
 }

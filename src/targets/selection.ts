@@ -28,6 +28,8 @@ export interface Target {
   wanted: KubeObject;
   /** The selected entries of `wanted`. */
   entries: Entry[];
+  /** With --live, the entries that the cluster has of it now. */
+  deployed?: Entry[];
 }
 
 export function namesNoTarget({ named, crdGroups }: Selection): boolean {
@@ -43,6 +45,12 @@ export function targetOf(ref: TargetRef, object: KubeObject, services: readonly 
   const selected = (entry: Entry): boolean =>
     services.length === 0 || services.some((service) => calls(entry, service));
   return { ref, object, wanted, entries: entriesOf(wanted).filter(selected) };
+}
+
+/** What the API server calls by now. With --live, a new entry goes by one that calls the same host, if there is one. */
+export function inEffect({ deployed }: Target, entry: Entry): Entry | undefined {
+  if (!deployed) return entry;
+  return deployed.find(({ name }) => name === entry.name) ?? deployed.find(({ host }) => host === entry.host);
 }
 
 export function hasEntries(targets: readonly Target[]): boolean {

@@ -14,7 +14,7 @@ import { warningsOf } from './warnings.ts';
 import { fromWire, toWire } from './wire.ts';
 
 /** As the Go tool's, so that ownership of the fields carries over. */
-const FIELD_MANAGER = 'kube-webhook-certgen';
+export const FIELD_MANAGER = 'kube-webhook-certgen';
 /** A hook's RBAC is created just before its pod, and may not have reached every API server. */
 const RBAC_GRACE = 3 * SECOND;
 const PAGE_SIZE = '250';

@@ -4,6 +4,7 @@ import { type JsonObject, withValue } from '../../common/json.ts';
 import type { Log } from '../../common/log.ts';
 import { apiVersionOf, isNamespaced, type Kind } from '../../kube/kinds.ts';
 import { type KubeObject, nameOf, type Ref, refOf } from '../../kube/objects.ts';
+import type { ListOptions } from '../../kube/store.ts';
 import { faultOf, type Head, isOfKind } from './heads.ts';
 import { type Item, parseSection, placeOf, type Section, sourceOf } from './sections.ts';
 import { checkTokens, MOST_TOKENS_IN_ALL, SMALL_HEAP_REMEDY } from './yaml/limits.ts';
@@ -23,7 +24,7 @@ export class Catalog {
   constructor(
     private readonly sections: Section[],
     /** For an object that has none, as with kubectl. */
-    private readonly namespace: string,
+    public namespace: string,
     private readonly log: Log,
   ) {}
 
@@ -42,7 +43,12 @@ export class Catalog {
   }
 
   /** The copies of each object. One that has a summary is left out, and unparsed, if that is not `wanted`. */
-  async copiesOfAll(kind: Kind, wanted: (object: KubeObject) => boolean): Promise<Copy[][]> {
+  async copiesOfAll(kind: Kind, { where: wanted = () => true, mentioning = '' }: ListOptions): Promise<Copy[][]> {
+    const mentions = ({ excerpt: { text } }: Section): boolean =>
+      typeof mentioning === 'string' ? text.includes(mentioning) : mentioning.test(text);
+    const sections = this.sections.filter(
+      (section) => section.heads.some((head) => isOfKind(head, kind)) && mentions(section),
+    );
     const sectionsByName = await this.#sectionsByName(kind);
     const isWanted = (head: Head): boolean => {
       // Of several copies the last counts, so none can be left out.
@@ -50,7 +56,7 @@ export class Catalog {
       return !head.summary || !isAlone || faultOf(head, kind) !== undefined || wanted(head.summary);
     };
     const objects = new Map<string, Copy[]>();
-    for (const copy of await this.#copiesIn(this.sections, kind, isWanted))
+    for (const copy of await this.#copiesIn(sections, kind, isWanted))
       append(objects, nameOf(refOf(copy.object)), copy);
     return [...objects.values()];
   }

@@ -3,6 +3,7 @@ import { CRD, headOfFields, itemTypeOf, summaryOfCrd, type TypeMeta } from './he
 import { type Item, printSection, type Section } from './sections.ts';
 import { type Child, type Excerpt, fieldsOf, isBlank, itemsOf } from './yaml/outline.ts';
 import { headerLength, type Source } from './yaml/source.ts';
+import { lineStart } from './yaml/splice.ts';
 
 export interface Document {
   source: Source;
@@ -67,13 +68,32 @@ function withoutLastLineBreak(text: string): string {
 
 /** The document's text, in pieces, with the changed items of each section. */
 export async function printDocument({ source, sections }: Document, changes: Map<Section, Item[]>): Promise<string[]> {
+  const isRemoved = (section: Section): boolean =>
+    changes.get(section)?.filter(({ removed }) => removed).length === section.heads.length;
+  const firstKept = sections.findIndex((section) => !isRemoved(section));
+  if (firstKept < 0 && sections.length > 0) return [];
+
   const pieces: string[] = [];
   let position = 0;
-  for (const section of sections) {
+  for (const [index, section] of sections.entries()) {
     const items = changes.get(section);
     if (!items) continue;
-    pieces.push(source.text.slice(position, section.excerpt.offset), ...(await printSection(section, items)));
-    position = section.excerpt.offset + section.excerpt.text.length;
+    const removed = isRemoved(section);
+    const [start, end] = removed ? spanOfItem(source.text, sections, index, index < firstKept) : spanOf(section);
+    pieces.push(source.text.slice(position, start), ...(removed ? [] : await printSection(section, items)));
+    position = end;
   }
   return [...pieces, source.text.slice(position)].filter((piece) => piece !== '');
+}
+
+function spanOf(section: Section | undefined): [start: number, end: number] {
+  const { offset = 0, text = '' } = section?.excerpt ?? {};
+  return [offset, offset + text.length];
+}
+
+/** An item of a List with its dash, or with one comma: the next if no item stays before it, else the one before. */
+function spanOfItem(text: string, sections: Section[], index: number, leading: boolean): [start: number, end: number] {
+  const [start, end] = spanOf(sections[index]);
+  if (text[start - 1] === '-') return [lineStart(text, start - 1), end];
+  return leading ? [start, spanOf(sections[index + 1])[0]] : [spanOf(sections[index - 1])[1], end];
 }

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Failure } from '../../common/failure.ts';
 import type { Log } from '../../common/log.ts';
+import type { Manifest } from '../../kube/objects.ts';
 import { type KubeObject, nameOf, refOf } from '../../kube/objects.ts';
 import type { Store } from '../../kube/store.ts';
 import { overlay } from '../overlay.ts';
@@ -15,6 +16,12 @@ import { toYaml } from './yaml/write.ts';
 
 export interface Manifests {
   store: Store;
+  /** For the objects that name none. */
+  setNamespace(namespace: string): void;
+  /** Of every object, also of kinds that the store does not know. */
+  heads(): Head[];
+  /** New objects of any kind, which stay together. */
+  add(objects: Manifest[]): void;
   /** The whole stream, with what was written to the store. */
   print(): Promise<string[]>;
 }
@@ -41,27 +48,36 @@ export async function readManifests(files: File[], namespace: string, log: Log):
       return object;
     },
     // Of a CRD that cannot be a target, `where` is first shown the name and group alone.
-    async *list(kind, { namespace: only, where = () => true } = {}) {
-      for (const copies of await catalog.copiesOfAll(kind, where)) {
+    async *list(kind, options = {}) {
+      const { namespace: only, where = () => true } = options;
+      for (const copies of await catalog.copiesOfAll(kind, options)) {
         const object = storedFrom(copies);
         if (object && (!only || object.metadata.namespace === only) && where(object)) yield object;
       }
     },
   });
 
+  const additions: Manifest[][] = [];
+
   async function print(): Promise<string[]> {
     const newline = documents[0]?.source.text.includes('\r\n') ? '\r\n' : '\n';
     const changes = new Map<Section, Item[]>();
     /** By the index of the document that they go before. */
     const added = new Map<number, Part[]>();
+    const insert = (objects: Manifest[]): void => {
+      const place = placeForNew(objects[0]?.metadata.namespace, documents);
+      for (const object of objects)
+        append(added, place, { empty: false, pieces: [toYaml(object).replaceAll('\n', newline)] });
+    };
     for (const object of new Map([...doubled, ...store.written]).values()) {
-      if (!object) continue;
       const copies = await catalog.copiesOf(refOf(object));
-      for (const copy of rewritten(copies, object)) append(changes, copy.section, copy);
-      if (copies.length > 0) continue;
-      const text = toYaml(object).replaceAll('\n', newline);
-      append(added, placeForNew(object, documents), { empty: false, pieces: [text] });
+      const removed = store.deleted.has(nameOf(refOf(object)));
+      for (const copy of removed ? copies : rewritten(copies, object))
+        append(changes, copy.section, { ...copy, removed });
+      if (copies.length === 0 && !removed) insert([object]);
     }
+    for (const objects of additions) insert(objects);
+
     const parts: Part[] = [];
     for (const [index, document] of documents.entries()) {
       parts.push(...(added.get(index) ?? []));
@@ -69,7 +85,15 @@ export async function readManifests(files: File[], namespace: string, log: Log):
     }
     return joinDocuments([...parts, ...(added.get(documents.length) ?? [])], newline);
   }
-  return { store, print };
+  return {
+    store,
+    print,
+    heads: () => sections.flatMap(({ heads }) => heads),
+    add: (objects) => additions.push(objects),
+    setNamespace(name) {
+      catalog.namespace = name;
+    },
+  };
 }
 
 async function outlineAll(files: File[]): Promise<Document[]> {
@@ -118,7 +142,7 @@ function rewritten(copies: Copy[], written: KubeObject): Copy[] {
 }
 
 /** After its Namespace, but before any webhook, which could refuse the Secret that its own server is waiting for. */
-function placeForNew({ metadata: { namespace } }: KubeObject, documents: Document[]): number {
+function placeForNew(namespace: string | undefined, documents: Document[]): number {
   const firstWith = (test: (head: Head) => boolean): number =>
     documents.findIndex(({ sections }) => sections.some(({ heads }) => heads.some(test)));
   // One whose name takes the parser to read may be the one.

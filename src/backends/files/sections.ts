@@ -1,6 +1,15 @@
 // A section is the text that is parsed or changed at one time: a document, or one item of a List.
 import { randomUUID } from 'node:crypto';
-import { at, type Change, isObject, type JsonObject, listAt, type Path, withValues } from '../../common/json.ts';
+import {
+  at,
+  type Change,
+  isObject,
+  type JsonObject,
+  listAt,
+  type Path,
+  withValue,
+  withValues,
+} from '../../common/json.ts';
 import { type Head, headOfValue, itemTypeOf, type TypeMeta } from './heads.ts';
 import { rewrite } from './yaml/edit.ts';
 import type { Excerpt } from './yaml/outline.ts';
@@ -25,6 +34,8 @@ export interface Item {
   /** Within the section: empty, or into the items of a List. */
   path: Path;
   object: JsonObject;
+  /** It is to leave the manifests. */
+  removed?: boolean;
 }
 
 const SCHEMAS = ['spec', 'versions'];
@@ -85,14 +96,22 @@ export async function printSection(section: Section, items: Item[]): Promise<str
     const kept = keptPaths.map((field): Change => [field, at(value, ...path, ...field)]);
     return [path, withValues(object, kept)];
   };
-  const rewritten = await rewrite(sourceOf(section), (value) =>
-    withValues(
+  const rewritten = await rewrite(sourceOf(section), (value) => {
+    const changed = withValues(
       value,
       items.map((item) => change(value, item)),
-    ),
-  );
+    );
+    // From the back, so that the indexes of the others hold.
+    const gone = (section.items ?? []).filter(({ path }) => items.some((item) => item.removed && item.path === path));
+    return gone.reduceRight(withoutItem, changed);
+  });
   const start = Math.min(excerpt.column, rewritten.search(/[^ ]/));
   const text = rewritten.slice(start, excerpt.text.endsWith('\n') ? undefined : -1);
   const [before = '', after = ''] = text.split(PLACEHOLDER);
   return [before, schemas?.text ?? '', after];
+}
+
+function withoutItem(value: unknown, { path }: Item): unknown {
+  const list = path.slice(0, -1);
+  return withValue(value, list, listAt(value, ...list).toSpliced(Number(path.at(-1)), 1));
 }

@@ -1,0 +1,39 @@
+// The annotations by which a target asks cert-manager's injector for a CA.
+import { type Change, objectAt, textAt, withValue, withValues } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+
+const PREFIXES = ['cert-manager.io', 'certmanager.k8s.io'];
+const SOURCES = {
+  'inject-ca-from': 'Certificate',
+  'inject-ca-from-secret': 'Secret',
+  'inject-apiserver-ca': 'cluster',
+} as const;
+const ANNOTATIONS = PREFIXES.flatMap((prefix) =>
+  Object.entries(SOURCES).map(([name, source]) => ({ annotation: `${prefix}/${name}`, source })),
+);
+
+export interface Injection {
+  annotation: string;
+  source: (typeof SOURCES)[keyof typeof SOURCES];
+  /** As namespace/name. */
+  value: string;
+}
+
+/** Of several, the newer spelling counts. */
+export function injectionOf(object: KubeObject): Injection | undefined {
+  for (const { annotation, source } of ANNOTATIONS) {
+    const value = textAt(object, 'metadata', 'annotations', annotation)?.trim();
+    if (value && value !== 'false') return { annotation, source, value };
+  }
+  return undefined;
+}
+
+/** The same object if it has none of the annotations. */
+export function withoutInjection(object: KubeObject): KubeObject {
+  const bare = withValues(
+    object,
+    ANNOTATIONS.map(({ annotation }): Change => [['metadata', 'annotations', annotation], undefined]),
+  );
+  const emptied = bare !== object && Object.keys(objectAt(bare, 'metadata', 'annotations')).length === 0;
+  return emptied ? withValue(bare, ['metadata', 'annotations'], undefined) : bare;
+}

@@ -1,0 +1,128 @@
+// From the Certificates of a stream to the Secrets that stand in for them, each with its targets.
+import { groupBy } from '../common/group.ts';
+import type { TargetKind } from '../kube/kinds.ts';
+import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
+import { canonicalHost, covers } from '../pki/hosts.ts';
+import { type Entry, entriesOf } from '../targets/entries.ts';
+import type { TargetRef } from '../targets/selection.ts';
+import { type CertificateSpec, malformed, type Overridden, unsupported } from './certificate.ts';
+import { injectionOf } from './injection.ts';
+import type { Issuers } from './issuers.ts';
+import { CORRECT_IT, KEEP_CERT_MANAGER, type Objection, pathOf, type Refusal } from './refusal.ts';
+
+export interface StandIn {
+  certificate: CertificateSpec;
+  /** The entries that are to trust it. It may have none. */
+  callers: { ref: TargetRef; entry: Entry }[];
+  /** It shares a target with another leaf of its CA, so its entries are selected by Service. */
+  sharesTarget: boolean;
+}
+
+export interface Installation {
+  certificates: CertificateSpec[];
+  issuers: Issuers;
+  targets: KubeObject[];
+  /** For the Secret of each CA Certificate, a workload that mounts it. */
+  mounts: Map<CertificateSpec, string>;
+}
+
+export function planStandIns(
+  installation: Installation,
+  overridden: Overridden,
+): { standIns: StandIn[]; refusals: Refusal[] } {
+  const { certificates, issuers, targets } = installation;
+  const standIns = certificates
+    .filter((certificate) => !issuers.cas.has(certificate))
+    .map((certificate): StandIn => ({ certificate, callers: [], sharesTarget: false }));
+
+  // An annotation that names a CA means its leaves.
+  const served = new Map<CertificateSpec, StandIn[]>(certificates.map((certificate) => [certificate, []]));
+  for (const standIn of standIns) {
+    const chain = issuers.chainOf(standIn.certificate);
+    for (const certificate of [standIn.certificate, ...(Array.isArray(chain) ? chain : [])])
+      served.get(certificate)?.push(standIn);
+  }
+
+  const bySecret = groupBy(certificates, ({ ref, secretName }) => pathOf({ ...ref, name: secretName }));
+  const refusals = [...bySecret.values()].flatMap((same) =>
+    same.flatMap((certificate) => {
+      const rival = same.find((other) => other !== certificate);
+      const objections = objectionsTo(certificate, rival, served.get(certificate) ?? [], installation, overridden);
+      return objections.map((objection) => ({ object: certificate.name, ...objection }));
+    }),
+  );
+
+  const byName = new Map(certificates.map((certificate) => [pathOf(certificate.ref), certificate]));
+  for (const target of targets) {
+    const injection = injectionOf(target);
+    // An annotated CRD with no conversion webhook is no target.
+    if (!injection || entriesOf(target).length === 0) continue;
+    const { annotation, source, value } = injection;
+    const named = source === 'Secret' ? bySecret.get(value)?.[0] : byName.get(value);
+    let objection: Objection | undefined;
+    if (source === 'cluster')
+      objection = { reason: `its annotation ${annotation} asks for the cluster's own CA`, remedy: KEEP_CERT_MANAGER };
+    else if (named) objection = assign(target, named, served.get(named) ?? []);
+    else {
+      const reason = `its annotation ${annotation} names ${JSON.stringify(value)}, and no Certificate here is for that`;
+      objection = { reason, remedy: 'Pass that Certificate too, or check its namespace and --namespace.' };
+    }
+    if (objection) refusals.push({ object: nameOf(refOf(target)), ...objection });
+  }
+  return { standIns, refusals };
+}
+
+function objectionsTo(
+  certificate: CertificateSpec,
+  rival: CertificateSpec | undefined,
+  leaves: StandIn[],
+  { issuers, mounts }: Installation,
+  overridden: Overridden,
+): Objection[] {
+  const objections = malformed(certificate);
+  if (objections.length > 0) return objections;
+  const chain = issuers.chainOf(certificate);
+  if (!Array.isArray(chain)) objections.push(chain);
+  if (rival) objections.push({ reason: `${rival.name} is for the same Secret`, remedy: CORRECT_IT });
+  if (!issuers.cas.has(certificate)) return [...objections, ...unsupported(certificate, overridden)];
+
+  // Each leaf gets a CA of its own, whose key is thrown away.
+  const mount = mounts.get(certificate);
+  if (mount) objections.push({ reason: `it is a CA, and ${mount} mounts its Secret`, remedy: KEEP_CERT_MANAGER });
+  if (leaves.length > 1 && leaves.some((leaf) => leaf.certificate.clientAuth)) {
+    const names = leaves.map((leaf) => leaf.certificate.ref.name).join(', ');
+    objections.push({
+      reason: `it is a CA whose leaves must trust each other, as one is a client's (${names})`,
+      remedy: KEEP_CERT_MANAGER,
+    });
+  }
+  return objections;
+}
+
+/** Gives each entry of the target to a leaf: the only one, or else the one for its host. */
+function assign(target: KubeObject, named: CertificateSpec, leaves: StandIn[]): Objection | undefined {
+  const ref = { kind: target.kind as TargetKind, name: target.metadata.name };
+  const isFor = ({ certificate }: StandIn, { host = '' }: Entry): boolean =>
+    covers(new Set(certificate.hosts.flatMap((name) => canonicalHost(name) ?? [])), host);
+  const owners = new Set<StandIn>();
+  for (const entry of entriesOf(target)) {
+    const leaf = leaves.length === 1 ? leaves[0] : leaves.find((candidate) => isFor(candidate, entry));
+    if (!leaf)
+      return {
+        reason: `it calls ${entry.host}, and ${named.name} signs no Certificate here for that`,
+        remedy: KEEP_CERT_MANAGER,
+      };
+    leaf.callers.push({ ref, entry });
+    owners.add(leaf);
+  }
+  for (const leaf of owners) leaf.sharesTarget ||= owners.size > 1;
+  return undefined;
+}
+
+/** Selection by Service reaches only the Services of the Secret's own namespace. */
+export function unselectable({ certificate, callers, sharesTarget }: StandIn): Refusal[] {
+  const stray = sharesTarget && callers.find(({ entry }) => entry.service?.namespace !== certificate.ref.namespace);
+  if (!stray) return [];
+  const reason = `it shares a target with another Certificate, and is called at ${stray.entry.host}, which is no Service of its namespace`;
+  return [{ object: certificate.name, reason, remedy: 'Give each Certificate a target of its own.' }];
+}

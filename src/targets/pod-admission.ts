@@ -1,0 +1,28 @@
+import { at, type JsonObject, listAt } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { selects } from '../kube/selectors.ts';
+import { type Entry, entriesOf } from './entries.ts';
+
+/** The fail-closed webhooks that are asked about such a pod's creation, unless their matchConditions say otherwise. */
+export function gatekeepersOf(target: KubeObject, podLabels: JsonObject, namespaceLabels: JsonObject): Entry[] {
+  return entriesOf(target).filter(({ failurePolicy, path }) => {
+    const webhook = at(target, ...path.slice(0, -1));
+    return (
+      failurePolicy === 'Fail' &&
+      listAt(webhook, 'rules').some(coversPodCreation) &&
+      selects(at(webhook, 'namespaceSelector'), namespaceLabels) &&
+      selects(at(webhook, 'objectSelector'), podLabels)
+    );
+  });
+}
+
+function coversPodCreation(rule: unknown): boolean {
+  const names = (field: string, ...wanted: string[]): boolean =>
+    ['*', ...wanted].some((name) => listAt(rule, field).includes(name));
+  return (
+    names('operations', 'CREATE') &&
+    names('apiGroups', '') &&
+    names('resources', 'pods', 'pods/*', '*/*') &&
+    at(rule, 'scope') !== 'Cluster'
+  );
+}
