@@ -23,10 +23,12 @@ export function restartAnnotation(secretName: string): Path {
 export function isRolledOut(workload: KubeObject): boolean {
   const count = (field: string): number => Number(at(workload, 'status', field) ?? 0);
   if (!(count('observedGeneration') >= Number(workload.metadata.generation))) return false;
-  if (workload.kind === 'DaemonSet')
-    return ['updatedNumberScheduled', 'numberAvailable'].every(
-      (field) => count(field) === count('desiredNumberScheduled'),
-    );
+  if (workload.kind === 'DaemonSet') {
+    // A pod on a node that has since been tainted goes on serving, and no other count includes it.
+    if (count('numberMisscheduled') > 0) return false;
+    const desired = count('desiredNumberScheduled');
+    return count('updatedNumberScheduled') === desired && count('numberAvailable') === desired;
+  }
 
   const wanted = at(workload, 'spec', 'replicas') ?? 1;
   // A StatefulSet has had availableReplicas only since Kubernetes 1.22.

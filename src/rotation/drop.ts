@@ -9,13 +9,14 @@ import { readLiveRecord, withLiveRecord } from '../secret/live-record.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
 import type { Done, Outcome } from './outcomes.ts';
 import { notRolledOut } from './restart.ts';
-import type { Run } from './run.ts';
+import { type Run, waits } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
 
 export interface DropOptions {
   dropPrevious: boolean;
   dropPreviousAfter: number | undefined;
   restart: readonly WorkloadRef[];
+  settle: number;
 }
 
 export interface Dropped extends Done {
@@ -32,12 +33,14 @@ export async function drop(run: Run, options: DropOptions, reader: SecretReader,
   return { state, outcomes: [] };
 }
 
-async function dropNow(run: Run, { restart }: DropOptions, reader: SecretReader, state: SecretState): Promise<Dropped> {
+async function dropNow(run: Run, options: DropOptions, reader: SecretReader, state: SecretState): Promise<Dropped> {
+  const { restart } = options;
   const { first } = reader;
   if (!first || !isVouchedFor(run, first, state, restart.length > 0))
     return { state, outcomes: [{ type: 'not-dropped', state }] };
   const rollingOut = await notRolledOut(run, state, restart);
   if (rollingOut.length > 0) return { state, outcomes: [], rollingOut };
+  await letOldPodsLeave(run, options);
   if (!isOurs(state)) return { state, outcomes: [], exclusive: true };
 
   // A rollout shows that servers have even a certificate that was promoted since the run began.
@@ -60,7 +63,7 @@ function isVouchedFor({ clock }: Run, first: SecretState, state: SecretState, ro
 
 async function dropWhenDue(
   run: Run,
-  { restart }: DropOptions,
+  options: DropOptions,
   reader: SecretReader,
   state: SecretState,
   delay: number,
@@ -68,16 +71,24 @@ async function dropWhenDue(
   const unchanged = (...outcomes: Outcome[]): Done => ({ state, outcomes });
   if (!isOurs(state)) return unchanged({ type: 'not-timed', state });
   if (whyUnusable(state.live, state.bundle, run.clock)) return unchanged();
+  if (earlierCas(state).length === 0) return unchanged();
   const record = readLiveRecord(state.secret, state.live.chain[0]);
   // A promotion writes the record anyway.
   if (!record) return state.staged ? unchanged() : startTiming(run, reader, state);
-  if (earlierCas(state).length === 0) return unchanged();
 
   const due = record.since + delay;
   if (run.clock.now() < due) return unchanged({ type: 'drop-not-due', state, due });
-  const workloads = await notRolledOut(run, state, restart);
+  const workloads = await notRolledOut(run, state, options.restart);
   if (workloads.length > 0) return unchanged({ type: 'drop-put-off', state, workloads });
+  await letOldPodsLeave(run, options);
   return dropEarlierThan(run, reader, state, state);
+}
+
+/** A rollout counts as done once its last old pod is told to stop, but a Service sends it calls for a moment longer. */
+async function letOldPodsLeave(run: Run, { restart, settle }: DropOptions): Promise<void> {
+  if (restart.length === 0 || !waits(run)) return;
+  run.log.progress('Letting the old pods leave their Services');
+  await run.clock.sleep(settle);
 }
 
 async function startTiming(run: Run, reader: SecretReader, state: SecretState): Promise<Done> {

@@ -8,7 +8,8 @@ import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
 
 function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState): boolean {
-  return at(workload, ...restartAnnotation(secret.metadata.name)) === live.chain[0]?.fingerprint;
+  const [leaf] = live.chain;
+  return leaf !== undefined && at(workload, ...restartAnnotation(secret.metadata.name)) === leaf.fingerprint;
 }
 
 /** Call only when the targets trust the live certificate. */
