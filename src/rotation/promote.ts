@@ -9,7 +9,7 @@ import { hostsLost, uncovered, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
 import { earliestPromotion } from '../secret/plan.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
-import type { Entry } from '../targets/entries.ts';
+import { type Entry, entriesOf, injectorClaim } from '../targets/entries.ts';
 import {
   hasEntries,
   hostsCalled,
@@ -87,9 +87,14 @@ async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Tar
   const lists = await Promise.all(
     TARGET_KINDS.map((kind) => orFailure(listCallers(run.live ?? run.store, kind), 'denied')),
   );
-  return lists
-    .flatMap((callers) => (callers instanceof Failure ? [] : callers))
-    .filter(({ ref, entry }) => !selected.has(keyOf(ref, entry)) && accepts(entry, live) && !accepts(entry, staged));
+  const listed = lists.flatMap((callers) => (callers instanceof Failure ? [] : callers));
+  // Even so it has read the entries that --service leaves out of the named targets.
+  const read = targets.flatMap(({ ref, wanted, deployed = entriesOf(wanted) }) =>
+    deployed.map((entry): Caller => ({ ref, entry, claim: injectorClaim(wanted) })),
+  );
+  return [...listed, ...read].filter(
+    ({ ref, entry }) => !selected.has(keyOf(ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
+  );
 }
 
 async function settle(run: Run, state: SecretState, pause: number): Promise<void> {
