@@ -21,6 +21,9 @@ export function ensure(run: Run, options: CreateOptions & PatchOptions): Promise
     // Another run's pair went first.
     if (promoted && !reader.hasIssued(state.live, hosts) && uncovered(state.live, hosts).length > 0)
       throw run.failure('conflict', { type: 'staged-for-other-hosts' });
+    // This is the answer to a leaked key, so a renewal that is held back is more than a warning.
+    if (options.policy.renew && options.dropPrevious && !run.offline && !reader.isNew(state.live))
+      throw run.failure('rejected', { type: 'key-not-replaced', state });
     return state;
   });
 }

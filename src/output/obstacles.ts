@@ -35,6 +35,11 @@ export function explain(obstacle: Obstacle, invocation: Invocation): Explanation
         notRolledOutOn(obstacle.workloads),
         'No CA that its pods may need is dropped. See "kubectl rollout status", and run this again or raise --timeout.',
       ];
+    case 'key-not-replaced':
+      return [
+        `The certificate in ${obstacle.state.name} was not replaced, so its key is still trusted.`,
+        'Mend what the warning above names, and run this again.',
+      ];
     case 'key-clash':
       return keyClash(obstacle.key);
     case 'renew-before-too-long':

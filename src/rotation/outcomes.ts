@@ -87,6 +87,7 @@ export type Obstacle =
   | { type: 'key-clash'; key: string }
   | { type: 'renew-before-too-long'; renewBefore: number; lifetime: number }
   | { type: 'no-host' | 'ca-holds-key' | 'keys-taken' | 'no-entries' | 'lost-to-rival'; state: SecretState }
+  | { type: 'key-not-replaced'; state: SecretState }
   | { type: 'left-out'; state: SecretState; callers: Caller[]; selection: Selection }
   | { type: 'changed-while-settling'; ref: Ref | undefined }
   | { type: 'no-ca' | 'foreign-without-ca'; state: SecretState; reason: Reason }
