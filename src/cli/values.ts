@@ -85,7 +85,7 @@ function metadataEntry(kind: 'label' | 'annotation', text: string, flag: string)
   // The API server checks an annotation's key in lower case, and a label's as it is.
   if (!isQualifiedName(kind === 'annotation' ? key.toLowerCase() : key))
     throw invalid(flag, split < 0 ? text : key, 'key=value with a valid Kubernetes key');
-  if ((kind === 'annotation' && key === LAYOUT_ANNOTATION) || key === LIVE_ANNOTATION)
+  if (kind === 'annotation' && [LAYOUT_ANNOTATION, LIVE_ANNOTATION].includes(key))
     throw invalid(flag, key, 'free to use: webhook-certgen writes it');
   if (kind === 'label' && value !== '' && !LABEL_VALUE.test(value)) {
     throw invalid(
