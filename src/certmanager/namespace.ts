@@ -3,7 +3,7 @@ import { readCertificate } from './certificate.ts';
 import { injectionOf } from './injection.ts';
 
 /**
- * The namespace that a chart was rendered for, where its Certificates leave it out: Helm does not tell a post-renderer.
+ * The namespace that a chart was rendered for, for the objects that leave it out: Helm does not tell a post-renderer.
  * The injector's annotations have to spell it, and so do the names of Services.
  */
 export function impliedNamespace(certificates: KubeObject[], targets: KubeObject[]): string | undefined {
@@ -16,5 +16,7 @@ export function impliedNamespace(certificates: KubeObject[], targets: KubeObject
   const called = unplaced.flatMap(({ hosts }) =>
     hosts.flatMap((host) => /^[^.]+\.([^.]+)\.svc(?:\.|$)/.exec(host)?.[1] ?? []),
   );
-  return [...annotated, ...called].find((name) => /^[a-z0-9][a-z0-9-]{0,62}$/.test(name));
+  // A chart may give it to its Certificates and to nothing else.
+  const named = new Set(certificates.map(({ metadata }) => metadata.namespace ?? ''));
+  return [...annotated, ...called, ...(named.size === 1 ? named : [])].find((name) => /^[a-z0-9][a-z0-9-]{0,62}$/.test(name));
 }
