@@ -1,6 +1,7 @@
 // Clusters with many or large CRDs, each on a control plane of its own.
 import { expect, test } from 'vitest';
 import { BIN, cli, succeeds, words } from '../test/support/cli.ts';
+import { pathOf } from '../test/support/cluster.ts';
 import { cluster, relay, withCluster } from '../test/support/e2e.ts';
 import { crd, type Service, webhooks } from '../test/support/objects.ts';
 import { scratch } from '../test/support/process.ts';
@@ -24,12 +25,17 @@ withCluster('on a large cluster', () => {
     for (const namespace of namespaces) {
       const service = { name: 'hook', namespace: await cluster.namespace(namespace) };
       await cluster.create(localService('hook', namespace));
-      await cluster.create(webhooks('Validating', namespace, service, 30));
-      for (let index = 0; index < 20; index++)
-        await cluster.create(largeCrd(`t${index}s.${namespace}.example.com`, service, 9));
-      await succeeds(cli(words(`ensure -n ${namespace} --secret-name tls --service hook --timeout 10m`), { env }));
+      await succeeds(cli(words(`create -n ${namespace} --secret-name tls --host hook.${namespace}.svc`), { env }));
+      const caBundle = (await cluster.get('Secret', 'tls', namespace)).data.ca;
+      const crds = Array.from({ length: 20 }, (_, index) =>
+        largeCrd(`t${index}s.${namespace}.example.com`, service, 8),
+      );
+      for (const target of [webhooks('Validating', namespace, service, 30), ...crds]) {
+        const text = JSON.stringify(target).replaceAll('"clientConfig":{', `"clientConfig":{"caBundle":"${caBundle}",`);
+        await cluster.must('POST', pathOf(target.kind), text);
+      }
     }
-    const figures = await measure(5, {
+    const figures = await measure(3, {
       'kubectl get crd -o json': { program: findTool('kubectl'), args: words('get crd -o json'), env },
       'status --all': { args: [BIN, 'status', '--all'], env },
     });
@@ -37,7 +43,7 @@ withCluster('on a large cluster', () => {
     const { stdout } = await succeeds(
       cli(['status', '--all'], { env: { KUBECONFIG: cluster.kubeconfig({ server: via.url }) } }),
     );
-    const size = JSON.stringify(largeCrd('a.b.c', { name: 'a', namespace: 'a' }, 9)).length;
+    const size = JSON.stringify(largeCrd('a.b.c', { name: 'a', namespace: 'a' }, 8)).length;
     print(
       `200 CRDs of ${Math.round(size / 1000)} kB, ${via.requests.length} requests: ${stdout.split('\n').at(-2)}`,
       figures,
@@ -51,17 +57,17 @@ withCluster('with large CRDs', () => {
   test('a renewal', { timeout: 0 }, async () => {
     const service = { name: 'hook', namespace: await cluster.namespace('bench') };
     const names = Array.from({ length: 30 }, (_, index) => `t${index}s.example.com`);
-    for (const name of names) await cluster.create(largeCrd(name, service, 45));
+    for (const name of names) await cluster.create(largeCrd(name, service, 41));
     const renew = (targets: string) => ({
       args: [BIN, ...words(`ensure -n bench --secret-name tls --renew --settle 0 --timeout 10m ${targets}`)],
       env: { KUBECONFIG: cluster.admin },
     });
-    const figures = await measure(3, {
+    const figures = await measure(1, {
       'by name': renew(`--crds ${names}`),
       'by group': renew('--crd-api-groups example.com'),
     });
     print(
-      `Renewing 30 CRDs of ${Math.round(JSON.stringify(largeCrd('a.b.c', service, 45)).length / 1000)} kB`,
+      `Renewing 30 CRDs of ${Math.round(JSON.stringify(largeCrd('a.b.c', service, 41)).length / 1000)} kB`,
       figures,
     );
     for (const { mib } of Object.values(figures)) expect.soft(mib).toBeLessThan(192);

@@ -18,5 +18,7 @@ export function impliedNamespace(certificates: KubeObject[], targets: KubeObject
   );
   // A chart may give it to its Certificates and to nothing else.
   const named = new Set(certificates.map(({ metadata }) => metadata.namespace ?? ''));
-  return [...annotated, ...called, ...(named.size === 1 ? named : [])].find((name) => /^[a-z0-9][a-z0-9-]{0,62}$/.test(name));
+  return [...annotated, ...called, ...(named.size === 1 ? named : [])].find((name) =>
+    /^[a-z0-9][a-z0-9-]{0,62}$/.test(name),
+  );
 }

@@ -63,9 +63,9 @@ export function withValue<T>(root: T, path: Path, value: unknown): T {
 }
 
 /** Undefined for anything but JSON. The parser's own message is of no use to us: it quotes the text, tokens and all. */
-export function parseJson(text: string): unknown {
+export function parseJson(text: string, reviver?: (key: string, value: unknown) => unknown): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, reviver);
   } catch {
     return undefined;
   }

@@ -3,7 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
-import { DAY } from '../../src/common/time.ts';
+import { DAY, MINUTE } from '../../src/common/time.ts';
 import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
 import { webhooks } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
@@ -154,6 +154,32 @@ describe('before a promotion', () => {
     };
     await world.run(`ensure ${ALL} --renew-before 89d12h`, justBefore(/^sleep 2000/, lose));
     expect(cas()).toHaveLength(2);
+  });
+});
+
+describe('a pair that is for clients too', () => {
+  test.each([
+    [5 * MINUTE - 2001, false],
+    [5 * MINUTE - 2000, true],
+  ])('%i ms after its staging, and so after the settle, is promoted: %s', async (age, promotes) => {
+    const { warnings } = await world.run(`ensure ${ALL} --client-auth`);
+    expect(warnings).toEqual([expect.stringContaining('Run this again after 2030-01-01T00:05:00Z')]);
+    const staged = world.values['next.crt'];
+    world.now += age;
+    await world.run(`patch ${ALL} --promote`);
+    expect([world.values.cert === staged, trustedEverywhere(staged)]).toEqual([promotes, true]);
+  });
+
+  test.each([
+    [5 * MINUTE - 1, false],
+    [5 * MINUTE, true],
+  ])('%i ms after its staging, is promoted by --immediate: %s', async (age, promotes) => {
+    const line = `create --host ${HOST} --client-auth --immediate`;
+    await world.run(line);
+    const staged = world.values['next.crt'];
+    world.now += age;
+    await world.run(line);
+    expect(world.values.cert === staged).toBe(promotes);
   });
 });
 

@@ -1,6 +1,5 @@
 // Each case starts from fail-closed webhooks that work, and makes a mistake. Admissions must still pass.
 import { X509Certificate } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { cli, fails, type Result, succeeds, words } from '../support/cli.ts';
 import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.ts';
@@ -8,7 +7,8 @@ import { type App, app, cluster, MUTATING, relay, VALIDATING, webhookServer, wit
 import { encoded, secret, webhooks } from '../support/objects.ts';
 import { foreignValues, makeCa, makeServer, pemBlocks, verifies } from '../support/openssl.ts';
 import { scratchFile, until } from '../support/process.ts';
-import { localService, traffic } from '../support/webhook.ts';
+import { survives } from '../support/survives.ts';
+import { localService } from '../support/webhook.ts';
 
 const SETTLE = '--settle 300ms';
 const SHARED = 'webhook-certgen/shared';
@@ -24,20 +24,6 @@ async function installed(): Promise<App> {
   const it = await app();
   await it.install();
   return it;
-}
-
-/** Calls the webhooks during the work, and for long enough afterwards that the API server has seen every write. */
-async function survives<T>(it: App, work: () => Promise<T>): Promise<T> {
-  const calls = traffic(it.admit);
-  try {
-    const result = await work();
-    await sleep(200);
-    const enough = calls.tally.calls + 5;
-    await until('admissions', () => calls.tally.calls > enough);
-    return result;
-  } finally {
-    expect((await calls.stop()).failures).toEqual([]);
-  }
 }
 
 withCluster('a webhook that works', () => {

@@ -19,7 +19,7 @@ export const FIELD_MANAGER = 'kube-webhook-certgen';
 const RBAC_GRACE = 3 * SECOND;
 const PAGE_SIZE = '250';
 /** CRDs can be a megabyte each. */
-const CRD_PAGE_SIZE = '25';
+const CRD_PAGE_SIZE = '10';
 const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
 export interface ApiStore extends Store {
@@ -40,11 +40,11 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
     const reply = await connection.send(
       METHODS[call.verb],
       path,
-      body === undefined ? undefined : { type, text: toWire(body) },
+      body === undefined ? undefined : { type, pieces: toWire(body) },
     );
     log.debug(`${METHODS[call.verb]} ${path}: ${reply.status}`);
     for (const warning of warningsOf(reply, connection)) log.warn(warning);
-    const answer = fromWire(reply.text);
+    const answer = fromWire(reply.body);
     // An error page is dated by the proxy that made it.
     if (textAt(answer, 'kind')) serverClock.observe(reply.headers.date, sentAt);
     if (reply.status < 200 || reply.status > 299) throw explain(call, reply, answer, connection);

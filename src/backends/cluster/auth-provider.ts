@@ -60,8 +60,13 @@ async function refresh(access: Access, config: JsonObject, env: Environment, sig
   const ask = async (address: string, headers = {}, body?: string): Promise<unknown> => {
     const url = new URL(address);
     const transport = new Transport(url, { ca }, env, signal);
-    const request = { method: body ? 'POST' : 'GET', path: url.pathname + url.search, headers, body };
-    return parseJson((await transport.send(request, ISSUER_PATIENCE)).text);
+    const request = {
+      method: body ? 'POST' : 'GET',
+      path: url.pathname + url.search,
+      headers,
+      body: body ? [Buffer.from(body)] : undefined,
+    };
+    return parseJson((await transport.send(request, ISSUER_PATIENCE)).body.toString());
   };
   const field = (name: string): string => textAt(config, name) ?? '';
   const provider = await ask(`${field('idp-issuer-url').replace(/\/$/, '')}/.well-known/openid-configuration`);

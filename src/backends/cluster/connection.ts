@@ -6,16 +6,19 @@ import { type Access, dataOrFile, type Environment } from './access.ts';
 import { isAdmissionDenial } from './admission.ts';
 import { impersonationHeaders, signIn } from './credentials.ts';
 import { waitForSlowAddresses } from './dual-stack.ts';
-import { type Reply, Stall, Transport } from './transport.ts';
+import { type Reply, Stall, sizeOf, Transport } from './transport.ts';
 
 /** Signed-in requests to the API server. One try per request. */
 export interface Connection {
   address: string;
   identity: string;
-  send(method: string, path: string, body?: { type: string; text: string }): Promise<Reply>;
+  send(method: string, path: string, body?: { type: string; pieces: Buffer[] }): Promise<Reply>;
   /** The text without this connection's tokens. */
   redact(text: string): string;
 }
+
+/** The API server takes seconds to validate a large CRD, and sending it again would only add to its work. */
+const SLOW_BYTES = 250_000;
 
 interface Session {
   transport: Transport;
@@ -73,7 +76,7 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
     async send(method, path, body) {
       session ??= open(server);
       const used = session;
-      const limit = longerPatience.get(method + path) ?? patience;
+      const limit = longerPatience.get(method + path) ?? patience * (1 + sizeOf(body?.pieces ?? []) / SLOW_BYTES);
       let renew = true;
       try {
         const { transport, authorization } = await used;
@@ -83,9 +86,9 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
           ...(authorization && { Authorization: authorization }),
           ...(body && { 'Content-Type': body.type }),
         };
-        const reply = await transport.send({ method, path: prefix + path, headers: all, body: body?.text }, limit);
+        const reply = await transport.send({ method, path: prefix + path, headers: all, body: body?.pieces }, limit);
         // A token file may have been rotated, and a plugin's token may have expired.
-        renew = reply.status === 401 && !isAdmissionDenial(textAt(parseJson(reply.text), 'message'));
+        renew = reply.status === 401 && !isAdmissionDenial(textAt(parseJson(reply.body.toString()), 'message'));
         return reply;
       } catch (error) {
         // It may be slow, not stuck: an admission webhook can take 30 s.

@@ -14,7 +14,7 @@ export interface Request {
   method: string;
   path: string;
   headers: http.OutgoingHttpHeaders;
-  body?: string | undefined;
+  body?: Buffer[] | undefined;
 }
 
 export interface Reply {
@@ -22,7 +22,7 @@ export interface Reply {
   headers: http.IncomingHttpHeaders;
   /** Not joined as in `headers`, so that a malformed one does not spoil the rest. */
   warningHeaders: string[];
-  text: string;
+  body: Buffer;
 }
 
 /** Warnings alone can pass Node's 16 KiB. */
@@ -30,6 +30,10 @@ const LARGEST_HEADERS = 1024 * 1024;
 
 /** The server gave no sign of life for too long. */
 export class Stall extends Failure {}
+
+export function sizeOf(body: Buffer[]): number {
+  return body.reduce((size, piece) => size + piece.length, 0);
+}
 
 /** HTTP to one server, over a kept-alive pool. One try per request. */
 export class Transport {
@@ -70,7 +74,7 @@ export class Transport {
       headers: {
         ...headers,
         ...(this.#proxy && (await import('./tunnel.ts')).proxyHeaders(this.#proxy)),
-        ...(body !== undefined && { 'Content-Length': Buffer.byteLength(body) }),
+        ...(body !== undefined && { 'Content-Length': sizeOf(body) }),
         Host: server.host,
       },
     };
@@ -80,15 +84,20 @@ export class Transport {
       signal.throwIfAborted();
       return await new Promise<Reply>((resolve, reject) => {
         const request = (server.protocol === 'https:' ? https : http).request(options, (response) => {
-          let text = '';
-          response.setEncoding('utf8').on('error', reject);
-          response.on('data', (chunk: string) => {
-            text += chunk;
+          const chunks: Buffer[] = [];
+          response.on('error', reject);
+          response.on('data', (chunk: Buffer) => {
+            chunks.push(chunk);
             timer?.refresh();
           });
           response.on('end', () => {
             const warningHeaders = response.headersDistinct.warning ?? [];
-            resolve({ status: response.statusCode ?? 0, headers: response.headers, warningHeaders, text });
+            resolve({
+              status: response.statusCode ?? 0,
+              headers: response.headers,
+              warningHeaders,
+              body: Buffer.concat(chunks.splice(0)),
+            });
           });
         });
         const giveUp = (reason: unknown): void => {
@@ -102,8 +111,9 @@ export class Transport {
         );
         stop = () => giveUp(signal.reason);
         signal.addEventListener('abort', stop);
-        // With a string, Node would send the headers in its encoding too.
-        request.on('error', reject).end(body && Buffer.from(body));
+        request.on('error', reject);
+        for (const piece of body ?? []) request.write(piece);
+        request.end();
       });
     } catch (error) {
       throw error instanceof Failure ? error : explain(this.#proxy ? `the proxy ${via.origin}` : server.origin, error);

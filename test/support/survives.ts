@@ -1,0 +1,19 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
+import type { App } from './e2e.ts';
+import { until } from './process.ts';
+import { traffic } from './webhook.ts';
+
+/** Calls the webhooks during the work, and for long enough afterwards that the API server has seen every write. */
+export async function survives<T>(it: App, work: () => Promise<T>): Promise<T> {
+  const calls = traffic(it.admit);
+  try {
+    const result = await work();
+    await sleep(200);
+    const enough = calls.tally.calls + 5;
+    await until('admissions', () => calls.tally.calls > enough);
+    return result;
+  } finally {
+    expect((await calls.stop()).failures).toEqual([]);
+  }
+}
