@@ -179,7 +179,7 @@ export const PUBLISHING = {
   settle: {
     value: 'DURATION',
     read: last(duration(0, LONGEST_WAIT)),
-    help: "Pause before a promotion, for the API servers' caches. Default: 2s.",
+    help: "Pause for the cluster's caches, before a promotion and after a rollout. Default: 2s.",
   },
   'drop-previous': {
     read: boolean,

@@ -11,6 +11,8 @@ import { notOurs, notRolledOutOn, orDelete } from './phrases.ts';
 import type { Invocation } from './remedies.ts';
 import { commandLine } from './remedies.ts';
 
+const NEW_CA_EACH_TIME =
+  'The manifests held no certificate, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, add --live.';
 const PROMOTE = '"patch --promote" with all of the Secret\'s targets';
 
 export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invocation: Invocation): void {
@@ -20,7 +22,7 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invoca
   switch (outcome.type) {
     case 'created':
       log.changed(name, 'create', `${name} with a new CA and certificate.`, describe(state));
-      if (forgetful) log.warn(newCaInManifests(state));
+      if (forgetful) log.warn(NEW_CA_EACH_TIME);
       break;
     case 'kept':
       if (state.staged) log.unchanged(name, `${name} already has a staged certificate.`, describe(state, state.staged));
@@ -28,7 +30,7 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invoca
       break;
     case 'written':
       logWritten(log, outcome.before, outcome.plan, state);
-      if (forgetful && outcome.before.origin === 'placeholder') log.warn(newCaInManifests(state));
+      if (forgetful && outcome.before.origin === 'placeholder') log.warn(NEW_CA_EACH_TIME);
       break;
     case 'not-written': {
       const { problem, remedy } = outcome.refusal;
@@ -111,10 +113,6 @@ function describe(state: SecretState, { chain: [leaf] }: Pair = state.live): Det
     expires: leaf && formatTime(leaf.notAfter),
     keys: keysOf(state.layout),
   };
-}
-
-function newCaInManifests({ name }: SecretState): string {
-  return `The manifests held no certificate in ${name}, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, add --live.`;
 }
 
 function othersKept(outcome: SecretOutcome & { type: 'others-kept' }, invocation: Invocation): string {
