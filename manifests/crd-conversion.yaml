@@ -92,11 +92,10 @@ spec:
   jobTemplate:
     spec:
       activeDeadlineSeconds: 900 # A stuck run must not hold up all later ones.
-      ttlSecondsAfterFinished: 600
       template:
         spec:
           serviceAccountName: certgen
-          restartPolicy: OnFailure
+          restartPolicy: Never # With this and no TTL, the log of a failed renewal stays.
           securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
           containers:
             - name: ensure

@@ -5,6 +5,7 @@ import { LOG_LEVELS } from '../output/log.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { LONGEST_NAME } from '../render/job.ts';
 import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
+import { overrides } from './overrides.ts';
 import { boolean, duration, last, list, oneOf, type Reader, text } from './readers.ts';
 import * as value from './values.ts';
 
@@ -119,6 +120,11 @@ export const ISSUING = {
     value: 'KEY=VALUE',
     read: value.metadata('annotation'),
     help: 'An annotation for the Secret. Repeatable.',
+  },
+  owner: {
+    value: 'KIND/NAME',
+    read: last(value.owner),
+    help: 'Have the Secret deleted with this serviceaccount, deployment, statefulset or daemonset.',
   },
   renew: { read: boolean, help: 'Renew now, with a fresh key. With --host, for just those hosts.' },
   adopt: { read: boolean, help: 'Take over a Secret that another tool or a person made.' },
@@ -236,6 +242,11 @@ export const RENDERING = {
     value: 'HOST:PORT',
     read: last(value.hostPort),
     help: "The API endpoint that the pod uses; host-ip:6443 is the node's own. Default: the cluster's.",
+  },
+  overrides: {
+    value: 'JSON',
+    read: last(overrides),
+    help: 'A merge patch for each Job, such as {"spec": ...}. Its first container merges into ours; null removes.',
   },
 } satisfies Record<string, Flag>;
 

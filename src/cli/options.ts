@@ -69,6 +69,7 @@ export function createOptions(flags: Flags, namespace: string): CreateOptions {
       renew: flags.renew ?? false,
     },
     metadata: { labels: flags.label, annotations: flags.annotation },
+    owner: flags.owner && { ...flags.owner, namespace },
     type: flags['secret-type'],
     adopt: flags.adopt ?? false,
     immediate: flags.immediate ?? false,
@@ -144,6 +145,7 @@ export function manifestsOptions(flags: Flags, typed: Typed): ManifestsOptions {
     secretName: flags['secret-name'] ?? '',
     selection: selectionOf(flags),
     restart: flags.restart,
+    owner: flags.owner,
     jsonPatch: flags['patch-mode'] === 'patch',
     image: flags.image ?? '',
     pullSecrets: flags['image-pull-secret'],
@@ -153,6 +155,7 @@ export function manifestsOptions(flags: Flags, typed: Typed): ManifestsOptions {
     name: flags.name,
     schedule: flags.schedule,
     hook: flags.hook,
+    overrides: flags.overrides,
     args: { create: argsOf('create'), patch: argsOf('patch'), ensure: argsOf('ensure') },
   };
 }

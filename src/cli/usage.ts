@@ -2,6 +2,7 @@
 
 import { Failure } from '../common/failure.ts';
 import { keyClash, renewBeforeTooLong } from '../output/obstacles.ts';
+import { defaultName } from '../render/names.ts';
 import { clashingKey } from '../secret/layout.ts';
 import { isEmpty, namesNoTarget } from '../targets/selection.ts';
 import type { CommandName } from './commands.ts';
@@ -42,6 +43,7 @@ export function checkUsage(command: CommandName, flags: Flags): void {
       'Without --secret-name, only --probe=auto can tell which server has which Secret.',
     ],
     [flags.live && flags.filename.length === 0, '--live needs -f. Without it, the run works on the cluster anyway.'],
+    [flags.owner && flags.filename.length > 0, '--owner cannot go with -f: it needs a UID, and manifests have none.'],
     [flags.all && flags.probe && flags.probe !== 'auto', '--all takes only --probe=auto.'],
     [
       !flags.all && !standsIn && !flags['secret-name'],
@@ -84,6 +86,10 @@ export function checkUsage(command: CommandName, flags: Flags): void {
       '--schedule cannot go with --drop-previous: a run could drop a CA that servers still need. Use --drop-previous-after.',
     ],
     [flags.hook && flags.host.length === 0, '--hook needs --host: "create" runs before the targets exist.'],
+    [
+      flags.hook && isOwnedByJobAccount(flags),
+      "--owner cannot be the hooks' own ServiceAccount: it is deleted at each release, and the Secret would go with it. Name your server's workload.",
+    ],
   ];
   const broken = rules.find(([isBroken]) => isBroken);
   if (broken) throw new Failure('usage', broken[1]);
@@ -91,6 +97,10 @@ export function checkUsage(command: CommandName, flags: Flags): void {
   if (key !== undefined) throw new Failure('usage', ...keyClash(key));
   const { validity, 'renew-before': renewBefore = 0 } = flags;
   if (validity && renewBefore >= validity) throw new Failure('usage', ...renewBeforeTooLong(renewBefore, validity));
+}
+
+function isOwnedByJobAccount({ owner, name, 'secret-name': secretName = '' }: Flags): boolean {
+  return owner?.kind === 'ServiceAccount' && owner.name === (name ?? defaultName(secretName));
 }
 
 function firstGiven(flags: Flags, names: FlagName[]): FlagName | undefined {

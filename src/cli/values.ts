@@ -2,8 +2,8 @@
 import { serverUrl } from '../backends/cluster/connection.ts';
 import { Failure } from '../common/failure.ts';
 import { at, isObject, listAt, parseJson, textAt } from '../common/json.ts';
-import type { WorkloadKind } from '../kube/kinds.ts';
-import { KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
+import type { OwnerKind } from '../kube/kinds.ts';
+import { KINDS, OWNER_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
 import { isSchedule } from '../kube/schedule.ts';
 import { isKeyName } from '../kube/secret-data.ts';
@@ -18,7 +18,7 @@ const LABEL = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;
 const LABEL_VALUE = /^[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?$/;
 /** The API server takes 256 KiB, and our own annotation needs room. */
 const LARGEST_ANNOTATIONS = 255 * 1024;
-const DEEPEST_JSON = 32;
+export const DEEPEST_JSON = 32;
 
 const isSubdomain = (text: string): boolean => text.length <= 253 && text.split('.').every((part) => LABEL.test(part));
 
@@ -123,7 +123,7 @@ export const crds: Reader<TargetRef[]> = (typed, flag) =>
     return [{ kind, name: objectName(name, flag), conversion }];
   });
 
-function isShallow(value: unknown, levels: number): boolean {
+export function isShallow(value: unknown, levels: number): boolean {
   return (
     typeof value !== 'object' ||
     value === null ||
@@ -141,19 +141,30 @@ function isComplete(conversion: unknown): boolean {
 
 export const schedule = matching(isSchedule, 'a cron schedule, such as "17 3 * * *" or @daily');
 
-const SHORT_NAMES: Record<WorkloadKind, string> = { Deployment: 'deploy', StatefulSet: 'sts', DaemonSet: 'ds' };
+const SHORT_NAMES: Record<OwnerKind, string> = {
+  ServiceAccount: 'sa',
+  Deployment: 'deploy',
+  StatefulSet: 'sts',
+  DaemonSet: 'ds',
+};
 
 /** KIND/NAME, with the kind in any spelling that kubectl takes or prints. */
-function parseWorkload(text: string, flag: string): Omit<WorkloadRef, 'namespace'> {
-  const [, word = '', name] = /^(\w+)(?:\.apps)?\/(.+)$/i.exec(text) ?? [];
-  const kind = WORKLOAD_KINDS.find((candidate) =>
-    [candidate.toLowerCase(), KINDS[candidate].resource, SHORT_NAMES[candidate]].includes(word.toLowerCase()),
-  );
-  if (!kind || !name) throw invalid(flag, text, 'deployment/NAME, statefulset/NAME or daemonset/NAME');
-  return { kind, name: objectName(name, flag) };
+function kindAndName<K extends OwnerKind>(kinds: readonly K[]): Parser<{ kind: K; name: string }> {
+  return (text, flag) => {
+    const [, word = '', name] = /^(\w+)(?:\.apps)?\/(.+)$/i.exec(text) ?? [];
+    const kind = kinds.find((candidate) =>
+      [candidate.toLowerCase(), KINDS[candidate].resource, SHORT_NAMES[candidate]].includes(word.toLowerCase()),
+    );
+    if (kind && name) return { kind, name: objectName(name, flag) };
+    const forms = kinds.map((candidate) => `${candidate.toLowerCase()}/NAME`);
+    throw invalid(flag, text, `${forms.slice(0, -1).join(', ')} or ${forms.at(-1)}`);
+  };
 }
 
+export const owner = kindAndName(OWNER_KINDS);
+const workload = kindAndName(WORKLOAD_KINDS);
+
 export const workloads: Reader<Omit<WorkloadRef, 'namespace'>[]> = (typed, flag) => {
-  const all = items(typed).map((text) => parseWorkload(text, flag));
-  return [...new Map(all.map((workload) => [nameOf(workload), workload])).values()];
+  const all = items(typed).map((text) => workload(text, flag));
+  return [...new Map(all.map((ref) => [nameOf(ref), ref])).values()];
 };

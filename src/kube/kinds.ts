@@ -30,6 +30,7 @@ export const KINDS = {
   Secret: { ...CORE, resource: 'secrets' },
   Namespace: { ...CORE, resource: 'namespaces', scope: 'Cluster' },
   Service: { ...CORE, resource: 'services' },
+  ServiceAccount: { ...CORE, resource: 'serviceaccounts' },
   Pod: { ...CORE, resource: 'pods' },
   EndpointSlice: { group: 'discovery.k8s.io', version: 'v1', resource: 'endpointslices', scope: 'Namespaced' },
   Deployment: { ...APPS, resource: 'deployments' },
@@ -65,6 +66,10 @@ export type TargetKind = (typeof TARGET_KINDS)[number];
 
 export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const satisfies Kind[];
 export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
+
+/** What may own a Secret. */
+export const OWNER_KINDS = ['ServiceAccount', ...WORKLOAD_KINDS] as const satisfies Kind[];
+export type OwnerKind = (typeof OWNER_KINDS)[number];
 
 /** Pods, and all that makes them. */
 export const POD_KINDS = ['Pod', 'Job', 'CronJob', ...WORKLOAD_KINDS] as const satisfies Kind[];

@@ -2,7 +2,8 @@
 import { formatTime } from '../common/time.ts';
 import { counted, quoted } from '../common/words.ts';
 import { notStarted } from '../inspect/findings.ts';
-import type { Hold, SecretOutcome, Shortfall } from '../rotation/outcomes.ts';
+import { nameOf } from '../kube/objects.ts';
+import type { Hold, SecretOutcome, Shortfall, WhyNotOwned } from '../rotation/outcomes.ts';
 import { keysOf } from '../secret/layout.ts';
 import type { Plan } from '../secret/plan.ts';
 import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
@@ -40,6 +41,12 @@ export function logSecretOutcome(log: OutcomeLog, outcome: SecretOutcome, invoca
     }
     case 'recreated':
       log.changed(name, 'recreate', `${name} with the type ${state.type}, and lost no key.`);
+      break;
+    case 'owned':
+      log.changed(name, 'update', `${name}: it now goes when ${nameOf(outcome.owner)} does.`);
+      break;
+    case 'not-owned':
+      log.warn(`${nameOf(outcome.owner)} is not made the owner of ${name}. ${whyNotOwned(state, outcome.cause)}`);
       break;
     case 'type-stays':
       log.warn(
@@ -163,6 +170,21 @@ function logLeftToOwner(log: OutcomeLog, state: SecretState, shortfall: Shortfal
   ].filter(Boolean);
   if (faults.length > 0) log.warn(`${name} ${faults.join(', and ')}. ${notOurs(state)}`);
   else log.unchanged(name, `${name} is already right. It is not ours, so its maker renews it.`, describe(state));
+}
+
+function whyNotOwned(state: SecretState, cause: WhyNotOwned): string {
+  switch (cause.why) {
+    case 'missing':
+      return 'It does not exist. Check --owner and --namespace, or run this again once it does.';
+    case 'being-deleted':
+      return 'It is being deleted, and would take the Secret with it.';
+    case 'hook':
+      return `It is a hook (${cause.annotation}), so each release would delete it and the Secret. Give --owner an object that stays.`;
+    case 'foreign':
+      return notOurs(state);
+    case 'refused':
+      return cause.refusal.message;
+  }
 }
 
 function whyHeld(hold: Hold): string {

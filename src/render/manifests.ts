@@ -1,11 +1,12 @@
-import { createHash } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { toYaml } from '../backends/files/yaml/write.ts';
 import type { JsonObject } from '../common/json.ts';
 import { objectAt } from '../common/json.ts';
 import type { Manifest } from '../kube/objects.ts';
 import { isEmpty } from '../targets/selection.ts';
-import { jobSpec, LABELS, LONGEST_NAME, type Pod } from './job.ts';
+import { jobSpec, LABELS, type Pod } from './job.ts';
+import { defaultName, digest } from './names.ts';
+import { withOverrides } from './overrides.ts';
 import { type Grant, rbac } from './rbac.ts';
 
 export interface ManifestsOptions extends Grant, Pod {
@@ -13,6 +14,7 @@ export interface ManifestsOptions extends Grant, Pod {
   name: string | undefined;
   schedule: string | undefined;
   hook: 'helm' | 'argocd' | undefined;
+  overrides: JsonObject | undefined;
   /** The container's arguments for each command that a Job may run. */
   args: Record<'create' | 'patch' | 'ensure', string[]>;
   /** For a Job that is part of an install: what it is for, beyond its arguments. It stays, or GitOps would see drift. */
@@ -39,7 +41,7 @@ export function podLabelsOf(objects: Manifest[]): JsonObject {
 }
 
 export function certgenObjects(options: ManifestsOptions): Manifest[] {
-  const { namespace, schedule, hook, args, revision } = options;
+  const { namespace, schedule, hook, args, revision, overrides } = options;
   const whole = isEmpty(options.selection) ? 'create' : 'ensure';
   const name = options.name ?? defaultName(options.secretName);
   const metadata = (ownName: string, part?: Part): V1ObjectMeta => ({
@@ -49,17 +51,14 @@ export function certgenObjects(options: ManifestsOptions): Manifest[] {
     ...(hook && part && { annotations: hookAnnotations(hook, part, schedule !== undefined) }),
   });
   const job = (command: keyof typeof args): Manifest => {
-    const spec = jobSpec(options, name, args[command], revision ? undefined : SECONDS_KEPT);
-    // A Job's template cannot be changed, so another template is another Job.
-    return {
-      apiVersion: 'batch/v1',
-      kind: 'Job',
-      metadata: metadata(
-        `${name}-${digest(revision ? [spec, revision] : spec)}`,
-        command === 'ensure' ? undefined : command,
-      ),
-      spec,
+    const template = {
+      metadata: metadata(name, command === 'ensure' ? undefined : command),
+      spec: jobSpec(options, name, args[command], revision ? undefined : SECONDS_KEPT),
     };
+    const { metadata: own, spec } = withOverrides(template, overrides);
+    // A Job's template cannot be changed, so another template is another Job.
+    const hash = digest(revision ? [spec, revision] : spec);
+    return { apiVersion: 'batch/v1', kind: 'Job', metadata: { ...own, name: `${name}-${hash}` }, spec };
   };
 
   // Two namespaces may each have a Secret of this name.
@@ -67,21 +66,11 @@ export function certgenObjects(options: ManifestsOptions): Manifest[] {
   objects.push(...(hook ? [job('create'), job('patch')] : [job(whole)]));
   if (schedule) {
     // With no TTL, so that the log of a failed renewal stays. The CronJob's history limits tidy up.
-    const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate: { spec: jobSpec(options, name, args[whole]) } };
+    const jobTemplate = withOverrides({ spec: jobSpec(options, name, args[whole]) }, overrides);
+    const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate };
     objects.push({ apiVersion: 'batch/v1', kind: 'CronJob', metadata: metadata(name), spec });
   }
   return objects;
-}
-
-function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
-}
-
-function defaultName(secretName: string): string {
-  const name = `${secretName}-certgen`;
-  if (name.length <= LONGEST_NAME && !name.includes('.')) return name;
-  const suffix = `-${digest(secretName)}`;
-  return name.replaceAll('.', '-').slice(0, LONGEST_NAME - suffix.length) + suffix;
 }
 
 function hookAnnotations(hook: 'helm' | 'argocd', part: Part, scheduled: boolean): Record<string, string> {

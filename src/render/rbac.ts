@@ -12,6 +12,7 @@ export interface Grant {
   selection: Selection;
   jsonPatch: boolean;
   restart: readonly Ref[];
+  owner: Ref | undefined;
 }
 
 /** A ServiceAccount with just the rights that `ensure` uses. */
@@ -35,6 +36,7 @@ export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string):
       // RBAC cannot limit a create by name.
       { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
       ...WORKLOAD_KINDS.flatMap((kind) => byName(kind, grant.restart, ['get', 'patch'])),
+      ...(grant.owner ? byName(grant.owner.kind, [grant.owner], ['get']) : []),
     ]),
     ...(isEmpty(grant.selection) ? [] : role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(grant))),
   ];

@@ -1,6 +1,6 @@
 // The step that makes the Secret hold a good certificate.
 
-import type { KubeObject } from '../kube/objects.ts';
+import type { KubeObject, Ref } from '../kube/objects.ts';
 import { issue } from '../pki/issue.ts';
 import { futureStart, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
@@ -8,6 +8,7 @@ import { keysOf } from '../secret/layout.ts';
 import { decide, earliestPromotion, type IssuingPolicy, type Plan, requestFor } from '../secret/plan.ts';
 import { isOurs, outdatedKeys, type SecretState, withTakenKeys } from '../secret/state.ts';
 import type { Done, Shortfall } from './outcomes.ts';
+import { type Owner, readOwner, setOwner } from './owner.ts';
 import type { Run } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
 import { type SecretUpdateOptions, updateSecret } from './update-secret.ts';
@@ -16,6 +17,7 @@ export interface CreateOptions extends SecretUpdateOptions {
   policy: Policy;
   adopt: boolean;
   immediate: boolean;
+  owner?: Ref | undefined;
 }
 
 /** One pass of read, decide and write. `called` are the hosts that `ensure` found in its targets. */
@@ -25,9 +27,21 @@ export async function issueIfNeeded(
   reader: SecretReader,
   called?: string[],
 ): Promise<Done> {
+  const owner = options.owner && (await readOwner(run, options.owner));
+  const done = await mendSecret(run, options, reader, called, owner);
+  return owner ? setOwner(run, reader, done, owner) : done;
+}
+
+async function mendSecret(
+  run: Run,
+  options: CreateOptions,
+  reader: SecretReader,
+  called: string[] | undefined,
+  owner: Owner | undefined,
+): Promise<Done> {
   const state = await reader.read();
   const policy = issuingPolicy(options, reader, state, called, run.clock.now());
-  if (!state) return createSecret(run, options, reader, policy);
+  if (!state) return createSecret(run, options, reader, policy, owner);
 
   const start = futureStart(state.live, run.clock.now());
   if (start && !run.clock.authoritative) run.report({ type: 'clock-skew', state, start });
@@ -66,10 +80,12 @@ async function createSecret(
   { ref: { name, namespace }, type = 'Opaque', metadata }: CreateOptions,
   reader: SecretReader,
   policy: IssuingPolicy,
+  owner: Owner | undefined,
 ): Promise<Done> {
   const blank = reader.inspect({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
   const secret = await carryOut(run, reader, blank, planFor(run, blank, policy));
-  const state = reader.inspect(await run.store.create(edit.withMetadata(secret, metadata)));
+  const owned = owner && 'object' in owner ? edit.withOwner(secret, owner.object) : secret;
+  const state = reader.inspect(await run.store.create(edit.withMetadata(owned, metadata)));
   return { state, outcomes: [{ type: 'created', state }] };
 }
 

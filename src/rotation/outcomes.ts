@@ -25,6 +25,8 @@ export type SecretOutcome = { state: SecretState } & (
   | { type: 'created' | 'kept' | 'recreated' | 'promoted' | 'needs-patch' | 'needs-promotion' }
   | { type: 'written'; before: SecretState; plan: Plan }
   | { type: 'not-written'; plan: Plan; refusal: Failure }
+  | { type: 'owned'; owner: Ref }
+  | { type: 'not-owned'; owner: Ref; cause: WhyNotOwned }
   | { type: 'type-stays'; wanted: string }
   | { type: 'left-to-owner'; shortfall: Shortfall }
   | { type: 'clock-skew'; start: number }
@@ -44,6 +46,11 @@ export type Hold =
   | { why: 'unusable'; reason: Reason }
   | { why: 'hosts-lost'; hosts: string[] }
   | { why: 'too-soon'; until: number }
+  | { why: 'refused'; refusal: Failure };
+
+export type WhyNotOwned =
+  | { why: 'missing' | 'being-deleted' | 'foreign' }
+  | { why: 'hook'; annotation: string }
   | { why: 'refused'; refusal: Failure };
 
 export type TargetOutcome = { target: Target; state: SecretState } & (

@@ -1,5 +1,6 @@
 // The Secret as it is to be written. Other keys, labels, annotations and owners stay.
-import { type Change, objectAt, withValue, withValues } from '../common/json.ts';
+import { type Change, listAt, objectAt, textAt, withValue, withValues } from '../common/json.ts';
+import { apiVersionOf } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
 import { formatCertificates, idOf, without } from '../pki/bundle.ts';
@@ -77,6 +78,18 @@ export function withMetadata(secret: KubeObject, metadata: Metadata): KubeObject
     Object.entries(metadata[field]).map(([key, value]): Change => [['metadata', field, key], value]),
   );
   return withValues(secret, changes);
+}
+
+/** The same object if it has that owner already. No blockOwnerDeletion, which may need a right on the owner. */
+export function withOwner(secret: KubeObject, { kind, metadata: { name, uid } }: KubeObject): KubeObject {
+  const references = listAt(secret, 'metadata', 'ownerReferences');
+  if (references.some((reference) => textAt(reference, 'uid') === uid)) return secret;
+  const identity = { apiVersion: apiVersionOf(kind), kind, name };
+  // An owner that was deleted and made again differs only in its UID.
+  const others = references.filter((reference) =>
+    Object.entries(identity).some(([field, value]) => textAt(reference, field) !== value),
+  );
+  return withValue(secret, ['metadata', 'ownerReferences'], [...others, { ...identity, uid }]);
 }
 
 /** The body that makes the Secret anew with another type: all that was ours or the user's, nothing of the server's. */

@@ -1,7 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cli, succeeds, words } from '../support/cli.ts';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
 import { documentsOf } from '../support/objects.ts';
 import { podOf } from '../support/pod.ts';
+import { ROOT } from '../support/tools.ts';
 
 const print = async (flags: string, env = {}) =>
   (await succeeds(cli(words(`manifests --image i --secret-name tls --validating-name v --host h ${flags}`), { env })))
@@ -57,3 +60,31 @@ test.each([
     'patch --namespace=default --secret-name=tls --validating-name=v --promote',
   ]);
 });
+
+test("the CronJob's Jobs have no TTL, which would take the log of a failed renewal away", async () => {
+  const example = documentsOf(readFileSync(join(ROOT, 'manifests/crd-conversion.yaml'), 'utf8'));
+  for (const objects of [await render('--schedule @daily'), example]) {
+    const cronJob = objects.find(({ kind }) => kind === 'CronJob');
+    expect(cronJob.spec.jobTemplate.spec).not.toHaveProperty('ttlSecondsAfterFinished');
+    // With OnFailure the pod is deleted when the Job gives up.
+    expect(podOf(cronJob).restartPolicy).toBe('Never');
+  }
+});
+
+test('--owner is granted by name, and given to the Job that issues', async () => {
+  const objects = await render('--hook helm --owner sts/server');
+  expect(objects.find(({ kind }) => kind === 'Role').rules.slice(2)).toEqual([
+    { apiGroups: ['apps'], resources: ['statefulsets'], resourceNames: ['server'], verbs: ['get'] },
+  ]);
+  expect(objects.slice(-2).map((job) => podOf(job).containers[0].args.includes('--owner=sts/server'))).toEqual([
+    true,
+    false,
+  ]);
+});
+
+test.each([
+  ['manifests --image i --webhook-name v --hook helm --owner sa/tls-certgen', "hooks' own ServiceAccount"],
+  ['manifests --image i --webhook-name v --hook argocd --name mine --owner sa/mine', "hooks' own ServiceAccount"],
+  ['create -f - --owner deployment/a', '--owner cannot go with -f'],
+  ['create --owner job/a', 'is not serviceaccount/NAME, deployment/NAME, statefulset/NAME or daemonset/NAME'],
+])('%s is a usage error', (line, message) => fails(cli(words(`${line} --secret-name tls --host h`)), 2, message));
