@@ -87,7 +87,11 @@ spec:
       serviceAccountName: certgen
       restartPolicy: OnFailure
       hostNetwork: true
-      nodeSelector: { node-role.kubernetes.io/control-plane: "" }
+      affinity: # Not a nodeSelector: the label is "" with kubeadm, and "true" with k3s and RKE2.
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{ key: node-role.kubernetes.io/control-plane, operator: Exists }]
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists }
         - { key: node.kubernetes.io/not-ready, operator: Exists }
