@@ -1,4 +1,7 @@
+# Run "helm dependency build" on this folder first, to copy the library in.
 apiVersion: v2
 name: example
-description: A validating webhook whose certificate comes from two Helm hooks.
+description: A validating webhook whose certificate comes from the webhook-certgen library chart.
 version: 0.1.0
+dependencies:
+  - { name: webhook-certgen, version: 0.1.0, repository: "file://../helm-library" }

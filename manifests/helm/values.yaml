@@ -1,3 +1,13 @@
-image: registry.example/webhook-certgen:0.1.0
-# Empty means 100 years. Hooks renew only at an upgrade, so a short lifetime also needs a CronJob.
-validity: ""
+certgen:
+  image: registry.example/webhook-certgen:0.1.0
+  imagePullSecrets: []
+  resources: {}
+  tolerations: []
+  nodeSelector: {}
+  podLabels: {}
+  # Empty means 100 years. A short lifetime, such as 90d, also needs a schedule, such as "17 3 * * *".
+  validity: ""
+  schedule: ""
+  # For a server that does not reload its certificate, such as [deployment/webhook].
+  restart: []
+  dropPreviousAfter: ""

@@ -5,11 +5,12 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { cli, fails, startCli, succeeds, words } from '../support/cli.ts';
+import { exampleChart } from '../support/helm.ts';
 import { apiService, bundlesOf, crd, decoded, documentsOf, secret, webhooks } from '../support/objects.ts';
 import { goValues, pemBlocks } from '../support/openssl.ts';
 import { output, scratch, scratchFile } from '../support/process.ts';
 import { expectOnlyBundlesChange, offline, readByKubectl, secretIn } from '../support/streams.ts';
-import { findTool, lacking, ROOT } from '../support/tools.ts';
+import { findTool, lacking } from '../support/tools.ts';
 
 const service = { name: 'hook', namespace: 'app' };
 const HOOK = webhooks('Validating', 'v', service, 2);
@@ -175,7 +176,7 @@ describe.skipIf(lacking('kubectl'))('only the Secret and the bundles change', ()
   test.skipIf(lacking('helm', 'kustomize'))('in the output of helm template and kustomize build', async () => {
     const env = { HOME: scratch() };
     const rendered = (
-      await output(findTool('helm') as string, ['template', join(ROOT, 'manifests/helm'), '-n', 'app'], { env })
+      await output(findTool('helm') as string, ['template', await exampleChart(), '-n', 'app'], { env })
     ).replaceAll('name: webhook,', 'name: hook,');
     const folder = scratch();
     writeFileSync(join(folder, 'all.yaml'), await expectOnlyBundlesChange(rendered).then(() => rendered));

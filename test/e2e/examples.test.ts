@@ -1,14 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { pathOf } from '../support/cluster.ts';
-import { cluster, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
+import { cluster, relay, webhookServer, withCluster } from '../support/e2e.ts';
 import { bundlesOf, documentsOf, secret } from '../support/objects.ts';
-import { foreignValues, verifies } from '../support/openssl.ts';
+import { foreignValues } from '../support/openssl.ts';
 import { playPod, podOf, whyNoPods } from '../support/pod.ts';
-import { launch, scratch, until } from '../support/process.ts';
-import { findTool, lacking, ROOT, skipBecause } from '../support/tools.ts';
+import { until } from '../support/process.ts';
+import { ROOT, skipBecause } from '../support/tools.ts';
 import { admit } from '../support/webhook.ts';
 
 const FOLDER = join(ROOT, 'manifests');
@@ -84,48 +82,5 @@ withCluster('the examples', () => {
       await playPod(cluster, namespace, pod);
       expect((await cluster.values(namespace, 'webhook-tls'))['tls.crt']).not.toBe(values['tls.crt']);
     });
-
-    test.skipIf(lacking('helm'))(
-      'helm installs and upgrades the chart with no conflict and no wiped bundle',
-      async () => {
-        const namespace = await cluster.namespace();
-        const bundles: string[] = [];
-        const played = new Set<string>();
-        const helm = async (...args: string[]) => {
-          const env = { KUBECONFIG: cluster.admin, HOME: scratch() };
-          const { child, exit } = launch(
-            findTool('helm') as string,
-            [...args, 'app', join(FOLDER, 'helm'), '-n', namespace],
-            { env },
-          );
-          onTestFinished(() => void child.kill());
-          while (child.exitCode === null && child.signalCode === null) {
-            for (const job of (await cluster.must('GET', pathOf('Job', '', namespace))).items) {
-              if (played.has(job.metadata.uid)) continue;
-              played.add(job.metadata.uid);
-              // Between Helm's own apply and the hook that could mend it.
-              if (job.metadata.name.endsWith('patch'))
-                bundles.push(...bundlesOf(await cluster.get(VALIDATING, namespace)));
-              await playPod(cluster, namespace, podOf(job));
-              const now = new Date().toISOString().replace(/\.\d+/, '');
-              const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
-              const status = { startTime: now, completionTime: now, succeeded: 1, conditions };
-              await cluster.must('PATCH', `${pathOf('Job', job.metadata.name, namespace)}/status`, { status });
-            }
-            await sleep(50);
-          }
-          expect(await exit).toMatchObject({ code: 0, stderr: expect.not.stringContaining('conflict') });
-          await expectCalls(namespace, () => admit(cluster, namespace));
-          return cluster.values(namespace, 'webhook-tls');
-        };
-
-        const installed = await helm('install');
-        expect(await helm('upgrade')).toEqual(installed);
-        const renewed = await helm('upgrade', '--set', 'validity=90d');
-        expect(renewed.cert).not.toBe(installed.cert);
-        expect(verifies(renewed.ca, installed.cert)).toBe(true);
-        expect(bundles).toEqual(['', installed.ca, installed.ca]);
-      },
-    );
   });
 });

@@ -1,4 +1,4 @@
-# The release's own objects. The Secret is not among them: the hooks make it.
+# The release's own objects. The Secret is not among them: the Job makes it.
 apiVersion: v1
 kind: Service
 metadata: { name: webhook, namespace: "{{ .Release.Namespace }}" }

@@ -1,0 +1,47 @@
+{{- /* The ServiceAccount and its rights, as a JSON list. They are those that "webhook-certgen manifests" prints. */}}
+{{- define "webhook-certgen.rbac" -}}
+  {{- $settings := .settings -}}
+  {{- $metadata := .metadata -}}
+  {{- $core := list "" -}}
+
+  {{- /* RBAC cannot limit a create by name. */ -}}
+  {{- $rules := list
+    (dict "apiGroups" $core "resources" (list "secrets") "resourceNames" (list $settings.secretName) "verbs" (list "get" "update"))
+    (dict "apiGroups" $core "resources" (list "secrets") "verbs" (list "create")) -}}
+  {{- range $kind := list "deployment" "statefulset" "daemonset" -}}
+    {{- $names := list -}}
+    {{- range $settings.restart -}}
+      {{- if eq (dir .) $kind }}{{ $names = append $names (base .) }}{{ end -}}
+    {{- end -}}
+    {{- with uniq $names -}}
+      {{- $rules = append $rules (dict "apiGroups" (list "apps") "resources" (list (print $kind "s")) "resourceNames" . "verbs" (list "get" "patch")) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "serviceaccounts") "resourceNames" (list $metadata.name) "verbs" (list "get")) -}}
+
+  {{- $clusterRules := list -}}
+  {{- range $kind := list
+    (dict "names" $settings.validating "group" "admissionregistration.k8s.io" "resource" "validatingwebhookconfigurations")
+    (dict "names" $settings.mutating "group" "admissionregistration.k8s.io" "resource" "mutatingwebhookconfigurations")
+    (dict "names" $settings.apiServices "group" "apiregistration.k8s.io" "resource" "apiservices")
+    (dict "names" $settings.crds "group" "apiextensions.k8s.io" "resource" "customresourcedefinitions") -}}
+    {{- with $kind.names -}}
+      {{- $clusterRules = append $clusterRules (dict "apiGroups" (list $kind.group) "resources" (list $kind.resource) "resourceNames" (uniq .) "verbs" (list "get" "update")) -}}
+    {{- end -}}
+  {{- end -}}
+
+  {{- /* Two namespaces may each have a Secret of this name. */ -}}
+  {{- $clusterMetadata := dict "name" (printf "%s.%s" $metadata.name $metadata.namespace) "labels" $metadata.labels -}}
+  {{- $subjects := list (dict "kind" "ServiceAccount" "name" $metadata.name "namespace" $metadata.namespace) -}}
+  {{- $objects := list (dict "apiVersion" "v1" "kind" "ServiceAccount" "metadata" $metadata) -}}
+  {{- range list
+    (dict "kind" "Role" "metadata" $metadata "rules" $rules)
+    (dict "kind" "ClusterRole" "metadata" $clusterMetadata "rules" $clusterRules) -}}
+    {{- $roleRef := dict "apiGroup" "rbac.authorization.k8s.io" "kind" .kind "name" .metadata.name -}}
+    {{- $binding := dict "kind" (print .kind "Binding") "metadata" .metadata "roleRef" $roleRef "subjects" $subjects -}}
+    {{- range list . $binding -}}
+      {{- $objects = append $objects (set . "apiVersion" "rbac.authorization.k8s.io/v1") -}}
+    {{- end -}}
+  {{- end -}}
+  {{- toJson $objects -}}
+{{- end -}}

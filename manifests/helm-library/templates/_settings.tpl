@@ -1,0 +1,88 @@
+{{- /* Every setting: its type, the form of its text or of each item, and the words for that. */}}
+{{- define "webhook-certgen.schema" -}}
+{{- $name := `[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*` -}}
+{{- $duration := `(([0-9]+\.?[0-9]*|\.[0-9]+)(ms|s|m|h|d|y))+` -}}
+secretName: { kind: string, form: '{{ $name }}', expected: a Kubernetes name }
+secretType: { kind: string, form: '[\w./-]+', expected: a type such as kubernetes.io/tls }
+validating: { kind: slice, form: '{{ $name }}', expected: a list of Kubernetes names }
+mutating: { kind: slice, form: '{{ $name }}', expected: a list of Kubernetes names }
+apiServices: { kind: slice, form: '{{ $name }}', expected: a list of Kubernetes names }
+crds: { kind: slice, form: '{{ $name }}', expected: a list of Kubernetes names }
+hosts: { kind: slice, form: '(\*\.)?[\w.-]+|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F.:]*', expected: a list of DNS names and IP addresses }
+restart:
+  kind: slice
+  form: '(deployment|statefulset|daemonset)/{{ $name }}'
+  expected: a list of deployment/NAME, statefulset/NAME or daemonset/NAME
+validity: { kind: string, form: '{{ $duration }}', expected: a duration such as 90d }
+dropPreviousAfter: { kind: string, form: '{{ $duration }}', expected: a duration such as 7d }
+schedule:
+  kind: string
+  form: '@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \w+)|[\w*?,/-]+( +[\w*?,/-]+){4}'
+  expected: a cron schedule such as "17 3 * * *" or @daily
+image: { kind: string, form: '[\w\[][\w.:/@\[\]-]*', expected: an image such as registry.example/webhook-certgen:1.0 }
+imagePullSecrets: { kind: slice, form: '{{ $name }}', expected: a list of names of Secrets }
+resources: { kind: map, expected: a map with a map under requests or limits }
+tolerations: { kind: slice, expected: a list of maps }
+nodeSelector: { kind: map, expected: a map of strings }
+podLabels: { kind: map, expected: a map of strings }
+{{- end -}}
+
+{{- /* The include's own settings over those in its "values", checked, as JSON. An empty one counts as not given. */}}
+{{- define "webhook-certgen.settings" -}}
+  {{- if not (and (kindIs "map" .) (kindIs "map" .context) .context.Release) -}}
+    {{- fail `webhook-certgen: the include takes a dict that has the chart's context, as in (dict "context" $ ...).` -}}
+  {{- end -}}
+  {{- if not (or (kindIs "map" .values) (kindIs "invalid" .values)) -}}
+    {{- fail (printf "webhook-certgen: values must be a map, not %s." (toJson .values)) -}}
+  {{- end -}}
+
+  {{- $schema := include "webhook-certgen.schema" . | fromYaml -}}
+  {{- $settings := dict -}}
+  {{- /* Helm adds "global" to the values that are named after a dependency. */ -}}
+  {{- range list (omit (.values | default dict) "global") (omit . "context" "values") -}}
+    {{- /* Through JSON, a list is the same whichever function made it. */ -}}
+    {{- range $key, $value := toJson . | fromJson -}}
+      {{- if not (hasKey $schema $key) -}}
+        {{- fail (printf "webhook-certgen: %q is not a setting. The settings are %s." $key (keys $schema | sortAlpha | join ", ")) -}}
+      {{- end -}}
+      {{- if not (has (toJson $value) (list "null" `""` "[]" "{}")) -}}
+        {{- $rule := get $schema $key -}}
+        {{- if include "webhook-certgen.breaksRule" (dict "key" $key "value" $value "rule" $rule) -}}
+          {{- fail (printf "webhook-certgen: %s must be %s, not %s." $key $rule.expected (toJson $value)) -}}
+        {{- end -}}
+        {{- $_ := set $settings $key $value -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+
+  {{- range list "secretName" "image" -}}
+    {{- if not (hasKey $settings .) -}}
+      {{- fail (printf "webhook-certgen: %s is required." .) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- if not (pick $settings "validating" "mutating" "apiServices" "crds") -}}
+    {{- fail "webhook-certgen: no target is named. Give validating, mutating, apiServices or crds." -}}
+  {{- end -}}
+  {{- toJson $settings -}}
+{{- end -}}
+
+{{- /* Prints nothing if the value is good. */}}
+{{- define "webhook-certgen.breaksRule" -}}
+  {{- if not (kindIs .rule.kind .value) -}}
+    wrong type
+  {{- else if .rule.form -}}
+    {{- range ternary .value (list .value) (kindIs "slice" .value) -}}
+      {{- $text := . -}}
+      {{- /* Most charts have their pull secrets as in a pod's spec. */ -}}
+      {{- if and (eq $.key "imagePullSecrets") (kindIs "map" .) }}{{ $text = .name }}{{ end -}}
+      {{- if not (and (kindIs "string" $text) (regexMatch (printf "^(%s)$" $.rule.form) $text)) }}wrong form{{ end -}}
+    {{- end -}}
+  {{- else if eq .key "tolerations" -}}
+    {{- range .value }}{{ if not (kindIs "map" .) }}wrong item{{ end }}{{ end -}}
+  {{- else if eq .key "resources" -}}
+    {{- if omit .value "requests" "limits" }}wrong key{{ end -}}
+    {{- range .value }}{{ if not (kindIs "map" .) }}wrong item{{ end }}{{ end -}}
+  {{- else -}}
+    {{- range .value }}{{ if not (has (kindOf .) (list "string" "invalid")) }}wrong item{{ end }}{{ end -}}
+  {{- end -}}
+{{- end -}}

@@ -1,0 +1,134 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { cli, succeeds, words } from '../support/cli.ts';
+import { exampleChart, startHelm } from '../support/helm.ts';
+import { documentsOf } from '../support/objects.ts';
+import { podOf } from '../support/pod.ts';
+import { readByKubectl } from '../support/streams.ts';
+import { lacking, ROOT } from '../support/tools.ts';
+
+const LEAST = { secretName: 'tls', validating: ['v'] };
+const includeOf = (argument: string) => `{{ include "webhook-certgen.objects" ${argument} }}`;
+
+describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
+  let chart: string;
+  beforeAll(async () => {
+    const certgen = includeOf('(dict "context" $ "values" .Values.certgen)');
+    chart = await exampleChart({ 'certgen.yaml': certgen, 'webhook.yaml': '' });
+  });
+
+  const template = (certgen: unknown, namespace = 'app', from = chart) =>
+    startHelm(['template', from, '-n', namespace, '-f', '-'], { input: JSON.stringify({ certgen }) }).exit;
+  async function render(...args: Parameters<typeof template>): Promise<string> {
+    const { code, stdout, stderr } = await template(...args);
+    expect(code, stderr).toBe(0);
+    return stdout;
+  }
+
+  /** By kind, and without the hash in the Job's name. */
+  function comparable(yaml: string) {
+    const objects = Object.fromEntries(documentsOf(yaml).map((object) => [object.kind, object]));
+    objects.Job.metadata.name = objects.Job.metadata.name.replace(/-[0-9a-f]{8}$/, '');
+    return objects;
+  }
+
+  async function printed(flags: string, template: object = {}) {
+    const overrides = JSON.stringify({ spec: { ttlSecondsAfterFinished: null, template } });
+    const run = (...more: string[]) => succeeds(cli([...words(`manifests -n app ${flags}`), ...more]));
+    const { name } = comparable((await run()).stdout).ServiceAccount.metadata;
+    return comparable((await run(`--owner=serviceaccount/${name}`, '--overrides', overrides)).stdout);
+  }
+
+  test.each(['with.dot', 'a'.repeat(44), 'a'.repeat(45)])(
+    'renders what manifests prints, for the Secret %s',
+    async (secretName) => {
+      expect(comparable(await render({ ...LEAST, secretName, image: 'i' }))).toEqual(
+        await printed(`--image i --secret-name ${secretName} --validating-name v --validity 100y --renew-before 33y`),
+      );
+    },
+  );
+
+  test('renders what manifests prints, with every setting', async () => {
+    const tolerations = [{ key: 'dedicated', operator: 'Exists', tolerationSeconds: 31536000 }];
+    const resources = { requests: { memory: null }, limits: { cpu: 1 } };
+    const nodeSelector = { pool: 'system' };
+    const podLabels = { team: 'a' };
+    const rendered = await render({
+      secretName: 'tls',
+      secretType: 'kubernetes.io/tls',
+      validating: ['v', 'w'],
+      mutating: ['m'],
+      apiServices: ['v1.example.com'],
+      crds: ['as.example.com'],
+      hosts: ['*.example.com', '::1'],
+      restart: ['daemonset/c', 'deployment/a', 'statefulset/b', 'deployment/d'],
+      validity: '90d',
+      dropPreviousAfter: '7d',
+      schedule: '*/30 3 * * mon-fri',
+      image: 'registry.example:5000/certgen@sha256:00',
+      imagePullSecrets: ['a', { name: 'b' }],
+      resources,
+      tolerations,
+      nodeSelector,
+      podLabels,
+    });
+    const expected = await printed(
+      `--secret-name tls --secret-type kubernetes.io/tls --validating-name v,w --mutating-name m
+      --apiservice-name v1.example.com --crds as.example.com --host *.example.com,::1 --validity 90d
+      --restart daemonset/c,deployment/a,statefulset/b,deployment/d --drop-previous-after 7d --schedule @daily
+      --image registry.example:5000/certgen@sha256:00 --image-pull-secret a,b`,
+      { metadata: { labels: podLabels }, spec: { tolerations, nodeSelector, containers: [{ resources }] } },
+    );
+    expected.CronJob.spec.schedule = '*/30 3 * * mon-fri';
+    expect(comparable(rendered)).toEqual(expected);
+  });
+
+  test("keeps users' text as text", async () => {
+    const texts = ['on', '0440', '1e3', 'null', '', 'a: "b" #c', 'one\n---\nkind: Pod', '{{ .Release }}'];
+    const podLabels = Object.fromEntries(texts.map((text, index) => [`${index}`, text]));
+    const objects = await readByKubectl(await render({ ...LEAST, secretName: '123', image: '1.0', podLabels }, 'no'));
+    const job = objects.find(({ kind }) => kind === 'Job');
+    expect(job.spec.template.metadata.labels).toMatchObject(podLabels);
+    expect([job.metadata.namespace, podOf(job).containers[0].image]).toEqual(['no', '1.0']);
+    expect(objects.find(({ kind }) => kind === 'Role').rules[0].resourceNames).toEqual(['123']);
+  });
+
+  test.each([
+    [{ secretName: '' }, 'secretName is required'],
+    [{ image: null }, 'image is required'],
+    [{ validating: [] }, 'no target is named'],
+    [{ toleration: [] }, '"toleration" is not a setting. The settings are apiServices, '],
+    [{ validating: 'v' }, 'validating must be a list of Kubernetes names, not "v"'],
+    [{ mutating: ['a,b'] }, 'mutating must be a list of Kubernetes names'],
+    [{ crds: [null] }, 'crds must be a list of Kubernetes names'],
+    [{ hosts: ['hook:443'] }, 'hosts must be a list of DNS names'],
+    [{ image: { repository: 'a' } }, 'image must be an image'],
+    [{ validity: 90 }, 'validity must be a duration such as 90d, not 90'],
+    [{ validity: '3 months' }, 'validity must be a duration'],
+    [{ schedule: false }, 'schedule must be a cron schedule'],
+    [{ schedule: 'daily' }, 'schedule must be a cron schedule'],
+    [{ restart: ['app'] }, 'restart must be a list of deployment/NAME'],
+    [{ imagePullSecrets: [{ nam: 'a' }] }, 'imagePullSecrets must be a list of names'],
+    [{ tolerations: ['a'] }, 'tolerations must be a list of maps'],
+    [{ resources: { limit: { cpu: 1 } } }, 'resources must be a map with'],
+    [{ resources: { limits: '1' } }, 'resources must be a map with'],
+    [{ nodeSelector: { gpu: true } }, 'nodeSelector must be a map of strings, not {"gpu":true}'],
+  ])('refuses %j', async (settings, message) => {
+    const { code, stderr } = await template({ ...LEAST, ...settings });
+    expect(stderr).toContain(`webhook-certgen: ${message}`);
+    expect(code).toBe(1);
+  });
+
+  test.each(['.', '"tls"', '(dict "secretName" "tls")'])('refuses to be included with %s', async (argument) => {
+    const { stderr } = await template({}, 'app', await exampleChart({ 'certgen.yaml': includeOf(argument) }));
+    expect(stderr).toContain("webhook-certgen: the include takes a dict that has the chart's context");
+  });
+
+  test("the documentation's include renders, and its settings beat the values", async () => {
+    const page = readFileSync(join(ROOT, 'docs/helm.md'), 'utf8');
+    const [include] = /^\{\{ include.*?\}\}/ms.exec(page) ?? [''];
+    const yaml = await render({ secretName: 'other' }, 'app', await exampleChart({ 'certgen.yaml': include }));
+    expect(podOf(comparable(yaml).Job).containers[0].args).toContain('--secret-name=app-tls');
+  });
+});
