@@ -1,10 +1,11 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { words } from './support/cli.ts';
+import { exampleChart, startHelm } from './support/helm.ts';
 import { bundlesOf, decoded, documentsOf } from './support/objects.ts';
 import { verifies } from './support/openssl.ts';
-import { output, scratch } from './support/process.ts';
+import { launch, output, scratch } from './support/process.ts';
 import { findTool, lacking, ROOT } from './support/tools.ts';
 
 // The user's own npm settings, such as a mirror, but nothing that "npm test" added for this checkout.
@@ -28,6 +29,17 @@ function expectMainJobDone(printed: string): void {
   expect(verifies(bundle, decoded(objects.find(({ kind }) => kind === 'Secret')).cert, 'webhook.example.svc')).toBe(
     true,
   );
+}
+
+async function expectPluginAndChart(project: string, installed: string): Promise<void> {
+  const { stdout: input } = await startHelm(['template', await exampleChart({}, installed), '-n', 'app']).exit;
+  expect(documentsOf(input).map(({ kind }) => kind)).toContain('Job');
+
+  const PATH = [join(project, 'node_modules/.bin'), process.env.PATH].join(delimiter);
+  const args = words('webhook-certgen status -A -f -');
+  const { code, stdout } = await launch(findTool('kubectl') as string, args, { env: { PATH }, input }).exit;
+  // The Job has not run, so there is no bundle yet.
+  expect({ code, stdout }).toEqual({ code: 3, stdout: expect.stringContaining('caBundle') });
 }
 
 test("the README's first command does the main job on a fresh clone, and its second is the one that CI runs", async () => {
@@ -57,6 +69,8 @@ test.each(['a tarball', 'a git URL'])(
     expectMainJobDone(
       await run(project, `node_modules/.bin/webhook-certgen ensure -n example --secret-name tls -f ${example}`),
     );
+
+    if (from === 'a tarball' && !lacking('kubectl', 'helm')) await expectPluginAndChart(project, installed);
 
     const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
     for (const library of ['node-forge', '@kubernetes/client-node', 'commander', 'yaml']) {
