@@ -1,15 +1,20 @@
-// Starts the bundle from V8's compiled form of it, which saves a third of a run. This folder is CommonJS for the same
-// reason: Node's ESM loader is slow to start.
-const { accessSync, constants, existsSync, readFileSync, renameSync, rmSync, writeFileSync } = require('node:fs');
-const { createRequire } = require('node:module');
-const { dirname, join } = require('node:path');
+// Loads the chunks of dist/ from V8's compiled form of them, which saves a third of a run. This folder is CommonJS for
+// the same reason: Node's ESM loader is slow to start.
+const fs = require('node:fs');
+const { join } = require('node:path');
 const { Script } = require('node:vm');
 
-const filename = join(__dirname, '../dist/main.cjs');
-// It fits only the Node that wrote it.
-const cacheFile = `${filename}.${process.version}-${process.arch}.cache`;
+const DIST = join(__dirname, '../dist');
+const modules = new Map();
+const uncached = [];
+process.on('exit', () => uncached.forEach(cacheIfAllowed));
 
-function compile(source, cachedData) {
+/** It fits only the Node that wrote it. */
+function cacheOf(filename) {
+  return `${filename}.${process.version}-${process.arch}.cache`;
+}
+
+function compile(filename, source, cachedData) {
   return new Script(`(function (module, require) {${source}\n})`, { filename, cachedData });
 }
 
@@ -17,50 +22,58 @@ function compile(source, cachedData) {
  * V8 checks only the length of the source, so the file ends in a copy of it. Comparing is quicker than hashing, and
  * mtimes do not survive packing.
  */
-function readCache(source) {
-  if (!existsSync(cacheFile)) return undefined;
-  const cache = readFileSync(cacheFile);
+function readCache(filename, source) {
+  if (!fs.existsSync(cacheOf(filename))) return undefined;
+  const cache = fs.readFileSync(cacheOf(filename));
   return cache.subarray(-source.length).equals(source) ? cache.subarray(0, -source.length) : undefined;
 }
 
-function compileCached() {
-  const source = readFileSync(filename);
-  return compile(source, readCache(source));
+function compileCached(filename) {
+  const source = fs.readFileSync(filename);
+  return compile(filename, source, readCache(filename, source));
 }
 
-function load() {
-  const script = compileCached();
-  const hadCache = script.cachedDataRejected !== undefined;
-  if (!hadCache) process.on('exit', cacheIfAllowed);
-  const bundle = {};
-  script.runInThisContext()(bundle, createRequire(filename));
-  return bundle.exports;
+/** The chunks' `require`. */
+function load(name) {
+  if (!name.startsWith('./')) return require(name);
+  if (!modules.has(name)) {
+    const filename = join(DIST, name);
+    const script = compileCached(filename);
+    if (script.cachedDataRejected === undefined) uncached.push(filename);
+    modules.set(name, {});
+    script.runInThisContext()(modules.get(name), load);
+  }
+  return modules.get(name).exports ?? {};
 }
 
-function writeCache() {
+function writeCache(filename) {
   const { setFlagsFromString } = require('node:v8');
-  const source = readFileSync(filename);
+  const source = fs.readFileSync(filename);
   // V8 would leave each function until its first call. The flag goes back first, for the cache records the flags.
   setFlagsFromString('--no-lazy');
-  const script = compile(source);
+  const script = compile(filename, source);
   setFlagsFromString('--lazy');
-  const draft = `${cacheFile}.${process.pid}`;
+  const draft = `${cacheOf(filename)}.${process.pid}`;
   try {
-    writeFileSync(draft, Buffer.concat([script.createCachedData(), source]));
-    renameSync(draft, cacheFile);
+    fs.writeFileSync(draft, Buffer.concat([script.createCachedData(), source]));
+    fs.renameSync(draft, cacheOf(filename));
   } finally {
-    rmSync(draft, { force: true });
+    fs.rmSync(draft, { force: true });
   }
 }
 
+function writeCaches() {
+  for (const name of fs.readdirSync(DIST)) if (name.endsWith('.cjs')) writeCache(join(DIST, name));
+}
+
 /** For a package that was built under another Node than the one that runs it, or was changed since. */
-function cacheIfAllowed() {
+function cacheIfAllowed(filename) {
   try {
-    accessSync(dirname(cacheFile), constants.W_OK);
-    writeCache();
+    fs.accessSync(DIST, fs.constants.W_OK);
+    writeCache(filename);
   } catch {
     // A read-only install is only slower.
   }
 }
 
-module.exports = { compileCached, load, writeCache };
+module.exports = { compileCached, load, writeCaches };

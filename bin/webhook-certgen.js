@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-require('./bundle.js').load().main(process.argv.slice(2));
+require('./bundle.js').load('./main.cjs').main(process.argv.slice(2));

@@ -1,41 +1,17 @@
-// Bundles src/ and the libraries that it uses into dist/.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { build } from 'esbuild';
-import { writeCache } from '../bin/bundle.js';
+// Bundles src/ and the libraries that it uses into dist/. Each dynamic import starts a chunk of its own, so a run loads
+// only what it needs.
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build, transform } from 'esbuild';
+import { writeCaches } from '../bin/bundle.js';
 
-/** Few runs need these, so each is a file of its own that the others never read. */
-const RARE = /^(socks|@kubernetes\/client-node\/dist\/\w+\.js)$/;
-const rare = new Map();
+const MAIN = 'src/cli/main.ts';
+const common = { platform: 'node', target: 'node20.19', minify: true, legalComments: 'none', logLevel: 'warning' };
 
-const options = {
-  outdir: 'dist',
-  outExtension: { '.js': '.cjs' },
-  bundle: true,
-  format: 'cjs',
-  platform: 'node',
-  target: 'node20.19',
-  // A script that is compiled from a cache cannot call import().
-  supported: { 'dynamic-import': false },
-  minify: true,
-  legalComments: 'none',
-  metafile: true,
-  logLevel: 'warning',
-};
-
-const setAside = {
-  name: 'set-aside',
-  setup(bundler) {
-    bundler.onResolve({ filter: RARE }, ({ path }) => {
-      rare.set(basename(path, '.js'), path);
-      return { path: `./${basename(path, '.js')}.cjs`, external: true };
-    });
-  },
-};
-
-function licences(results) {
-  const inputs = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
-  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
+function licences({ inputs }) {
+  const folders = new Set(
+    Object.keys(inputs).flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []),
+  );
   return [...folders].sort().map((folder) => {
     const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
     const files = readdirSync(folder).filter((file) => /^(licen[sc]e|notice)/i.test(file));
@@ -45,8 +21,27 @@ function licences(results) {
   });
 }
 
+const { outputFiles, metafile } = await build({
+  ...common,
+  entryPoints: [MAIN],
+  // Every chunk then shares all that a run starts with, which keeps that in one file and not in a dozen.
+  inject: [MAIN],
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  bundle: true,
+  // esbuild splits only ES modules.
+  format: 'esm',
+  splitting: true,
+  metafile: true,
+  write: false,
+});
+
 rmSync('dist', { recursive: true, force: true });
-const main = await build({ ...options, entryPoints: ['src/cli/main.ts'], plugins: [setAside] });
-const others = await build({ ...options, entryPoints: Object.fromEntries(rare) });
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${licences([main, others]).join('\n\n\n')}\n`);
-writeCache();
+mkdirSync('dist');
+for (const { path, text } of outputFiles) {
+  // A script that is compiled from a cache cannot call import().
+  const { code } = await transform(text, { ...common, format: 'cjs', supported: { 'dynamic-import': false } });
+  writeFileSync(path, code);
+}
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${licences(metafile).join('\n\n\n')}\n`);
+writeCaches();

@@ -1,46 +1,49 @@
-import { cpSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { output, scratch } from './support/process.ts';
 import { ROOT } from './support/tools.ts';
 
+const chunksOf = (root: string) =>
+  readdirSync(join(root, 'dist')).flatMap((name) => (name.endsWith('.cjs') ? join(root, 'dist', name) : []));
+/** The chunk that every run loads. */
+const coreOf = (root: string) =>
+  chunksOf(root).find((path) => readFileSync(path, 'utf8').includes('Unexpected fault')) as string;
 /** Undefined if there is no cache to reject. */
-const cacheRejected = (root: string) =>
-  createRequire(join(root, 'bin/'))('./bundle.js').compileCached().cachedDataRejected;
+const cacheRejected = (path: string) =>
+  createRequire(join(ROOT, 'bin/'))('./bundle.js').compileCached(path).cachedDataRejected;
+const version = (root: string) => output(process.execPath, [join(root, 'bin/webhook-certgen.js'), 'version']);
 
-test('V8 accepts the code cache that the build wrote', () => expect(cacheRejected(ROOT)).toBe(false));
-
-test('with no cache for this Node, it runs and leaves one', async () => {
+function installedCopy(filter = (_path: string) => true): string {
   const copy = scratch();
-  for (const path of ['bin', 'dist/main.cjs']) cpSync(join(ROOT, path), join(copy, path), { recursive: true });
-  expect(cacheRejected(copy)).toBeUndefined();
-  expect(await output(process.execPath, [join(copy, 'bin/webhook-certgen.js'), 'version'])).toMatch(
-    /^webhook-certgen /,
-  );
-  expect(cacheRejected(copy)).toBe(false);
-});
-
-function installedCopy(): string {
-  const copy = scratch();
-  for (const path of ['bin', 'dist']) cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+  for (const path of ['bin', 'dist']) cpSync(join(ROOT, path), join(copy, path), { recursive: true, filter });
   return copy;
 }
 
-test('the cache outlives a change of mtime, as in a package or an image', () => {
-  const copy = installedCopy();
-  utimesSync(join(copy, 'dist/main.cjs'), 4e9, 4e9);
-  expect(cacheRejected(copy)).toBe(false);
+test('V8 accepts every code cache that the build wrote', () =>
+  expect(new Set(chunksOf(ROOT).map(cacheRejected))).toEqual(new Set([false])));
+
+test('with no cache for this Node, it runs and leaves one', async () => {
+  const copy = installedCopy((path) => !path.endsWith('.cache'));
+  expect(cacheRejected(coreOf(copy))).toBeUndefined();
+  expect(await version(copy)).toMatch(/^webhook-certgen /);
+  expect(cacheRejected(coreOf(copy))).toBe(false);
 });
 
-test('a bundle that changed in neither length nor mtime runs as it is now, and is cached again', async () => {
+test('the cache outlives a change of mtime, as in a package or an image', () => {
+  const core = coreOf(installedCopy());
+  utimesSync(core, 4e9, 4e9);
+  expect(cacheRejected(core)).toBe(false);
+});
+
+test('a chunk that changed in neither length nor mtime runs as it is now, and is cached again', async () => {
   const copy = installedCopy();
-  const bundle = join(copy, 'dist/main.cjs');
-  const { atime, mtime } = statSync(bundle);
-  writeFileSync(bundle, readFileSync(bundle, 'utf8').replaceAll('webhook-certgen ', 'WEBHOOK-CERTGEN '));
-  utimesSync(bundle, atime, mtime);
-  const version = () => output(process.execPath, [join(copy, 'bin/webhook-certgen.js'), 'version']);
-  expect(await version()).toMatch(/^WEBHOOK-CERTGEN /);
-  expect(cacheRejected(copy)).toBe(false);
-  expect(await version()).toMatch(/^WEBHOOK-CERTGEN /);
+  const core = coreOf(copy);
+  const { atime, mtime } = statSync(core);
+  writeFileSync(core, readFileSync(core, 'utf8').replaceAll('webhook-certgen ', 'WEBHOOK-CERTGEN '));
+  utimesSync(core, atime, mtime);
+  expect(await version(copy)).toMatch(/^WEBHOOK-CERTGEN /);
+  expect(cacheRejected(core)).toBe(false);
+  expect(await version(copy)).toMatch(/^WEBHOOK-CERTGEN /);
 });

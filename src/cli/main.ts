@@ -35,7 +35,7 @@ export async function main(argv: string[]): Promise<never> {
 
 async function dispatch(argv: string[], log: OutcomeLog): Promise<Result> {
   const commandLine = parse(argv);
-  if ('help' in commandLine) return { exit: EXIT.done, output: [commandLine.help] };
+  if (!commandLine) return { exit: EXIT.done, output: [(await import('./help.ts')).helpFor(argv)] };
   const { command, typed } = commandLine;
   const flags = readFlags(typed);
   if (command === 'version') return { exit: EXIT.done, output: [`webhook-certgen ${VERSION}\n`] };

@@ -1,18 +1,18 @@
-import { Command, CommanderError, Option } from 'commander';
 import { Failure } from '../common/failure.ts';
-import { VERSION } from '../common/version.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
-import { COMMON, FLAGS, type Flag, type FlagName, namesOf, type Typed } from './flags.ts';
+import { FLAGS, type Flag, type FlagName, namesOf, type Typed } from './flags.ts';
 import { parseBoolean } from './readers.ts';
 
-export type CommandLine = { command: CommandName; typed: Typed } | { help: string };
+export interface CommandLine {
+  command: CommandName;
+  typed: Typed;
+}
 
-const PROGRAM = 'webhook-certgen';
-const flagOf = (name: FlagName): Flag => FLAGS[name];
+export const flagOf = (name: FlagName): Flag => FLAGS[name];
 
 /**
- * Go's way with flags in a form that commander reads alike: the command first, and every known flag as --name=value, so
- * that a boolean never swallows the next word.
+ * Go's way with flags in one form: the command first, and every known flag as --name=value, so that a boolean never
+ * swallows the next word.
  */
 export function normalise(argv: readonly string[]): { words: string[]; flags: string[]; stray: Failure | undefined } {
   const words: string[] = [];
@@ -48,77 +48,19 @@ export function normalise(argv: readonly string[]): { words: string[]; flags: st
   return { words, flags, stray };
 }
 
-export function parse(argv: readonly string[]): CommandLine {
+/** Undefined unless it is a command with flags of its own. The rest asks for help or is a mistake, and is for help.ts. */
+export function parse(argv: readonly string[]): CommandLine | undefined {
   const { words, flags, stray } = normalise(argv);
   if (stray) throw stray;
-  let help = '';
-  let commandLine: CommandLine | undefined;
-  const program = new Command(PROGRAM)
-    .description('Makes, injects and renews the TLS certificates of Kubernetes webhooks.')
-    .version(`${PROGRAM} ${VERSION}`, '--version', 'Print the version.')
-    .helpOption('-h, --help', 'Show this help.')
-    .helpCommand('help [command]', 'Show the flags of a command.')
-    .addHelpText(
-      'before',
-      examples(
-        Object.values(COMMANDS)
-          .slice(0, -1)
-          .map((command) => command.examples[0] ?? ''),
-      ),
-    )
-    .configureHelp({ optionTerm: (option) => option.flags.replace(/ \[true\]$/, '') })
-    .configureOutput({ writeOut: (text) => (help += text), writeErr: () => {} })
-    .enablePositionalOptions()
-    .exitOverride();
+  const command = (Object.keys(COMMANDS) as CommandName[]).find((name) => name === words[0]);
+  if (!command || words.length > 1) return undefined;
 
-  for (const command of Object.keys(COMMANDS) as CommandName[]) {
-    const { summary, flags: names, examples: own } = COMMANDS[command];
-    const typed: Typed = {};
-    const subcommand = program.command(command).description(summary).addHelpText('before', examples(own));
-    subcommand.action(() => {
-      commandLine = { command, typed };
-    });
-    // Only the command in hand needs its flags.
-    for (const name of words.includes(command) ? names : []) {
-      const { short, value, help: description } = flagOf(name);
-      const option = new Option(
-        `${short ? `-${short}, ` : ''}--${name} ${value ? `<${value}>` : '[true]'}`,
-        description,
-      );
-      option.helpGroup(name in COMMON ? 'Common flags:' : 'Flags:').hideHelp(!description || command === 'version');
-      subcommand.addOption(option).on(`option:${name}`, (given: string) => {
-        typed[name] ??= [];
-        typed[name].push(given);
-      });
-    }
+  const typed: Typed = {};
+  for (const flag of flags) {
+    const name = COMMANDS[command].flags.find((candidate) => flag.startsWith(`--${candidate}=`));
+    if (!name) return undefined;
+    typed[name] ??= [];
+    typed[name].push(flag.slice(`--${name}=`.length));
   }
-
-  try {
-    program.parse([...words, ...flags], { from: 'user' });
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) throw usageFailure(error, words);
-  }
-  return commandLine ?? { help };
-}
-
-function examples(lines: string[]): string {
-  return `Examples:\n${lines.map((line) => `  ${PROGRAM} ${line}\n`).join('')}`;
-}
-
-function usageFailure({ code, message }: CommanderError, [command, word]: string[]): Failure {
-  const commands = `The commands are ${Object.keys(COMMANDS).join(', ')} and help.`;
-  if (command === undefined) return new Failure('usage', 'No command was given.', commands);
-  if (!Object.hasOwn(COMMANDS, command))
-    return new Failure('usage', `"${command === 'help' ? word : command}" is not a command.`, commands);
-  if (code === 'commander.excessArguments') {
-    return new Failure(
-      'usage',
-      `"${word}" is a stray word.`,
-      'Each value follows its flag, a list takes commas, and a boolean is written --flag=false.',
-    );
-  }
-  const [, flag] = /unknown option '([^=']*)/.exec(message) ?? [];
-  const [, likely] = /\((Did you mean .*\?)\)$/.exec(message) ?? [];
-  return new Failure('usage', flag ? `${flag} is not a flag of "${command}".` : message, likely);
+  return { command, typed };
 }

@@ -1,7 +1,6 @@
 // The step that makes the Secret hold a good certificate.
 
 import type { KubeObject, Ref } from '../kube/objects.ts';
-import { issue } from '../pki/issue.ts';
 import { futureStart, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
 import { keysOf } from '../secret/layout.ts';
@@ -120,6 +119,8 @@ async function carryOut(run: Run, reader: SecretReader, state: SecretState, plan
   if (plan.step === 'discard') return edit.discarded(state, now);
   if (plan.request.hosts.length === 0) throw run.failure('usage', { type: 'no-host', state });
   run.log.progress(`Making ${plan.request.keyType} keys`);
+  // Most runs issue nothing.
+  const { issue } = await import('../pki/issue.ts');
   const generation = await issue(plan.request, now);
   reader.noteIssued(generation, plan.request);
   return (plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now);

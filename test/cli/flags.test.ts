@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { COMMANDS } from '../../src/cli/commands.ts';
 import { FLAGS, readFlags } from '../../src/cli/flags.ts';
+import { helpFor } from '../../src/cli/help.ts';
 import { selectionOf } from '../../src/cli/options.ts';
 import { parse } from '../../src/cli/parse.ts';
 import { checkUsage } from '../../src/cli/usage.ts';
@@ -10,7 +11,7 @@ import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
 
 function read(args: string[]) {
   const invocation = parse(args);
-  if ('help' in invocation) throw new Error('help');
+  if (!invocation) throw new Error('help');
   return readFlags(invocation.typed);
 }
 
@@ -138,23 +139,30 @@ test.each([
   expect(() => read(['manifests', '--schedule', schedule])).toThrow('not a cron schedule');
 });
 
-test('any arguments give flags, help or a named error', () => {
+test('any arguments give flags, help or a named error', async () => {
+  const seen = new Set<string>();
   const value = madeOf(
     ['a', 'true', '1', 'h', '=', ',', '.', ':', '/', '-', '{', '}', '"name"', '$(', ')', ' ', '*', '__proto__'],
     5,
   );
   const flag = fc.constantFrom(...Object.keys(FLAGS).map((name) => `--${name}`), '-n', '-f', '-h', '--', '--version');
   const arg = fc.oneof(flag, value, { weight: 6, arbitrary: fc.tuple(flag, value).map((parts) => parts.join('=')) });
-  return fc.assert(
+  await fc.assert(
     fc.asyncProperty(
       fc.constantFrom(...Object.keys(COMMANDS), 'help', 'constructor'),
       fc.array(arg, { maxLength: 3 }),
       async (command, args) => {
-        const invocation = await resultOrFailure(() => parse([command, '--secret-name=a', ...args]));
-        if (invocation && 'help' in invocation) expect(invocation.help).not.toBe('');
-        else if (invocation) await resultOrFailure(() => checkUsage(invocation.command, readFlags(invocation.typed)));
+        const argv = [command, '--secret-name=a', ...args];
+        const outcome = await resultOrFailure(() => {
+          const line = parse(argv);
+          if (line) checkUsage(line.command, readFlags(line.typed));
+          else expect(helpFor(argv)).not.toBe('');
+          return line ? 'flags' : 'help';
+        });
+        seen.add(outcome ?? 'error');
       },
     ),
     { ...SEEDED, numRuns: SEEDED.numRuns * 10 },
   );
+  expect([...seen].sort()).toEqual(['error', 'flags', 'help']);
 });

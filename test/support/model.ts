@@ -76,7 +76,7 @@ export class World {
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
     const invocation = parse(['--secret-name=tls', ...words(line)]);
-    if ('help' in invocation) throw new Error(line);
+    if (!invocation) throw new Error(line);
     const flags = readFlags(invocation.typed);
     const steps: string[] = [];
     const warnings: string[] = [];
