@@ -42,11 +42,15 @@ async function expectPluginAndChart(project: string, installed: string): Promise
   expect({ code, stdout }).toEqual({ code: 3, stdout: expect.stringContaining('caBundle') });
 }
 
-test("the README's first command does the main job on a fresh clone, and its second is the one that CI runs", async () => {
+test("the README's first command shows a result that fits a screen on a fresh clone, and its second is the one that CI runs", async () => {
   const [first, second] = [...readFileSync(join(ROOT, 'README.md'), 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(
     ([, command]) => command.trim(),
   );
-  expectMainJobDone(await output('bash', ['-ec', first], { cwd: clone, env: { ...env, KUBECONFIG: 'none' } }));
+  const { code, stdout, stderr } = await launch('bash', ['-ec', first], {
+    cwd: clone,
+    env: { ...env, KUBECONFIG: 'none' },
+  }).exit;
+  expect([code, stdout, stderr.match(/Would (create|patch)/g)?.length]).toEqual([0, '', 5]);
   expect(readFileSync(join(ROOT, '.ci/run'), 'utf8').split('\n')).toEqual(expect.arrayContaining(second.split(' && ')));
 });
 

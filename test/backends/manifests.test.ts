@@ -205,9 +205,8 @@ describe('a Secret in the input', () => {
   });
 
   test('is staged by one run and promoted by the next', async () => {
-    const first = await fails(
+    const first = await succeeds(
       offline('ensure --validity 90d', yaml(secret('app', {}, { stringData: values }), HOOK)),
-      0,
       'run again on it to promote',
     );
     const [staged, hook] = documentsOf(first.stdout);
@@ -236,7 +235,7 @@ describe('a Secret in the input', () => {
 
   test('that is absent is made, with a warning, after its Namespace and before the webhooks', async () => {
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'app' } };
-    const { stdout } = await fails(offline('ensure', yaml(namespace, HOOK)), 0, 'made a new CA');
+    const { stdout } = await succeeds(offline('ensure', yaml(namespace, HOOK)), 'made a new CA');
     expect(documentsOf(stdout).map(({ kind }) => kind)).toEqual(['Namespace', 'Secret', HOOK.kind]);
     expect((await objects('create --host a', yaml(HOOK, namespace))).map(({ kind }) => kind)).toEqual([
       HOOK.kind,
@@ -271,7 +270,7 @@ test('a target in another version gets a warning, and a namesake in another grou
 test('a CRD with no conversion webhook is found by name and by group', async () => {
   const input = yaml(HOOK, crd('bs.example.com'));
   for (const flag of ['--crds bs.example.com', '--crd-api-groups example.com'])
-    await fails(offline(`ensure --validating-name v ${flag}`, input), 0, 'bs.example.com has no conversion webhook');
+    await succeeds(offline(`ensure --validating-name v ${flag}`, input), 'bs.example.com has no conversion webhook');
 });
 
 describe('a Secret that SOPS encrypted', () => {
@@ -300,7 +299,7 @@ test('status and --dry-run work on manifests, and print none', async () => {
   expect(JSON.parse((await succeeds(offline('status -o json', stdout))).stdout).targets).toHaveLength(3);
   expect((await offline('status', PLAIN)).code).toBe(3);
   await succeeds(offline('status', yaml(secret('app', goValues(['a'])))));
-  expect((await fails(offline('ensure --dry-run', PLAIN), 0, 'Would create')).stdout).toBe('');
+  expect((await succeeds(offline('ensure --dry-run', PLAIN), 'Would create')).stdout).toBe('');
 });
 
 const nested = (depth: number) => `${yaml(HOOK)}deep: ${'['.repeat(depth)}${']'.repeat(depth)}\n`;

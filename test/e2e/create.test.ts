@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { cli, exits, fails, succeeds, words } from '../support/cli.ts';
 import { app, cluster, relay, withCluster } from '../support/e2e.ts';
 import { decoded, encoded, secret } from '../support/objects.ts';
 import { foreignValues, goValues, makeCa, makeServer, pemBlocks, verifies } from '../support/openssl.ts';
@@ -13,12 +13,12 @@ const TLS = '--secret-type kubernetes.io/tls';
 
 withCluster('create', () => {
   test('writes exactly CA, certificate and key in two requests, and then only reads', async () => {
-    const it = await app();
+    const site = await app();
     const via = await relay();
     const flags = '--host 10.0.0.1,::1,*.Example.com. --label team=a --annotation note=x,y=z --validity 1d';
-    const first = await succeeds(it.create(flags, { via }));
-    const { metadata, type } = await it.secret();
-    const values = await it.values();
+    const first = await succeeds(site.create(flags, { via }));
+    const { metadata, type } = await site.secret();
+    const values = await site.values();
     expect(Object.keys(values)).toEqual(['ca', 'cert', 'key']);
     expect(type).toBe('Opaque');
     expect(metadata.labels).toEqual({ team: 'a' });
@@ -27,17 +27,17 @@ withCluster('create', () => {
       'webhook-certgen/layout': '{"version":1,"ca":["ca"],"cert":["cert"],"key":["key"]}',
     });
     expect(metadata.managedFields.map(({ manager }) => manager)).toEqual(['kube-webhook-certgen']);
-    for (const host of [it.host, '10.0.0.1', '::1', 'a.example.com'])
+    for (const host of [site.host, '10.0.0.1', '::1', 'a.example.com'])
       expect(verifies(values.ca, values.cert, host)).toBe(true);
     expect(first.logs[0]).toMatchObject({
       level: 'info',
       action: 'create',
-      hosts: [it.host, '10.0.0.1', '::1', '*.example.com'],
+      hosts: [site.host, '10.0.0.1', '::1', '*.example.com'],
     });
     expect(Date.parse(first.logs[0].expires as string)).toBe(Date.parse(new X509Certificate(values.cert).validTo));
     expect(first.stdout).toBe('');
 
-    expect((await succeeds(it.create(flags, { via }))).said).toContain('already right');
+    expect((await succeeds(site.create(flags, { via }))).said).toContain('already right');
     expect(via.calls()).toEqual(['GET secrets/tls', 'POST secrets', 'GET secrets/tls']);
   });
 
@@ -47,23 +47,23 @@ withCluster('create', () => {
     [`${TLS} --ca-name ca`, ['ca', 'tls.crt', 'tls.key']],
     [`${TLS} --cert-name cert`, ['ca.crt', 'cert', 'tls.crt', 'tls.key']],
   ])('with %s the keys are %j, and later commands need not be told', async (flags, keys) => {
-    const it = await app();
-    await succeeds(it.create(flags));
-    const before = await it.secret();
+    const site = await app();
+    await succeeds(site.create(flags));
+    const before = await site.secret();
     expect(Object.keys(before.data)).toEqual(keys);
-    await succeeds(it.ensure());
-    expect(await it.secret()).toEqual(before);
-    expect(await it.bundles()).toEqual(Array(2).fill(decoded(before)[keys[0]]));
+    await succeeds(site.ensure());
+    expect(await site.secret()).toEqual(before);
+    expect(await site.bundles()).toEqual(Array(2).fill(decoded(before)[keys[0]]));
   });
 
   test("on losing a race takes the winner's Secret", async () => {
-    const it = await app();
-    const winner = goValues([it.host]);
+    const site = await app();
+    const winner = goValues([site.host]);
     const via = await relay({
-      before: async ({ writes }) => void (writes && (await cluster.create(secret(it.namespace, winner)))),
+      before: async ({ writes }) => void (writes && (await cluster.create(secret(site.namespace, winner)))),
     });
-    await succeeds(it.create('', { via, token: await cluster.account(it.namespace, STOCK) }));
-    expect(await it.values()).toEqual(winner);
+    await succeeds(site.create('', { via, token: await cluster.account(site.namespace, STOCK) }));
+    expect(await site.values()).toEqual(winner);
   });
 
   test('names a namespace that does not exist', async () => {
@@ -77,23 +77,23 @@ withCluster('create', () => {
   test.each([[['/O=nil1', '/O=nil2']], [['/O=nil', '/O=nil']], [['/', '/']]])(
     "leaves the Go tool's Secret with the subjects %j alone, and renews it when asked",
     async (subjects) => {
-      const it = await app();
-      const before = await cluster.create(secret(it.namespace, goValues([it.host], subjects)));
-      expect((await succeeds(it.create())).warnings).toEqual([]);
-      expect(await it.secret()).toEqual(before);
-      await succeeds(it.create('--renew'));
-      expect(await it.values()).toHaveProperty(['next.crt']);
+      const site = await app();
+      const before = await cluster.create(secret(site.namespace, goValues([site.host], subjects)));
+      expect((await succeeds(site.create())).warnings).toEqual([]);
+      expect(await site.secret()).toEqual(before);
+      await succeeds(site.create('--renew'));
+      expect(await site.values()).toHaveProperty(['next.crt']);
     },
   );
 
   test('copies a good pair to other key names, and keeps every copy current', async () => {
-    const it = await app();
-    const old = goValues([it.host]);
-    await cluster.create(secret(it.namespace, old));
-    await succeeds(it.create('--cert-name tls.crt --key-name tls.key'));
-    expect(await it.values()).toEqual({ ...old, 'tls.crt': old.cert, 'tls.key': old.key });
-    await succeeds(it.ensure('--renew --settle 0'));
-    const now = await it.values();
+    const site = await app();
+    const old = goValues([site.host]);
+    await cluster.create(secret(site.namespace, old));
+    await succeeds(site.create('--cert-name tls.crt --key-name tls.key'));
+    expect(await site.values()).toEqual({ ...old, 'tls.crt': old.cert, 'tls.key': old.key });
+    await succeeds(site.ensure('--renew --settle 0'));
+    const now = await site.values();
     expect(now.cert).not.toBe(old.cert);
     expect([now['tls.crt'], now['tls.key']]).toEqual([now.cert, now.key]);
   });
@@ -115,26 +115,26 @@ withCluster('create', () => {
       ['a blank placeholder', () => ({ ca: '', cert: '', key: '' }), undefined, 1],
       ['an empty Secret', () => ({}), undefined, 1],
     ])('%s', async (_name, make, reason, cas) => {
-      const it = await app();
-      const before = secret(it.namespace, make(it.host), { metadata });
+      const site = await app();
+      const before = secret(site.namespace, make(site.host), { metadata });
       await cluster.create({ ...before, data: { ...before.data, other: '/wCA' } });
-      expect((await succeeds(it.ensure('--settle 0'))).logs[0].reason).toBe(reason);
-      const after = await it.secret();
+      expect((await succeeds(site.ensure('--settle 0'))).logs[0].reason).toBe(reason);
+      const after = await site.secret();
       expect(after.metadata).toMatchObject(metadata);
       expect(Object.keys(after.data)).toEqual(['ca', 'cert', 'key', 'other']);
       expect(after.data.other).toBe('/wCA');
       expect(pemBlocks(decoded(after).ca)).toHaveLength(cas);
-      await it.reload();
-      await it.works();
+      await site.reload();
+      await site.works();
     });
 
     test('a blank TLS Secret, under the keys that its type has', async () => {
-      const it = await app();
-      await cluster.create(secret(it.namespace, { 'tls.crt': '', 'tls.key': '' }, { type: 'kubernetes.io/tls' }));
-      await succeeds(it.create());
-      const values = await it.values();
+      const site = await app();
+      await cluster.create(secret(site.namespace, { 'tls.crt': '', 'tls.key': '' }, { type: 'kubernetes.io/tls' }));
+      await succeeds(site.create());
+      const values = await site.values();
       expect(Object.keys(values)).toEqual(['ca.crt', 'tls.crt', 'tls.key']);
-      expect(verifies(values['ca.crt'], values['tls.crt'], it.host)).toBe(true);
+      expect(verifies(values['ca.crt'], values['tls.crt'], site.host)).toBe(true);
     });
   });
 
@@ -150,27 +150,29 @@ withCluster('create', () => {
       ['--cert-name tls.crt --host another', {}, 1, /lacks "tls.crt"/],
       ['', { key: 'garbage' }, 1, /is not usable/],
     ])('"%s" with %j ends with %i', async (flags, damage, code, message) => {
-      const it = await app();
-      const before = await cluster.create(secret(it.namespace, { ...goValues([it.host]), ...damage }, { immutable }));
+      const site = await app();
+      const before = await cluster.create(
+        secret(site.namespace, { ...goValues([site.host]), ...damage }, { immutable }),
+      );
       const via = await relay();
-      const { said, logs } = await fails(
-        it.create(flags, { via, token: await cluster.account(it.namespace, verbs) }),
+      const { said, logs } = await exits(
+        site.create(flags, { via, token: await cluster.account(site.namespace, verbs) }),
         code,
         message,
       );
       expect(said).toMatch(cause);
-      expect(said).toContain(`kubectl delete secret tls --namespace ${it.namespace}`);
+      expect(said).toContain(`kubectl delete secret tls --namespace ${site.namespace}`);
       expect(logs.at(-1)?.level).toBe(code === 0 ? 'warning' : 'error');
       if (code === 0) expect(via.writes()).toHaveLength(immutable ? 0 : 1);
-      expect(await it.secret()).toEqual(before);
+      expect(await site.secret()).toEqual(before);
     });
   });
 
   test('labels that RBAC forbids are a warning, and no reason to delete the Secret', async () => {
-    const it = await app();
-    await cluster.create(secret(it.namespace, goValues([it.host])));
+    const site = await app();
+    await cluster.create(secret(site.namespace, goValues([site.host])));
     const { warnings } = await succeeds(
-      it.create('--label a=b', { token: await cluster.account(it.namespace, STOCK) }),
+      site.create('--label a=b', { token: await cluster.account(site.namespace, STOCK) }),
     );
     expect(warnings).toEqual([
       expect.stringMatching(/labels.*Grant the verb "update" on secrets in a Role in the namespace \w+\.$/),
@@ -181,10 +183,10 @@ withCluster('create', () => {
     ['', 0],
     ['--renew', 1],
   ])('labels on an immutable Secret are written, with "%s"', async (flags, warnings) => {
-    const it = await app();
-    const { data } = await cluster.create(secret(it.namespace, goValues([it.host]), { immutable: true }));
-    expect((await succeeds(it.create(`--label a=b --annotation c=d ${flags}`))).warnings).toHaveLength(warnings);
-    expect(await it.secret()).toMatchObject({ data, metadata: { labels: { a: 'b' }, annotations: { c: 'd' } } });
+    const site = await app();
+    const { data } = await cluster.create(secret(site.namespace, goValues([site.host]), { immutable: true }));
+    expect((await succeeds(site.create(`--label a=b --annotation c=d ${flags}`))).warnings).toHaveLength(warnings);
+    expect(await site.secret()).toMatchObject({ data, metadata: { labels: { a: 'b' }, annotations: { c: 'd' } } });
   });
 
   test.each([
@@ -196,13 +198,13 @@ withCluster('create', () => {
       'password',
     ],
   ])('a value in %s is overwritten only with --adopt', async (_name, make, flags, key) => {
-    const it = await app();
-    const before = await cluster.create(secret(it.namespace, make(it.host)));
-    const { said } = await fails(it.create(flags), 1, '--adopt');
+    const site = await app();
+    const before = await cluster.create(secret(site.namespace, make(site.host)));
+    const { said } = await fails(site.create(flags), 1, '--adopt');
     expect(said).toMatch(new RegExp(`(overwrites|under) "${key}"`));
-    expect(await it.secret()).toEqual(before);
-    await succeeds(it.create(`${flags} --adopt`));
-    expect((await it.values())[key]).toContain('PRIVATE KEY');
+    expect(await site.secret()).toEqual(before);
+    await succeeds(site.create(`${flags} --adopt`));
+    expect((await site.values())[key]).toContain('PRIVATE KEY');
   });
 
   describe('a foreign Secret', () => {
@@ -213,51 +215,51 @@ withCluster('create', () => {
       ['', { 'tls.key': 'garbage' }, 0, /is not usable.*--adopt/],
       ['', { 'ca.crt': '' }, 1, /has no CA.*--ca-name/],
     ])('is not written by "%s" with %j', async (flags, damage, code, message) => {
-      const it = await app();
-      await cluster.create(secret(it.namespace, { ...foreignValues([it.host]), ...damage }));
+      const site = await app();
+      await cluster.create(secret(site.namespace, { ...foreignValues([site.host]), ...damage }));
       const via = await relay();
-      await fails(it.ensure(flags, { via }), code, message);
+      await exits(site.ensure(flags, { via }), code, message);
       expect(via.writes().filter((write) => write.includes('secrets'))).toEqual([]);
     });
 
     test('is taken over with --adopt, and from then on is ours', async () => {
-      const it = await app();
-      const values = foreignValues([it.host]);
-      await cluster.create(secret(it.namespace, values));
-      await succeeds(it.create('--adopt'));
-      expect(await it.values()).toEqual(values);
-      await succeeds(it.ensure('--renew --settle 0'));
-      const now = await it.values();
+      const site = await app();
+      const values = foreignValues([site.host]);
+      await cluster.create(secret(site.namespace, values));
+      await succeeds(site.create('--adopt'));
+      expect(await site.values()).toEqual(values);
+      await succeeds(site.ensure('--renew --settle 0'));
+      const now = await site.values();
       expect(now['tls.crt']).not.toBe(values['tls.crt']);
       expect(now['ca.crt']).toContain(values['ca.crt']);
     });
 
     test('of a newer format is not written even with --adopt', async () => {
-      const it = await app();
+      const site = await app();
       const annotations = { 'webhook-certgen/layout': '{"version":2}' };
-      const before = await cluster.create(secret(it.namespace, goValues([it.host]), { metadata: { annotations } }));
-      await fails(it.ensure('--adopt --renew'), 0, 'A newer release');
-      expect(await it.secret()).toEqual(before);
+      const before = await cluster.create(secret(site.namespace, goValues([site.host]), { metadata: { annotations } }));
+      await succeeds(site.ensure('--adopt --renew'), 'A newer release');
+      expect(await site.secret()).toEqual(before);
     });
   });
 
   describe('another --secret-type', () => {
     const setUp = async (verbs: string[], metadata = {}) => {
-      const it = await app();
-      const old = { ...goValues([it.host]), other: 'kept' };
+      const site = await app();
+      const old = { ...goValues([site.host]), other: 'kept' };
       const before = await cluster.create(
-        secret(it.namespace, old, { metadata: { labels: { keep: 'me' }, ...metadata } }),
+        secret(site.namespace, old, { metadata: { labels: { keep: 'me' }, ...metadata } }),
       );
       const copied = { ...old, 'ca.crt': old.ca, 'tls.crt': old.cert, 'tls.key': old.key };
-      return { it, before, copied, token: await cluster.account(it.namespace, [...STOCK, ...verbs]) };
+      return { site, before, copied, token: await cluster.account(site.namespace, [...STOCK, ...verbs]) };
     };
 
     test('with update copies the keys and warns, now and later', async () => {
-      const { it, before, copied, token } = await setUp(['update', 'delete']);
+      const { site, before, copied, token } = await setUp(['update', 'delete']);
       const via = await relay();
-      for (const _run of [1, 2]) await fails(it.create(TLS, { token, via }), 0, 'cannot update a type');
+      for (const _run of [1, 2]) await succeeds(site.create(TLS, { token, via }), 'cannot update a type');
       expect(via.writes()).toEqual(['PUT secrets/tls']);
-      expect(await it.secret()).toMatchObject({
+      expect(await site.secret()).toMatchObject({
         type: 'Opaque',
         metadata: { uid: before.metadata.uid },
         data: encoded(copied),
@@ -265,22 +267,22 @@ withCluster('create', () => {
     });
 
     test('with delete only recreates it, after a trial and with preconditions', async () => {
-      const { it, before, copied, token } = await setUp(['delete']);
+      const { site, before, copied, token } = await setUp(['delete']);
       const via = await relay();
-      await fails(it.create(`${TLS} --validity 90d`, { token, via }), 0, /Recreated.*\n.*due for renewal/);
-      expect(await it.secret()).toMatchObject({ type: 'kubernetes.io/tls', metadata: { labels: { keep: 'me' } } });
-      expect(await it.values()).toEqual(copied);
+      await succeeds(site.create(`${TLS} --validity 90d`, { token, via }), /Recreated.*\n.*due for renewal/);
+      expect(await site.secret()).toMatchObject({ type: 'kubernetes.io/tls', metadata: { labels: { keep: 'me' } } });
+      expect(await site.values()).toEqual(copied);
       expect(via.requests[2]).toMatchObject({ method: 'POST', writes: false });
       const { uid, resourceVersion } = before.metadata;
       expect(JSON.parse(via.requests[3].body).preconditions).toEqual({ uid, resourceVersion });
     });
 
     test('with delete only also recreates a Secret that has all the keys', async () => {
-      const it = await app();
-      await succeeds(it.create('--ca-name ca.crt --cert-name tls.crt --key-name tls.key'));
-      const { data } = await it.secret();
-      await succeeds(it.create(TLS, { token: await cluster.account(it.namespace, [...STOCK, 'delete']) }));
-      expect(await it.secret()).toMatchObject({ type: 'kubernetes.io/tls', data });
+      const site = await app();
+      await succeeds(site.create('--ca-name ca.crt --cert-name tls.crt --key-name tls.key'));
+      const { data } = await site.secret();
+      await succeeds(site.create(TLS, { token: await cluster.account(site.namespace, [...STOCK, 'delete']) }));
+      expect(await site.secret()).toMatchObject({ type: 'kubernetes.io/tls', data });
     });
 
     test.each([
@@ -293,23 +295,23 @@ withCluster('create', () => {
       ['no right to create', ['get', 'delete'], {}, /create secrets/],
       ['no right to delete', ['get', 'create'], {}, /delete secrets/],
     ])('deletes nothing with %s', async (_name, verbs, metadata, message) => {
-      const { it, before } = await setUp([], metadata);
-      await fails(it.create(TLS, { token: await cluster.account(it.namespace, verbs) }), 1, message);
-      expect(await it.secret()).toEqual(before);
+      const { site, before } = await setUp([], metadata);
+      await fails(site.create(TLS, { token: await cluster.account(site.namespace, verbs) }), 1, message);
+      expect(await site.secret()).toEqual(before);
     });
 
     test.each([
       ['between the deletion and the creation', undefined],
       ['after a deletion whose reply was lost', 'lose-reply' as const],
     ])('says what is lost when a rival creates the Secret %s', async (_name, fault) => {
-      const { it, token } = await setUp(['delete']);
+      const { site, token } = await setUp(['delete']);
       const faults = [fault];
       const via = await relay({
         before: ({ method }) => (method === 'DELETE' ? faults.pop() : undefined),
-        after: ({ method }, status) => method === 'DELETE' && status === 200 && succeeds(it.create(TLS)),
+        after: ({ method }, status) => method === 'DELETE' && status === 200 && succeeds(site.create(TLS)),
       });
       const { said } = await fails(
-        it.create(TLS, { token, via }),
+        site.create(TLS, { token, via }),
         1,
         /something else created it.*lost: .*"key", "other"/,
       );
@@ -317,82 +319,82 @@ withCluster('create', () => {
     });
 
     test('knows its own Secret when the reply to the creation is lost', async () => {
-      const { it, copied, token } = await setUp(['delete']);
+      const { site, copied, token } = await setUp(['delete']);
       const faults = ['lose-reply' as const];
       const via = await relay({
         before: ({ method, writes }) => (method === 'POST' && writes ? faults.pop() : undefined),
       });
-      expect((await succeeds(it.create(TLS, { token, via }))).said).toContain('Recreated');
-      expect(await it.values()).toEqual(copied);
+      expect((await succeeds(site.create(TLS, { token, via }))).said).toContain('Recreated');
+      expect(await site.values()).toEqual(copied);
     });
 
     test('puts the Secret back despite SIGTERM, a lost reply and a 503 in between', async () => {
-      const { it, copied, token } = await setUp(['delete']);
+      const { site, copied, token } = await setUp(['delete']);
       const faults = { DELETE: ['lose-reply'], POST: [{ status: 503 }] };
       const via = await relay({
         before: ({ method, writes }) => (writes ? faults[method]?.shift() : undefined),
         after: ({ method }) => method === 'DELETE' && run.child.kill('SIGTERM'),
       });
-      const run = it.start(`create --host ${it.host} ${TLS}`, { token, via });
+      const run = site.start(`create --host ${site.host} ${TLS}`, { token, via });
       expect((await run.result).said).toContain('Recreated');
-      expect(await it.values()).toEqual(copied);
+      expect(await site.values()).toEqual(copied);
     });
   });
 
   test('--immediate makes a renewal live in one write, and keeps the old CA', async () => {
-    const it = await app();
-    await succeeds(it.create());
-    const old = await it.values();
-    await succeeds(it.create('--renew --immediate'));
-    const now = await it.values();
+    const site = await app();
+    await succeeds(site.create());
+    const old = await site.values();
+    await succeeds(site.create('--renew --immediate'));
+    const now = await site.values();
     expect(Object.keys(now)).toEqual(['ca', 'cert', 'key']);
     expect(now.cert).not.toBe(old.cert);
     expect([verifies(now.ca, now.cert), verifies(now.ca, old.cert)]).toEqual([true, true]);
   });
 
   test('--renew-before longer than the inherited lifetime is a usage error', async () => {
-    const it = await app();
-    await succeeds(it.create('--validity 1h'));
-    await fails(it.create('--renew-before 1h'), 2, 'must be shorter');
-    await fails(it.create('--renew-before 59m59.999s'), 0, 'Staged');
+    const site = await app();
+    await succeeds(site.create('--validity 1h'));
+    await fails(site.create('--renew-before 1h'), 2, 'must be shorter');
+    await succeeds(site.create('--renew-before 59m59.999s'), 'Staged');
   });
 
   test('--cert-dir holds the live files, with the key private', async () => {
-    const it = await app();
+    const site = await app();
     const folder = join(scratch(), 'new/certs');
     const files = () =>
       Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'utf8')]));
-    await succeeds(it.create(`--cert-dir ${folder} ${TLS}`));
-    expect(files()).toEqual(await it.values());
+    await succeeds(site.create(`--cert-dir ${folder} ${TLS}`));
+    expect(files()).toEqual(await site.values());
     expect(statSync(join(folder, 'tls.key')).mode & 0o777).toBe(0o600);
     const { ino } = statSync(join(folder, 'tls.key'));
 
-    await succeeds(it.create(`--cert-dir ${folder} --renew`));
+    await succeeds(site.create(`--cert-dir ${folder} --renew`));
     expect(Object.keys(files())).toEqual(['ca.crt', 'tls.crt', 'tls.key']);
     expect(statSync(join(folder, 'tls.key')).ino).toBe(ino);
-    await succeeds(it.ensure(`--cert-dir ${folder} --settle 0`));
-    expect(files()).toEqual(await it.values());
+    await succeeds(site.ensure(`--cert-dir ${folder} --settle 0`));
+    expect(files()).toEqual(await site.values());
   });
 
   test('--cert-dir that cannot be written fails before the Secret is made', async () => {
-    const it = await app();
-    await fails(it.create(`--cert-dir ${scratchFile('file', '')}`), 1, 'Cannot write to --cert-dir');
-    expect(await cluster.exists('Secret', 'tls', it.namespace)).toBe(false);
+    const site = await app();
+    await fails(site.create(`--cert-dir ${scratchFile('file', '')}`), 1, 'Cannot write to --cert-dir');
+    expect(await cluster.exists('Secret', 'tls', site.namespace)).toBe(false);
   });
 
   test('--dry-run says each step and sends no write', async () => {
-    const it = await app();
+    const site = await app();
     const via = await relay();
     const folder = scratch();
-    const fresh = await succeeds(it.ensure(`--dry-run --cert-dir ${folder}`, { via }));
+    const fresh = await succeeds(site.ensure(`--dry-run --cert-dir ${folder}`, { via }));
     expect(fresh.logs.map(({ msg }) => msg.split(' ', 2).join(' '))).toEqual([
       'Would create',
       'Would patch',
       'Would patch',
       'Would write',
     ]);
-    await it.install();
-    const renewal = await succeeds(it.ensure('--dry-run --renew', { via }));
+    await site.install();
+    const renewal = await succeeds(site.ensure('--dry-run --renew', { via }));
     expect(renewal.logs.map(({ action }) => action)).toEqual(['stage', 'patch', 'patch', 'promote']);
     expect(via.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
     expect(readdirSync(folder)).toEqual([]);

@@ -40,25 +40,25 @@ withCluster('faults', () => {
     { status: 429 },
     { status: 401 },
   ])('a run recovers from %j on every one of its requests', async (fault) => {
-    const it = await app();
+    const site = await app();
     const hit = new Set<string>();
     const via = await relay({
       before: ({ method, path }) => (hit.size < hit.add(method + path).size ? fault : undefined),
     });
-    const { said } = await succeeds(it.run(`ensure --validating-name ${it.namespace} --timeout 2m`, { via }));
+    const { said } = await succeeds(site.run(`ensure --validating-name ${site.namespace} --timeout 2m`, { via }));
     expect(hit.size).toBe(4);
     expect(said.match(/Waiting/g)).toHaveLength(1);
-    expect((await it.bundles())[0]).toBe((await it.values()).ca);
+    expect((await site.bundles())[0]).toBe((await site.values()).ca);
   });
 
   test('a refused connection is tried until the server is there', async () => {
-    const it = await app();
+    const site = await app();
     const port = await freePort();
-    const run = it.start('create --host a', { via: { url: `https://127.0.0.1:${port}` } });
+    const run = site.start('create --host a', { via: { url: `https://127.0.0.1:${port}` } });
     await until('the wait', () => run.seen.stderr.includes('the connection was refused'));
     await relay({ port });
     await succeeds(run.result);
-    expect(await it.values()).toHaveProperty('cert');
+    expect(await site.values()).toHaveProperty('cert');
   });
 
   test('an address that is slow to connect is not dropped for one that refuses', async () => {
@@ -75,70 +75,70 @@ withCluster('faults', () => {
   });
 
   test('Retry-After is honoured', async () => {
-    const it = await app();
+    const site = await app();
     const via = await relay({ before: () => ({ status: 429, headers: { 'Retry-After': '600' } }) });
-    await fails(it.create('--timeout 3s', { via }), 1, /Gave up after 3s\. .* answered 429/);
+    await fails(site.create('--timeout 3s', { via }), 1, /Gave up after 3s\. .* answered 429/);
     expect(via.requests).toHaveLength(1);
   });
 
   test('patch waits for a Secret, a placeholder and a target that come late, and says so once', async () => {
-    const it = await app();
-    const late = `${it.namespace}-late`;
-    const run = it.start(`patch --webhook-name ${it.namespace} --validating-name ${late}`);
+    const site = await app();
+    const late = `${site.namespace}-late`;
+    const run = site.start(`patch --webhook-name ${site.namespace} --validating-name ${late}`);
     await until('the wait', () => run.seen.stderr.includes('tls does not exist'));
-    await cluster.create(secret(it.namespace, {}));
+    await cluster.create(secret(site.namespace, {}));
     await until('the wait', () => run.seen.stderr.includes('has no CA'));
-    await succeeds(it.create());
-    await until('the others to be patched', async () => (await it.bundles()).every(Boolean));
-    await cluster.create(webhooks('Validating', late, it.service));
+    await succeeds(site.create());
+    await until('the others to be patched', async () => (await site.bundles()).every(Boolean));
+    await cluster.create(webhooks('Validating', late, site.service));
     const { logs } = await succeeds(run.result);
     expect(logs.filter(({ action }) => action).map(({ action }) => action)).toEqual(['patch', 'patch', 'patch']);
     expect(new Set(logs.map(({ msg }) => msg)).size).toBe(logs.length);
   });
 
   test('ensure waits for its only target, whose host it needs', async () => {
-    const it = await app();
-    const late = `${it.namespace}-late`;
-    const run = it.start(`ensure --validating-name ${late}`);
+    const site = await app();
+    const late = `${site.namespace}-late`;
+    const run = site.start(`ensure --validating-name ${late}`);
     await until('the wait', () => run.seen.stderr.includes('does not exist'));
-    await cluster.create(webhooks('Validating', late, it.service));
-    expect((await succeeds(run.result)).logs.find(({ action }) => action === 'create')?.hosts).toEqual([it.host]);
+    await cluster.create(webhooks('Validating', late, site.service));
+    expect((await succeeds(run.result)).logs.find(({ action }) => action === 'create')?.hosts).toEqual([site.host]);
   });
 
   test('at the deadline it names all that never came', async () => {
-    const it = await app();
-    await succeeds(it.create());
-    const { logs } = await fails(it.run('patch --webhook-name absent --timeout 3s'), 1, 'Gave up after 3s');
+    const site = await app();
+    await succeeds(site.create());
+    const { logs } = await fails(site.run('patch --webhook-name absent --timeout 3s'), 1, 'Gave up after 3s');
     expect(logs.at(-1)?.msg).toMatch(
       /Validating\w+ absent does not exist.*Mutating\w+ absent does not exist.*--patch-mutating=false/,
     );
   });
 
   test('a target that keeps failing does not hold up the others', async () => {
-    const it = await app();
-    await succeeds(it.create());
+    const site = await app();
+    await succeeds(site.create());
     const via = await relay({ before: ({ path }) => (path.includes('mutating') ? { status: 503 } : undefined) });
-    await fails(it.patch('--timeout 6s', { via }), 1, /Gave up .* answered 503/);
-    expect(await it.bundles()).toEqual([(await it.values()).ca, '']);
+    await fails(site.patch('--timeout 6s', { via }), 1, /Gave up .* answered 503/);
+    expect(await site.bundles()).toEqual([(await site.values()).ca, '']);
   });
 
   test('RBAC that is a moment late is waited for', async () => {
-    const it = await app();
+    const site = await app();
     const denials = [1, 2].map(() => status(403, 'secrets "tls" is forbidden: User "a" cannot get resource "secrets"'));
-    await succeeds(it.create('', { via: await relay({ before: () => denials.pop() }) }));
+    await succeeds(site.create('', { via: await relay({ before: () => denials.pop() }) }));
     expect(denials).toEqual([]);
   });
 
   test('a lasting 401 or 403 ends the run long before --timeout', async () => {
-    const it = await app();
+    const site = await app();
     await fails(
-      it.create('--timeout 1h', { token: 'token-of-no-one' }),
+      site.create('--timeout 1h', { token: 'token-of-no-one' }),
       1,
       /does not accept the credentials of the user "test"/,
     );
-    const token = await cluster.account(it.namespace, ['get'], [WEBHOOK_RIGHTS('get')]);
+    const token = await cluster.account(site.namespace, ['get'], [WEBHOOK_RIGHTS('get')]);
     await fails(
-      it.create('--timeout 1h', { token }),
+      site.create('--timeout 1h', { token }),
       1,
       /create secrets "tls".*Grant the verb "create" on secrets in a Role/,
     );
@@ -160,16 +160,16 @@ withCluster('faults', () => {
     { status: 302 },
     status(404, 'the server could not find the requested resource'),
   ])('%j is not taken for a missing Secret', async (fault) => {
-    const it = await app();
+    const site = await app();
     const via = await relay({ before: () => fault });
-    await fails(it.create('', { via }), 1, 'not as a Kubernetes API server would');
+    await fails(site.create('', { via }), 1, 'not as a Kubernetes API server would');
     expect(via.writes()).toEqual([]);
   });
 
   test.each(['SIGTERM', 'SIGINT'] as const)('%s ends a run that is stalled', async (signal) => {
-    const it = await app();
+    const site = await app();
     const via = await relay({ before: () => 'stall' });
-    const run = it.start('create --host a --timeout 1h', { via });
+    const run = site.start('create --host a --timeout 1h', { via });
     await until('the request', () => via.requests.length > 0);
     run.child.kill(signal);
     await fails(run.result, 1, `Stopped by ${signal}`);
@@ -192,7 +192,7 @@ withCluster('faults', () => {
   test.each([400, 401, 403, 422, 500])(
     'a %i that quotes the request puts neither key nor token in the log',
     async (code) => {
-      const it = await app();
+      const site = await app();
       let key = '';
       const via = await relay({
         before: ({ writes, body, headers }) => {
@@ -201,7 +201,7 @@ withCluster('faults', () => {
           return status(code, `policy says no to ${headers.authorization} ${JSON.parse(body).data.key} ${key}`);
         },
       });
-      const { stderr } = await fails(it.create('--log-level trace --timeout 3s', { via }), 1, 'policy says no');
+      const { stderr } = await fails(site.create('--log-level trace --timeout 3s', { via }), 1, 'policy says no');
       for (const secretText of [ADMIN_TOKEN, key.split('\n')[2], base64(key).slice(80, 120)])
         expect(stderr).not.toContain(secretText);
     },

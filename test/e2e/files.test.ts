@@ -10,26 +10,26 @@ withCluster('-f into kubectl apply', () => {
   test.each(['yaml', 'json'])(
     'installs, then renews from the live Secret as kubectl get -o %s prints it',
     async (format) => {
-      const it = await app();
+      const site = await app();
       const chart = scratchFile(
         'chart.yaml',
         (['Validating', 'Mutating'] as const)
-          .map((flavour) => stringify(webhooks(flavour, it.namespace, it.service)))
+          .map((flavour) => stringify(webhooks(flavour, site.namespace, site.service)))
           .join('---\n'),
       );
       const release = async (flags: string, input = '') => {
         await cluster.kubectl(['apply', '-f', '-'], {
           input: (
-            await succeeds(cli(words(`ensure -n ${it.namespace} --secret-name tls -f ${chart} ${flags}`), { input }))
+            await succeeds(cli(words(`ensure -n ${site.namespace} --secret-name tls -f ${chart} ${flags}`), { input }))
           ).stdout,
         });
-        return it.values();
+        return site.values();
       };
-      const live = (name: string) => cluster.kubectl(words(`get secret ${name} -n ${it.namespace} -o ${format}`));
+      const live = (name: string) => cluster.kubectl(words(`get secret ${name} -n ${site.namespace} -o ${format}`));
 
       const first = await release('');
-      await it.reload();
-      await it.works();
+      await site.reload();
+      await site.works();
       expect(await release('-f -', await live('tls'))).toEqual(first);
       const staged = await release('-f - --validity 90d', await live('tls'));
       expect(staged.cert).toBe(first.cert);
@@ -37,23 +37,23 @@ withCluster('-f into kubectl apply', () => {
       const renewed = await release('-f - --validity 90d', await live(''));
       expect(renewed).toEqual({ ca: staged.ca, cert: staged['next.crt'], key: staged['next.key'] });
       expect(verifies(renewed.ca, first.cert)).toBe(true);
-      await it.reload();
-      await it.works();
+      await site.reload();
+      await site.works();
     },
   );
 
   const APPLIES = ['apply', 'apply --server-side --force-conflicts'];
   test.each(APPLIES)('a pair that was staged on the cluster is promoted once, by kubectl %s', async (apply) => {
-    const it = await app();
-    await it.install();
-    await succeeds(it.create('--renew'));
-    const staged = await it.values();
+    const site = await app();
+    await site.install();
+    await succeeds(site.create('--renew'));
+    const staged = await site.values();
     const release = async () => {
       const input = await cluster.kubectl(
-        words(`get secret/tls validatingwebhookconfiguration/${it.namespace} -n ${it.namespace} -o yaml`),
+        words(`get secret/tls validatingwebhookconfiguration/${site.namespace} -n ${site.namespace} -o yaml`),
       );
       const { stdout, said } = await succeeds(
-        cli(words(`ensure -n ${it.namespace} --secret-name tls -f -`), { input }),
+        cli(words(`ensure -n ${site.namespace} --secret-name tls -f -`), { input }),
       );
       await cluster.kubectl(words(`${apply} -f -`), { input: stdout });
       return said;
@@ -67,12 +67,12 @@ withCluster('-f into kubectl apply', () => {
       'next.crt': '',
       'next.key': '',
     };
-    expect(await it.values()).toEqual(promoted);
+    expect(await site.values()).toEqual(promoted);
     expect(await release()).not.toMatch(/Promoted|Discarded/);
-    expect(await it.values()).toEqual(promoted);
+    expect(await site.values()).toEqual(promoted);
 
-    await succeeds(it.ensure('--renew --settle 0s'));
-    expect(Object.keys(await it.values())).toEqual(['ca', 'cert', 'key']);
+    await succeeds(site.ensure('--renew --settle 0s'));
+    expect(Object.keys(await site.values())).toEqual(['ca', 'cert', 'key']);
   });
 
   test("without --namespace it takes the context's, as kubectl apply will", async () => {

@@ -37,19 +37,19 @@ withCluster('the image', () => {
       expect(config).toMatchObject({ Entrypoint: ['/kube-webhook-certgen'], User: '65532:65532' });
       const container = await buildah('from', '--pull-never', 'localhost/certgen');
 
-      const it = await app();
-      const token = await cluster.account(it.namespace, ['get', 'create'], [WEBHOOK_RIGHTS('get', 'update')]);
-      const account = accountFolder({ token, 'ca.crt': cluster.root.cert, namespace: it.namespace });
+      const site = await app();
+      const token = await cluster.account(site.namespace, ['get', 'create'], [WEBHOOK_RIGHTS('get', 'update')]);
+      const account = accountFolder({ token, 'ca.crt': cluster.root.cert, namespace: site.namespace });
       chmodSync(account, 0o755);
       const pod = words(`run --isolation chroot --user 1000680000:0 --volume ${account}:${SERVICE_ACCOUNT}:ro
         --env HOME= --env KUBERNETES_SERVICE_HOST=127.0.0.1 --env KUBERNETES_SERVICE_PORT=${cluster.port} ${container} --`);
       const run = (...command: string[]) =>
         succeeds(launch('buildah', [...storage, ...pod, ...command], { env: { HOME: home } }).exit.then(checked));
 
-      await run(...config.Entrypoint, ...words(`create --secret-name tls --host ${it.host}`));
-      await run(...words(`webhook-certgen patch --secret-name tls --webhook-name ${it.namespace}`));
-      await it.reload();
-      await it.works();
+      await run(...config.Entrypoint, ...words(`create --secret-name tls --host ${site.host}`));
+      await run(...words(`webhook-certgen patch --secret-name tls --webhook-name ${site.namespace}`));
+      await site.reload();
+      await site.works();
 
       // That UID may write nowhere in the image, which is as good as a read-only root.
       const facts = `const fs = require('fs');

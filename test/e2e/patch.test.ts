@@ -10,16 +10,16 @@ const CRD = 'CustomResourceDefinition';
 withCluster('patch', () => {
   describe.each(['update', 'patch'])('with --patch-mode %s', (mode) => {
     test('needs only get and that verb, changes only the bundles, and then only reads', async () => {
-      const it = await app();
-      await succeeds(it.create());
+      const site = await app();
+      await succeeds(site.create());
       const matchConditions = [{ name: 'always', expression: 'true' }];
-      const [hook] = webhooks('Validating', '', it.service).webhooks;
-      const before = await cluster.merge(VALIDATING, it.namespace, { webhooks: [{ ...hook, matchConditions }] });
+      const [hook] = webhooks('Validating', '', site.service).webhooks;
+      const before = await cluster.merge(VALIDATING, site.namespace, { webhooks: [{ ...hook, matchConditions }] });
       const as = {
         via: await relay(),
-        token: await cluster.account(it.namespace, ['get'], [WEBHOOK_RIGHTS('get', mode)]),
+        token: await cluster.account(site.namespace, ['get'], [WEBHOOK_RIGHTS('get', mode)]),
       };
-      await succeeds(it.patch(`--patch-mode ${mode} --admission-registration-version v1`, as));
+      await succeeds(site.patch(`--patch-mode ${mode} --admission-registration-version v1`, as));
       expect(as.via.requests.map(({ method }) => method).sort()).toEqual([
         'GET',
         'GET',
@@ -27,11 +27,11 @@ withCluster('patch', () => {
         ...Array(2).fill(mode === 'patch' ? 'PATCH' : 'PUT'),
       ]);
 
-      const after = await cluster.get(VALIDATING, it.namespace);
-      before.webhooks[0].clientConfig.caBundle = (await it.secret()).data.ca;
+      const after = await cluster.get(VALIDATING, site.namespace);
+      before.webhooks[0].clientConfig.caBundle = (await site.secret()).data.ca;
       expect(after.webhooks).toEqual(before.webhooks);
       expect(after.metadata.managedFields.map(({ manager }) => manager)).toContain('kube-webhook-certgen');
-      expect((await succeeds(it.patch(`--patch-mode ${mode}`, as))).logs.map(({ action }) => action)).toEqual([
+      expect((await succeeds(site.patch(`--patch-mode ${mode}`, as))).logs.map(({ action }) => action)).toEqual([
         'none',
         'none',
       ]);
@@ -39,55 +39,57 @@ withCluster('patch', () => {
     });
 
     test.each([1, 3])('keeps a concurrent edit that leaves %i webhooks of 2', async (count) => {
-      const it = await app();
-      await succeeds(it.create());
+      const site = await app();
+      await succeeds(site.create());
       const edit = (n: number) =>
-        cluster.merge(VALIDATING, it.namespace, webhooks('Validating', it.namespace, it.service, n));
+        cluster.merge(VALIDATING, site.namespace, webhooks('Validating', site.namespace, site.service, n));
       await edit(2);
       const edits = [count];
       const via = await relay({
         before: async ({ writes }) => void (writes && edits.length > 0 && (await edit(edits.pop() as number))),
       });
-      await succeeds(it.patch(`--patch-mode ${mode} --patch-mutating=false`, { via }));
-      expect(bundlesOf(await cluster.get(VALIDATING, it.namespace))).toEqual(Array(count).fill((await it.values()).ca));
+      await succeeds(site.patch(`--patch-mode ${mode} --patch-mutating=false`, { via }));
+      expect(bundlesOf(await cluster.get(VALIDATING, site.namespace))).toEqual(
+        Array(count).fill((await site.values()).ca),
+      );
     });
 
     test("keeps a 64-bit number in a CRD's schema", async () => {
-      const it = await app();
+      const site = await app();
       const name = `big${mode}s.numbers.example.com`;
       const schema =
         '"properties":{"n":{"type":"integer","default":9223372036854775807,"description":"\\"9223372036854775807"}},"type":"object"';
       await cluster.must(
         'POST',
         pathOf(CRD),
-        JSON.stringify(crd(name, it.service)).replaceAll('"type":"object"', schema),
+        JSON.stringify(crd(name, site.service)).replaceAll('"type":"object"', schema),
       );
-      await succeeds(it.run(`ensure --crds ${name} --patch-mode ${mode}`));
+      await succeeds(site.run(`ensure --crds ${name} --patch-mode ${mode}`));
       const { raw, body } = await cluster.api('GET', pathOf(CRD, name));
       expect(raw).toContain('"default":9223372036854775807');
       expect(body.spec.versions[0].schema.openAPIV3Schema.properties.n.description).toBe('"9223372036854775807');
-      expect(bundlesOf(body)).toEqual([(await it.values()).ca]);
+      expect(bundlesOf(body)).toEqual([(await site.values()).ca]);
     });
   });
 
   test('patches every kind in one run, and leaves alone what makes no calls', async () => {
-    const it = await app();
+    const site = await app();
     // More than one page of a list.
     const group = Array.from({ length: 30 }, (_, index) => `t${index}s.group.example.com`);
     for (const name of [...group, 'ones.named.example.com', 'ones.other.example.com'])
-      await cluster.create(crd(name, it.service));
+      await cluster.create(crd(name, site.service));
     const plain = await cluster.create(crd('plains.named.example.com'));
-    await cluster.create(apiService('v1.many.example.com', it.service));
+    await cluster.create(apiService('v1.many.example.com', site.service));
     onTestFinished(() => cluster.remove('APIService', 'v1.many.example.com'));
-    await succeeds(it.create());
+    await succeeds(site.create());
     const { warnings } = await succeeds(
-      it.run(`patch --validating-name ${it.namespace} --mutating-name ${it.namespace} --apiservice-name v1.many.example.com,v1.apps
+      site.run(`patch --validating-name ${site.namespace} --mutating-name ${site.namespace} --apiservice-name v1.many.example.com,v1.apps
         --crds ones.named.example.com,plains.named.example.com,${group[0]} --crd-api-groups group.example.com,none.example.com`),
     );
-    const { ca } = await it.values();
+    const { ca } = await site.values();
     for (const name of [...group, 'ones.named.example.com'])
       expect(bundlesOf(await cluster.get(CRD, name))).toEqual([ca]);
-    expect([...(await it.bundles()), ...bundlesOf(await cluster.get('APIService', 'v1.many.example.com'))]).toEqual([
+    expect([...(await site.bundles()), ...bundlesOf(await cluster.get('APIService', 'v1.many.example.com'))]).toEqual([
       ca,
       ca,
       ca,
@@ -102,7 +104,7 @@ withCluster('patch', () => {
   });
 
   test('--crds as JSON sets the conversion, with its Service in --namespace, once', async () => {
-    const it = await app();
+    const site = await app();
     await cluster.create(crd('jsons.example.com'));
     const webhook = {
       conversionReviewVersions: ['v1', 'v1beta1'],
@@ -112,30 +114,30 @@ withCluster('patch', () => {
       'ensure',
       `--crds=${JSON.stringify({ name: 'jsons.example.com', conversion: { strategy: 'Webhook', webhook } })}`,
     ];
-    await succeeds(it.run(args));
+    await succeeds(site.run(args));
     expect((await cluster.get(CRD, 'jsons.example.com')).spec.conversion.webhook).toEqual({
       ...webhook,
       clientConfig: {
-        service: { name: 'hook', namespace: it.namespace, port: 443 },
-        caBundle: (await it.secret()).data.ca,
+        service: { name: 'hook', namespace: site.namespace, port: 443 },
+        caBundle: (await site.secret()).data.ca,
       },
     });
     const via = await relay();
-    expect((await succeeds(it.run(args, { via }))).warnings).toEqual([]);
+    expect((await succeeds(site.run(args, { via }))).warnings).toEqual([]);
     expect(via.writes()).toEqual([]);
   });
 
   test('sets the failure policy either way, and warns when that loosens it', async () => {
-    const it = await app();
-    await succeeds(it.create());
+    const site = await app();
+    await succeeds(site.create());
     for (const [flag, policy, warnings] of [
       ['Ignore', 'Ignore', 2],
       ['', 'Ignore', 0],
       ['Ignore', 'Ignore', 0],
       ['Fail', 'Fail', 0],
     ] as const) {
-      expect((await succeeds(it.patch(`--patch-failure-policy=${flag}`))).warnings).toHaveLength(warnings);
-      expect((await cluster.get(MUTATING, it.namespace)).webhooks[0].failurePolicy).toBe(policy);
+      expect((await succeeds(site.patch(`--patch-failure-policy=${flag}`))).warnings).toHaveLength(warnings);
+      expect((await cluster.get(MUTATING, site.namespace)).webhooks[0].failurePolicy).toBe(policy);
     }
   });
 
@@ -156,11 +158,11 @@ withCluster('patch', () => {
       'root.pem',
     ],
   ])('takes the CA byte for byte from %s Secret', async (_name, make, flags, key) => {
-    const it = await app();
-    const values = make(it.host);
-    await cluster.create(secret(it.namespace, values));
-    expect((await succeeds(it.patch(flags))).warnings).toEqual([]);
-    expect(await it.bundles()).toEqual([values[key], values[key]]);
+    const site = await app();
+    const values = make(site.host);
+    await cluster.create(secret(site.namespace, values));
+    expect((await succeeds(site.patch(flags))).warnings).toEqual([]);
+    expect(await site.bundles()).toEqual([values[key], values[key]]);
   });
 
   test.each([
@@ -168,29 +170,29 @@ withCluster('patch', () => {
     ['a CA that Go cannot read', ({ cert }) => ({ 'ca.crt': `\ufeff${cert}` }), /byte order mark/],
     ['a private key beside the CA', ({ cert, key }) => ({ 'ca.crt': cert + key }), /holds a private key/],
   ])('refuses a Secret with %s', async (_name, make, message) => {
-    const it = await app();
-    await cluster.create(secret(it.namespace, make(makeCa())));
-    await fails(it.patch(), 1, message);
-    expect(await it.bundles()).toEqual(['', '']);
+    const site = await app();
+    await cluster.create(secret(site.namespace, make(makeCa())));
+    await fails(site.patch(), 1, message);
+    expect(await site.bundles()).toEqual(['', '']);
   });
 
   test('does not take trust from a target for a Secret whose CA is wrong', async () => {
-    const it = await app();
-    await it.install();
-    await cluster.merge('Secret', 'tls', { data: encoded({ ca: makeCa().cert }) }, it.namespace);
-    await fails(it.patch(), 1, 'That is the wrong CA');
-    expect(await it.admit()).toBe('');
+    const site = await app();
+    await site.install();
+    await cluster.merge('Secret', 'tls', { data: encoded({ ca: makeCa().cert }) }, site.namespace);
+    await fails(site.patch(), 1, 'That is the wrong CA');
+    expect(await site.admit()).toBe('');
   });
 
   test("warns of a host that is not covered, and of cert-manager's claim", async () => {
-    const it = await app();
-    await succeeds(it.run('create --host other'));
-    await cluster.merge(VALIDATING, it.namespace, {
+    const site = await app();
+    await succeeds(site.run('create --host other'));
+    await cluster.merge(VALIDATING, site.namespace, {
       metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'a/b' } },
     });
-    expect((await succeeds(it.patch('--patch-mutating=false'))).warnings).toEqual([
+    expect((await succeeds(site.patch('--patch-mutating=false'))).warnings).toEqual([
       expect.stringContaining('cert-manager.io/inject-ca-from'),
-      expect.stringMatching(`calls ${it.host}, .* will fail`),
+      expect.stringMatching(`calls ${site.host}, .* will fail`),
     ]);
   });
 
@@ -198,24 +200,24 @@ withCluster('patch', () => {
     ['true', [expect.stringContaining("OpenShift's service CA operator writes its caBundle too")]],
     ['false', []],
   ])("with OpenShift's inject-cabundle %s it warns of %j", async (value, warnings) => {
-    const it = await app();
-    await succeeds(it.create());
+    const site = await app();
+    await succeeds(site.create());
     const annotations = { 'service.beta.openshift.io/inject-cabundle': value };
-    await cluster.merge(VALIDATING, it.namespace, { metadata: { annotations } });
-    expect((await succeeds(it.patch())).warnings).toEqual(warnings);
-    const { findings } = JSON.parse((await it.run(`status --webhook-name ${it.namespace} -o json`)).stdout);
+    await cluster.merge(VALIDATING, site.namespace, { metadata: { annotations } });
+    expect((await succeeds(site.patch())).warnings).toEqual(warnings);
+    const { findings } = JSON.parse((await site.run(`status --webhook-name ${site.namespace} -o json`)).stdout);
     expect(findings.map(({ code }) => code)).toEqual(warnings.map(() => 'target-claimed'));
   });
 
   test('patches what it may, and names verb, resource and name of each that it may not', async () => {
-    const it = await app();
-    await succeeds(it.create());
+    const site = await app();
+    await succeeds(site.create());
     for (const name of ['denied-a', 'denied-b'])
       await cluster.create(webhooks('Validating', name, { name: 'x', namespace: 'unused' }));
-    const rules = [WEBHOOK_RIGHTS('get'), { ...WEBHOOK_RIGHTS('update'), resourceNames: [it.namespace] }];
-    const token = await cluster.account(it.namespace, ['get'], rules);
+    const rules = [WEBHOOK_RIGHTS('get'), { ...WEBHOOK_RIGHTS('update'), resourceNames: [site.namespace] }];
+    const token = await cluster.account(site.namespace, ['get'], rules);
     const { logs } = await fails(
-      it.patch('--validating-name denied-a,denied-b --crds unreadables.example.com', { token }),
+      site.patch('--validating-name denied-a,denied-b --crds unreadables.example.com', { token }),
       1,
       '3 steps failed',
     );
@@ -226,6 +228,6 @@ withCluster('patch', () => {
     for (const name of ['denied-a', 'denied-b'])
       expect(errors).toContain(`update validatingwebhookconfigurations.admissionregistration.k8s.io "${name}"`);
     expect(errors).toContain('get customresourcedefinitions.apiextensions.k8s.io "unreadables.example.com"');
-    expect(await it.bundles()).toEqual(Array(2).fill((await it.values()).ca));
+    expect(await site.bundles()).toEqual(Array(2).fill((await site.values()).ca));
   });
 });

@@ -26,37 +26,37 @@ withCluster('a release', () => {
   test.each(Object.entries(secrets))(
     'its Secret that is %s opens whole, and its renewal ends',
     async (_name, fixture) => {
-      const it = await released();
+      const site = await released();
       await cluster.create(fixture);
       const via = await relay();
-      await succeeds(it.create('', { via }));
-      await succeeds(it.patch('', { via }));
+      await succeeds(site.create('', { via }));
+      await succeeds(site.patch('', { via }));
       expect(via.writes().filter((write) => write.includes('secrets'))).toEqual([]);
 
       const { 'next.crt': cert, 'next.key': key, ...live } = decoded(fixture);
-      await succeeds(it.ensure('--settle 0'));
+      await succeeds(site.ensure('--settle 0'));
       const promoted = cert ? { cert, key, ...(live['tls.crt'] && { 'tls.crt': cert, 'tls.key': key }) } : {};
-      expect(await it.values()).toEqual({ ...live, ...promoted });
-      expect((await it.secret()).metadata).toMatchObject(fixture.metadata);
-      await (live.cert ? it.reload() : it.reload('tls.crt', 'tls.key'));
-      await it.works();
+      expect(await site.values()).toEqual({ ...live, ...promoted });
+      expect((await site.secret()).metadata).toMatchObject(fixture.metadata);
+      await (live.cert ? site.reload() : site.reload('tls.crt', 'tls.key'));
+      await site.works();
     },
   );
 
   test('its first Secret of format 1 does too', async () => {
-    const it = await app();
-    await cluster.create({ ...firstFormat, metadata: { ...firstFormat.metadata, namespace: it.namespace } });
-    await succeeds(it.patch('--promote --settle 0'));
+    const site = await app();
+    await cluster.create({ ...firstFormat, metadata: { ...firstFormat.metadata, namespace: site.namespace } });
+    await succeeds(site.patch('--promote --settle 0'));
     const { 'next.crt': cert, 'next.key': key, ...rest } = decoded(firstFormat);
-    expect(await it.values()).toEqual({ ...rest, cert, key, 'tls.crt': cert, 'tls.key': key });
+    expect(await site.values()).toEqual({ ...rest, cert, key, 'tls.crt': cert, 'tls.key': key });
   });
 
   test.skipIf(skipBecause(whyNoPods())).each(jobs)(
     'its Jobs for $flags renew under their own RBAC',
     async ({ objects }) => {
-      const it = await released();
+      const site = await released();
       await cluster.create(secrets.live);
-      await it.reload();
+      await site.reload();
       for (const object of objects) {
         const { kind, metadata } = object;
         await cluster.api('DELETE', pathOf(kind, metadata.name, metadata.namespace));
@@ -64,9 +64,9 @@ withCluster('a release', () => {
       }
       for (const job of objects.filter(({ kind }) => kind.endsWith('Job')))
         expect((await playPod(cluster, 'released', podOf(job)))[0].warnings).toEqual([]);
-      await it.works();
-      expect((await it.values()).cert).not.toBe(decoded(secrets.live).cert);
-      await it.reload().then(it.works);
+      await site.works();
+      expect((await site.values()).cert).not.toBe(decoded(secrets.live).cert);
+      await site.reload().then(site.works);
     },
   );
 });

@@ -2,7 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { fails, succeeds } from '../support/cli.ts';
+import { exits, fails, succeeds } from '../support/cli.ts';
 import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
 import { type App, app, cluster, relay, withCluster } from '../support/e2e.ts';
 import { secret } from '../support/objects.ts';
@@ -15,14 +15,14 @@ const SETTLE = '--settle 1s';
 /**
  * Gives the failed admissions. The server reloads `delay` after each change of the Secret, and in any case at the end.
  */
-async function failuresDuring(it: App, delay: number | 'never', work: () => Promise<unknown>): Promise<string[]> {
-  const { handshakes } = it.server.counts;
-  const calls = traffic(it.admit);
+async function failuresDuring(site: App, delay: number | 'never', work: () => Promise<unknown>): Promise<string[]> {
+  const { handshakes } = site.server.counts;
+  const calls = traffic(site.admit);
   const timers: NodeJS.Timeout[] = [];
-  let served = (await it.values()).cert;
+  let served = (await site.values()).cert;
   const kubelet = traffic(async () => {
-    const { cert, key } = await it.values();
-    if (cert !== served && delay !== 'never') timers.push(setTimeout(() => it.server.load({ cert, key }), delay));
+    const { cert, key } = await site.values();
+    if (cert !== served && delay !== 'never') timers.push(setTimeout(() => site.server.load({ cert, key }), delay));
     served = cert;
     return sleep(5, '');
   });
@@ -33,72 +33,72 @@ async function failuresDuring(it: App, delay: number | 'never', work: () => Prom
     await sleep(delay === 'never' ? 300 : delay + 50);
     await someMore();
     await kubelet.stop();
-    await it.reload();
+    await site.reload();
     await someMore();
   } finally {
     await Promise.all([calls.stop(), kubelet.stop()]);
     timers.forEach(clearTimeout);
   }
   if (calls.tally.failures.length === 0)
-    expect(it.server.counts.handshakes - handshakes).toBeGreaterThanOrEqual(2 * calls.tally.calls);
+    expect(site.server.counts.handshakes - handshakes).toBeGreaterThanOrEqual(2 * calls.tally.calls);
   return calls.tally.failures;
 }
 
-async function renewsCleanly(delay: number | 'never', work: (it: App) => Promise<unknown>): Promise<void> {
-  const it = await app();
-  await it.install();
-  const before = await it.values();
-  expect(await failuresDuring(it, delay, () => work(it))).toEqual([]);
-  const after = await it.values();
+async function renewsCleanly(delay: number | 'never', work: (site: App) => Promise<unknown>): Promise<void> {
+  const site = await app();
+  await site.install();
+  const before = await site.values();
+  expect(await failuresDuring(site, delay, () => work(site))).toEqual([]);
+  const after = await site.values();
   expect(Object.keys(after)).toEqual(['ca', 'cert', 'key']);
   expect(after.cert).not.toBe(before.cert);
-  expect(await it.bundles()).toEqual([after.ca, after.ca]);
+  expect(await site.bundles()).toEqual([after.ca, after.ca]);
 }
 
 withCluster('no admission fails', () => {
   test.each([0, 1500, 'never'] as const)('when the server reloads after %s ms', (delay) =>
-    renewsCleanly(delay, async (it) => {
+    renewsCleanly(delay, async (site) => {
       const via = await relay();
-      await succeeds(it.ensure('--renew', { via }));
+      await succeeds(site.ensure('--renew', { via }));
       const targets = ['mutating', 'validating'].map(
-        (flavour) => `PUT ${flavour}webhookconfigurations/${it.namespace}`,
+        (flavour) => `PUT ${flavour}webhookconfigurations/${site.namespace}`,
       );
       const [stage, first, second, ...rest] = via.writes();
       expect([stage, ...[first, second].sort(), ...rest]).toEqual(['PUT secrets/tls', ...targets, 'PUT secrets/tls']);
-      await succeeds(it.ensure('', { via }));
+      await succeeds(site.ensure('', { via }));
       expect(via.writes()).toHaveLength(4);
     }),
   );
 
   test('but they do fail when a certificate is made live before it is published', async () => {
-    const it = await app();
-    await it.install();
-    const failures = await failuresDuring(it, 0, async () => {
-      await succeeds(it.create('--renew --immediate'));
-      await until('the server to reload', it.admit);
-      await succeeds(it.patch());
+    const site = await app();
+    await site.install();
+    const failures = await failuresDuring(site, 0, async () => {
+      await succeeds(site.create('--renew --immediate'));
+      await until('the server to reload', site.admit);
+      await succeeds(site.patch());
     });
     expect(failures.length).toBeGreaterThan(0);
     expect(failures[0]).toContain('certificate signed by unknown authority');
   });
 
   test.each([1, 2, 3, 4])('when the run is killed after write %i and run again', (fatal) =>
-    renewsCleanly(0, async (it) => {
+    renewsCleanly(0, async (site) => {
       let passed = 0;
       let stored = 0;
       const via = await relay({
         before: ({ writes }) => (writes && ++passed > fatal ? 'stall' : undefined),
         after: ({ writes }) => writes && ++stored === fatal && run.child.kill('SIGKILL') && run.result,
       });
-      const run = it.start(`ensure --webhook-name ${it.namespace} --validity 90d ${SETTLE}`, { via });
+      const run = site.start(`ensure --webhook-name ${site.namespace} --validity 90d ${SETTLE}`, { via });
       expect((await run.result).code).toBeNull();
-      await succeeds(it.ensure(`--validity 90d ${SETTLE}`));
-      expect(pemBlocks((await it.values()).ca)).toHaveLength(2);
+      await succeeds(site.ensure(`--validity 90d ${SETTLE}`));
+      expect(pemBlocks((await site.values()).ca)).toHaveLength(2);
     }),
   );
 
   test.each([1, 2, 3, 4])('when the reply to write %i is lost, and --renew still renews once', (lost) =>
-    renewsCleanly(0, async (it) => {
+    renewsCleanly(0, async (site) => {
       let count = 0;
       const certificates = new Set<string>();
       const via = await relay({
@@ -107,7 +107,7 @@ withCluster('no admission fails', () => {
           return writes && ++count === lost ? 'lose-reply' : undefined;
         },
       });
-      await succeeds(it.ensure(`--renew ${SETTLE}`, { via }));
+      await succeeds(site.ensure(`--renew ${SETTLE}`, { via }));
       expect(certificates.size).toBe(1);
     }),
   );
@@ -116,65 +116,65 @@ withCluster('no admission fails', () => {
     ['renew', () => '--renew'],
     ['want a host of their own', (index: number) => `--host extra${index}`],
   ])('when four runs overlap that all %s', (_name, flags) =>
-    renewsCleanly(0, async (it) => {
-      await Promise.all([0, 1, 2, 3].map((index) => succeeds(it.ensure(`${flags(index)} ${SETTLE}`))));
-      const { ca, cert } = await it.values();
+    renewsCleanly(0, async (site) => {
+      await Promise.all([0, 1, 2, 3].map((index) => succeeds(site.ensure(`${flags(index)} ${SETTLE}`))));
+      const { ca, cert } = await site.values();
       for (const index of [0, 1, 2, 3])
-        expect(verifies(ca, cert, /extra\d/.exec(flags(index))?.[0] ?? it.host)).toBe(true);
+        expect(verifies(ca, cert, /extra\d/.exec(flags(index))?.[0] ?? site.host)).toBe(true);
     }),
   );
 
   test('when the targets are split over several patch runs', () =>
-    renewsCleanly(0, async (it) => {
-      const { cert } = await it.values();
-      await succeeds(it.create('--renew'));
+    renewsCleanly(0, async (site) => {
+      const { cert } = await site.values();
+      await succeeds(site.create('--renew'));
       for (const flag of ['--patch-mutating=false', '--patch-validating=false'])
-        await fails(it.patch(flag), 0, 'not live yet');
-      expect((await it.values()).cert).toBe(cert);
-      await succeeds(it.patch(`--promote ${SETTLE}`));
+        await succeeds(site.patch(flag), 'not live yet');
+      expect((await site.values()).cert).toBe(cert);
+      await succeeds(site.patch(`--promote ${SETTLE}`));
     }));
 
   test("when the Go tool's Secret moves to 90 days, under the keys that its pods mount", async () => {
-    const it = await app();
-    await cluster.create(secret(it.namespace, goValues([it.host])));
-    await it.install();
-    expect(await failuresDuring(it, 500, () => succeeds(it.ensure(`--validity 90d ${SETTLE}`)))).toEqual([]);
-    const values = await it.values();
+    const site = await app();
+    await cluster.create(secret(site.namespace, goValues([site.host])));
+    await site.install();
+    expect(await failuresDuring(site, 500, () => succeeds(site.ensure(`--validity 90d ${SETTLE}`)))).toEqual([]);
+    const values = await site.values();
     expect(Object.keys(values)).toEqual(['ca', 'cert', 'key']);
     const { validFrom, validTo } = new X509Certificate(values.cert);
     expect((Date.parse(validTo) - Date.parse(validFrom)) / 60_000).toBe(90 * 24 * 60 + 5);
   });
 
   test('over twelve generations of a short-lived certificate, and the bundle stays bounded', async () => {
-    const it = await app();
+    const site = await app();
     const flags = '--validity 60s --renew-before 58s --settle 500ms';
-    await it.install(flags);
+    await site.install(flags);
     const generations = new Set<string>();
     const sizes: number[] = [];
     const renew = () =>
       until(
         'twelve generations',
         async () => {
-          await succeeds(it.ensure(flags));
-          const { ca, cert } = await it.values();
+          await succeeds(site.ensure(flags));
+          const { ca, cert } = await site.values();
           sizes.push(pemBlocks(ca).length);
           return generations.add(cert).size > 12;
         },
         150_000,
       );
-    expect(await failuresDuring(it, 200, renew)).toEqual([]);
+    expect(await failuresDuring(site, 200, renew)).toEqual([]);
     expect(Math.max(...sizes)).toBe(8);
   });
 
   test('when the earlier CA is dropped after the server has reloaded', () =>
-    renewsCleanly(0, async (it) => {
-      const old = await it.values();
-      await succeeds(it.ensure(`--renew ${SETTLE}`));
-      await it.reload();
+    renewsCleanly(0, async (site) => {
+      const old = await site.values();
+      await succeeds(site.ensure(`--renew ${SETTLE}`));
+      await site.reload();
       const via = await relay();
-      await fails(it.patch('--drop-previous', { via }), 0, 'Dropped 1 earlier CA');
+      await succeeds(site.patch('--drop-previous', { via }), 'Dropped 1 earlier CA');
       expect(via.writes()[0]).toBe('PUT secrets/tls');
-      expect(verifies((await it.values()).ca, old.cert)).toBe(false);
+      expect(verifies((await site.values()).ca, old.cert)).toBe(false);
     }));
 
   test.each([
@@ -186,22 +186,22 @@ withCluster('no admission fails', () => {
     ],
     ['the Secret', ['get'], [WEBHOOK_RIGHTS('get', 'update')], 0],
   ])('when %s may not be written, for then nothing is promoted', (_name, verbs, rules, code) =>
-    renewsCleanly(0, async (it) => {
-      await succeeds(it.create('--renew'));
-      const staged = await it.values();
-      await fails(
-        it.patch(`--promote ${SETTLE}`, { token: await cluster.account(it.namespace, verbs, rules) }),
+    renewsCleanly(0, async (site) => {
+      await succeeds(site.create('--renew'));
+      const staged = await site.values();
+      await exits(
+        site.patch(`--promote ${SETTLE}`, { token: await cluster.account(site.namespace, verbs, rules) }),
         code,
         'Grant the verb "update"',
       );
-      expect(await it.values()).toEqual(staged);
-      await succeeds(it.patch(`--promote ${SETTLE}`));
+      expect(await site.values()).toEqual(staged);
+      await succeeds(site.patch(`--promote ${SETTLE}`));
     }),
   );
 
   test('when the deadline falls within --settle', () =>
-    renewsCleanly(0, async (it) => {
-      await fails(it.ensure('--renew --settle 1h --timeout 3s'), 1, 'published, but still staged');
-      await succeeds(it.ensure(SETTLE));
+    renewsCleanly(0, async (site) => {
+      await fails(site.ensure('--renew --settle 1h --timeout 3s'), 1, 'published, but still staged');
+      await succeeds(site.ensure(SETTLE));
     }));
 });

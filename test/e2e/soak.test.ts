@@ -1,18 +1,21 @@
-// Installs and renewals through a relay that misbehaves, with runs killed at random and one restart of the API server.
+// Installs, renewals, restarts, drops and deleted Secrets through a relay that misbehaves, with runs killed at random and one restart of the API server.
 // The seed fixes what each run is told to do and how it is disturbed; the timing is the machine's.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { pathOf } from '../support/cluster.ts';
 import { type App, app, cluster, relay, withCluster } from '../support/e2e.ts';
 import { encoded } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';
 import type { Fault } from '../support/relay.ts';
 import { traffic } from '../support/webhook.ts';
+import { workload } from '../support/workloads.ts';
 
 const RUNS = Number(process.env.SOAK_RUNS ?? 30);
 const SEED = Number(process.env.SEED ?? 1);
 const LANES = 3;
 const RUNS_PER_APP = 6;
 const TIMEOUT = 6;
+const STEPS = '--service hook --cert-name tls.crt --settle 1s --restart deployment/server --drop-previous-after 0s';
 const FAULTS: Fault[] = [
   'reset',
   'reset',
@@ -29,7 +32,18 @@ withCluster('the soak', () => {
   test(`${RUNS} installs and renewals: no admission fails, no key is lost, and every run ends`, {
     timeout: 0,
   }, async () => {
-    const tally = { installs: 0, renewals: 0, processes: 0, killed: 0, timedOut: 0, faults: 0, admissions: 0 };
+    const tally = {
+      installs: 0,
+      renewals: 0,
+      deletions: 0,
+      restarts: 0,
+      drops: 0,
+      processes: 0,
+      killed: 0,
+      timedOut: 0,
+      faults: 0,
+      admissions: 0,
+    };
     const failures: string[] = [];
     let outage: Promise<void> | undefined;
     let down = false;
@@ -41,14 +55,14 @@ withCluster('the soak', () => {
       return outage === before ? (result as T) : whenUp(request);
     };
 
-    async function runToTheEnd(it: App, flags: string, random: () => number, check: () => Promise<void>) {
+    async function runToTheEnd(site: App, flags: string, random: () => number, check: () => Promise<void>) {
       const via = await relay({
         before: () => (random() < 0.15 && ++tally.faults ? FAULTS[Math.floor(random() * FAULTS.length)] : undefined),
       });
       for (let code: number | null = null, tries = 0; code !== 0; tries++) {
         expect(tries).toBeLessThan(30);
-        const { child, result } = it.start(
-          `ensure --webhook-name ${it.namespace} --settle 1s --timeout ${TIMEOUT}s --log-level trace ${flags}`,
+        const { child, result } = site.start(
+          `ensure --webhook-name ${site.namespace} ${STEPS} --timeout ${TIMEOUT}s --log-level trace ${flags}`,
           { via },
         );
         const signal = random() < 0.5 ? 'SIGKILL' : 'SIGTERM';
@@ -58,7 +72,7 @@ withCluster('the soak', () => {
           () => failures.push('a run outlived its deadline') && child.kill('SIGKILL'),
           TIMEOUT * 3000,
         );
-        if (!outage && tally.installs + tally.renewals >= RUNS / 2) {
+        if (!outage && tally.installs + tally.renewals + tally.deletions >= RUNS / 2) {
           down = true;
           outage = sleep(400)
             .then(cluster.killApiserver)
@@ -72,6 +86,8 @@ withCluster('the soak', () => {
         for (const timer of [killer, watchdog]) clearTimeout(timer);
         code = ended.code;
         tally.processes++;
+        tally.restarts += ended.logs.filter(({ action }) => action === 'restart').length;
+        tally.drops += ended.logs.filter(({ action }) => action === 'drop').length;
         if (code === null || ended.said.includes('Stopped by SIGTERM')) tally.killed++;
         else if (ended.said.includes(`Gave up after ${TIMEOUT}s`)) tally.timedOut++;
         else if (code !== 0 && !wasDown && !down) failures.push(ended.stderr);
@@ -81,34 +97,47 @@ withCluster('the soak', () => {
     }
 
     async function life(random: () => number) {
-      const it = await whenUp(app);
-      await runToTheEnd(it, '--cert-name tls.crt', random, async () => {});
+      const site = await whenUp(app);
+      const { namespace } = site;
+      await whenUp(() =>
+        cluster.api('POST', pathOf('Deployment', '', namespace), workload('Deployment', namespace, { replicas: 0 })),
+      );
+      const install = async () => {
+        await runToTheEnd(site, '', random, async () => {});
+        await whenUp(() => cluster.merge('Secret', 'tls', { data: encoded({ other: 'kept' }) }, namespace));
+      };
+      await install();
       tally.installs++;
-      await whenUp(() => cluster.merge('Secret', 'tls', { data: encoded({ other: 'kept' }) }, it.namespace));
-      await whenUp(() => it.reload('tls.crt').then(it.works));
+      await whenUp(() => site.reload('tls.crt').then(site.works));
 
-      const calls = traffic(() => sleep(10).then(() => whenUp(it.admit)));
+      const calls = traffic(() => sleep(10).then(() => whenUp(site.admit)));
+      /** Plays the rollout: the server loads the Secret, and only then is the Deployment up to date. */
       const check = async () => {
-        const values = await whenUp(it.values);
+        const { metadata } = await whenUp(() => cluster.get('Deployment', 'server', namespace));
+        const values = await whenUp(site.values);
         expect(values).toMatchObject({ other: 'kept', ca: expect.stringContaining('CERTIFICATE') });
         // This throws unless certificate and key are there and match.
-        it.server.load({ cert: values['tls.crt'], key: values.key });
+        site.server.load({ cert: values['tls.crt'], key: values.key });
+        const status = { observedGeneration: metadata.generation };
+        await whenUp(() => cluster.must('PATCH', `${pathOf('Deployment', 'server', namespace)}/status`, { status }));
       };
       for (let run = 1; run < RUNS_PER_APP; run++) {
-        const before = (await whenUp(it.values))['tls.crt'];
-        await runToTheEnd(
-          it,
-          ['--renew', `--host name${run}`, `--validity ${100 - run}d`][Math.floor(random() * 3)],
-          random,
-          check,
-        );
-        expect((await whenUp(it.values))['tls.crt']).not.toBe(before);
-        tally.renewals++;
+        const before = (await whenUp(site.values))['tls.crt'];
+        const flags = ['--renew', `--host name${run}`, `--validity ${100 - run}d`, ''][Math.floor(random() * 4)];
+        if (flags) await runToTheEnd(site, flags, random, check);
+        else {
+          await whenUp(() => cluster.api('DELETE', pathOf('Secret', 'tls', namespace)));
+          await install();
+          // As long as a pod takes to start, in which the API server has seen the new bundle.
+          await sleep(500).then(check);
+        }
+        expect((await whenUp(site.values))['tls.crt']).not.toBe(before);
+        tally[flags ? 'renewals' : 'deletions']++;
       }
       const seen = await calls.stop();
       tally.admissions += seen.calls;
       failures.push(...seen.failures);
-      it.server.stop();
+      site.server.stop();
     }
 
     const lives = Array.from({ length: Math.ceil(RUNS / RUNS_PER_APP) }, (_, index) =>
@@ -122,7 +151,9 @@ withCluster('the soak', () => {
     process.stdout.write(`Soak with seed ${SEED}: ${JSON.stringify(tally)}\n`);
     expect(failures).toEqual([]);
     expect(outage).toBeDefined();
-    expect(tally.installs + tally.renewals).toBeGreaterThanOrEqual(RUNS);
-    expect(Math.min(tally.killed, tally.faults, tally.admissions)).toBeGreaterThan(0);
+    expect(tally.installs + tally.renewals + tally.deletions).toBeGreaterThanOrEqual(RUNS);
+    expect(
+      Math.min(tally.killed, tally.faults, tally.admissions, tally.deletions, tally.restarts, tally.drops),
+    ).toBeGreaterThan(0);
   });
 });

@@ -34,17 +34,14 @@ export function cli(args: string[], options?: Launch): Promise<Result> {
   return startCli(args, options).result;
 }
 
-export async function succeeds(run: Promise<Result>): Promise<Result> {
-  const result = await run;
-  expect(result.code, result.stderr).toBe(0);
-  return result;
-}
-
-export async function fails(run: Promise<Result>, code: number, message: string | RegExp): Promise<Result> {
+export async function exits(run: Promise<Result>, code: number, message: string | RegExp): Promise<Result> {
   const result = await run;
   expect(result.said).toMatch(message);
   expect(result.code, result.stderr).toBe(code);
   return result;
 }
+
+export const succeeds = (run: Promise<Result>, message: string | RegExp = '') => exits(run, 0, message);
+export const fails = (run: Promise<Result>, code: 1 | 2 | 3, message: string | RegExp) => exits(run, code, message);
 
 export const words = (line: string): string[] => line.split(/\s+/).filter(Boolean);
