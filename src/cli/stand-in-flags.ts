@@ -11,6 +11,7 @@ import { TLS_TYPE } from '../secret/layout.ts';
 import { CLIENT_AUTH_DELAY, DEFAULT_VALIDITY } from '../secret/plan.ts';
 import type { CommandName } from './commands.ts';
 import { type Flags, readFlags, type Typed } from './flags.ts';
+import { checkRenewalWindow } from './usage.ts';
 
 /** It lets the injector read the Secret, and there is no injector. */
 const ALLOW_INJECTION = /\/allow-direct-injection$/;
@@ -43,7 +44,9 @@ export function flagsFor(command: CommandName, standIn: StandIn, given: Typed, f
   for (const [kind, same] of groupBy(callers, ({ ref }) => ref.kind))
     typed[TARGET_FLAGS[kind]] = listOf(same.map(({ ref }) => ref.name));
   try {
-    return { standIn, typed, flags: readFlags(typed) };
+    const own = readFlags(typed);
+    checkRenewalWindow(own);
+    return { standIn, typed, flags: own };
   } catch (error) {
     if (!isFailure(error, 'usage')) throw error;
     return {

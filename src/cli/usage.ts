@@ -95,7 +95,10 @@ export function checkUsage(command: CommandName, flags: Flags): void {
   if (broken) throw new Failure('usage', broken[1]);
   const key = clashingKey(askedKeys(flags));
   if (key !== undefined) throw new Failure('usage', ...keyClash(key));
-  const { validity, 'renew-before': renewBefore = 0 } = flags;
+  checkRenewalWindow(flags);
+}
+
+export function checkRenewalWindow({ validity, 'renew-before': renewBefore = 0 }: Flags): void {
   if (validity && renewBefore >= validity) throw new Failure('usage', ...renewBeforeTooLong(renewBefore, validity));
 }
 

@@ -18,22 +18,26 @@ export interface Reading {
   uncalled: ServiceRef[];
 }
 
-/** Reads all that can be read. A failure with one of the `tolerated` codes is returned, not thrown. */
+/**
+ * Reads all that can be read. A failure with one of the `tolerated` codes is returned, not thrown. `keep` lets a caller
+ * that will write nothing take less than the whole.
+ */
 export async function readTargets(
   { store, log }: { store: Store; log: Log },
   selection: Selection,
   tolerated: FailureCode[],
+  keep = (target: Target): Target => target,
 ): Promise<Reading> {
   const { named, crdGroups, services } = selection;
   const found = new Map<string, Target>();
   const unread: Reading['unread'] = [];
-  const results = await mapConcurrently(log, 'Reading targets', named, async (ref) => ({
-    ref,
-    object: await orFailure(store.get(ref), ...tolerated),
-  }));
-  for (const { ref, object } of results) {
-    if (!object || object instanceof Failure) unread.push({ ref, failure: object });
-    else found.set(nameOf(ref), targetOf(ref, object, services));
+  const results = await mapConcurrently(log, 'Reading targets', named, async (ref) => {
+    const object = await orFailure(store.get(ref), ...tolerated);
+    return !object || object instanceof Failure ? { ref, failure: object } : keep(targetOf(ref, object, services));
+  });
+  for (const result of results) {
+    if ('entries' in result) found.set(nameOf(result.ref), result);
+    else unread.push(result);
   }
 
   const emptyGroups = new Set(crdGroups);
@@ -43,7 +47,7 @@ export async function readTargets(
       emptyGroups.delete(groupOf(object));
       const target = targetOf(ref, object, services);
       const narrowedAway = services.length > 0 && target.entries.length === 0;
-      if (!narrowedAway && !found.has(nameOf(ref))) found.set(nameOf(ref), target);
+      if (!narrowedAway && !found.has(nameOf(ref))) found.set(nameOf(ref), keep(target));
     }
   };
   const searchesAll = namesNoTarget(selection) && services.length > 0;

@@ -11,6 +11,7 @@ import { earliestPromotion } from '../secret/plan.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
 import { type Entry, entriesOf, injectorClaim } from '../targets/entries.ts';
 import {
+  entriesOnly,
   hasEntries,
   hostsCalled,
   inEffect,
@@ -105,7 +106,7 @@ async function settle(run: Run, state: SecretState, pause: number): Promise<void
 
 /** A deploy or a GitOps tool may have put an earlier bundle back. The conflict starts the round again. */
 async function checkStillPublished(run: Run, selection: Selection, publication: Publication): Promise<void> {
-  const { targets, failures } = await readSelected(run, selection);
+  const { targets, failures } = await readSelected(run, selection, entriesOnly);
   failures.throwIfAny();
   const reset = lacksStagedCa(run, publication, targets);
   if (reset || !hasEntries(targets) || whyUnfit(run, publication.state, targets))

@@ -4,7 +4,6 @@ import { holdsPrivateKey } from '../pki/keys.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { injectorClaim } from '../targets/entries.ts';
-import { hasEntries } from '../targets/selection.ts';
 import { type DropOptions, type Dropped, drop } from './drop.ts';
 import { OF_ONE_OBJECT } from './failures.ts';
 import { type PromoteOptions, promote } from './promote.ts';
@@ -51,9 +50,8 @@ export async function round(
   const promoted = found.staged !== undefined && state.staged === undefined;
   run.report(...remainingFaults(run, state, published));
 
-  // With no entry, nothing is known to trust the live certificate.
-  for (const workload of hasEntries(targets) ? options.restart : []) {
-    const outcome = await failures.gather(restart(run, state, workload), OF_ONE_OBJECT);
+  for (const workload of options.restart) {
+    const outcome = await failures.gather(restart(run, state, targets, workload), OF_ONE_OBJECT);
     if (outcome) run.report(outcome);
   }
   failures.throwIfAny();

@@ -12,8 +12,12 @@ export interface Selected {
 }
 
 /** The start of a round. */
-export async function readSelected(run: Run, selection: Selection): Promise<Selected> {
-  const { targets, unread, emptyGroups, uncalled } = await readTargets(run, selection, OF_ONE_OBJECT);
+export async function readSelected(
+  run: Run,
+  selection: Selection,
+  keep?: (target: Target) => Target,
+): Promise<Selected> {
+  const { targets, unread, emptyGroups, uncalled } = await readTargets(run, selection, OF_ONE_OBJECT, keep);
   const failures = new Failures(run);
   for (const group of emptyGroups) run.report({ type: 'empty-group', group });
   for (const { ref, failure } of unread)

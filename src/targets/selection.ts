@@ -53,6 +53,12 @@ export function inEffect({ deployed }: Target, entry: Entry): Entry | undefined 
   return deployed.find(({ name }) => name === entry.name) ?? deployed.find(({ host }) => host === entry.host);
 }
 
+/** Lets go of the object, which may be a CRD of a megabyte. */
+export function entriesOnly({ ref, entries }: Target): Target {
+  const stub = { kind: ref.kind, metadata: { name: ref.name } };
+  return { ref, entries, object: stub, wanted: stub };
+}
+
 export function hasEntries(targets: readonly Target[]): boolean {
   return targets.some(({ entries }) => entries.length > 0);
 }

@@ -309,6 +309,13 @@ describe('manifests -f', () => {
     ]);
   });
 
+  test("a window that is longer than the Certificate's duration is refused before any Job would fail on it", () =>
+    fails(
+      run('manifests --image i --schedule @daily --renew-before 90d', [issuer(), certificate()]),
+      1,
+      'must be shorter',
+    ));
+
   test('a Job that no other run follows waits for the pods of a client certificate itself', async () => {
     const input = [issuer(), certificate({ usages: ['client auth'] }), HOOK];
     expect((await jobArgs('', input))[0]).toMatch(/--client-auth .*--settle=5m10s .*--timeout=8m/);

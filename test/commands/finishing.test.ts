@@ -65,6 +65,13 @@ describe('--restart', () => {
     for (const name of ['tls', 'second']) expect((await ensure(`${RESTART} --secret-name ${name}`)).writes).toEqual([]);
   });
 
+  test('does not roll pods onto a certificate for a mistyped host', async () => {
+    world.objects.delete('tls');
+    await world.run('create --host hok.app.svc');
+    const { warnings } = await world.run(`patch ${ALL} ${RESTART}`);
+    expect([stamps(), warnings.at(-1)]).toEqual([undefined, expect.stringContaining('covers no host that a selected')]);
+  });
+
   test('does not roll while a target is missing', async () => {
     await expect(ensure(`${RESTART} --mutating-name late`, timeOut)).rejects.toThrow('late does not exist');
     expect(stamps()).toBeUndefined();
