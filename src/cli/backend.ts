@@ -1,7 +1,6 @@
 // Opens what a run works on: the cluster, the manifests, or with --live both.
 
-import type { ApiStore } from '../backends/cluster/api-store.ts';
-import { apiStore } from '../backends/cluster/api-store.ts';
+import { type ApiStore, apiStore } from '../backends/cluster/api-store.ts';
 import { connect } from '../backends/cluster/connection.ts';
 import { findAccess, noAccess } from '../backends/cluster/find-access.ts';
 import type { Manifests } from '../backends/files/manifest-store.ts';
@@ -18,7 +17,7 @@ import type { Flags, Typed } from './flags.ts';
 import { readsCertificates, timeoutOf } from './options.ts';
 
 /** One call of the program. */
-export interface Session {
+export interface CommandContext {
   command: CommandName;
   flags: Flags;
   typed: Typed;
@@ -33,10 +32,10 @@ export interface Backend {
   runFor(invocation: Invocation): Run;
 }
 
-export async function openBackend(session: Session): Promise<Backend> {
-  const { flags, log, deadline } = session;
-  const cluster = flags.filename.length === 0 || flags.live ? await openCluster(session) : undefined;
-  const files = flags.filename.length > 0 ? await openFiles(session) : undefined;
+export async function openBackend(context: CommandContext): Promise<Backend> {
+  const { flags, log, deadline } = context;
+  const cluster = flags.filename.length === 0 || flags.live ? await openCluster(context) : undefined;
+  const files = flags.filename.length > 0 ? await openFiles(context) : undefined;
   const store =
     files && cluster ? withLiveSecrets(files.manifests.store, cluster.store) : (files?.manifests ?? cluster)?.store;
   if (!store) throw noAccess(process.env);
@@ -62,7 +61,7 @@ async function openCluster({
   flags,
   log,
   deadline,
-}: Session): Promise<{ store: ApiStore; namespace: string | undefined }> {
+}: CommandContext): Promise<{ store: ApiStore; namespace: string | undefined }> {
   const access = await findAccess(flags, process.env);
   if (!access) throw noAccess(process.env);
   // A quarter each, so that one bad request leaves time for the others. `status` tries once, and so must not cut a
@@ -78,7 +77,11 @@ async function openCluster({
   };
 }
 
-async function openFiles({ command, flags, log }: Session): Promise<{ manifests: Manifests; namespace: string }> {
+async function openFiles({
+  command,
+  flags,
+  log,
+}: CommandContext): Promise<{ manifests: Manifests; namespace: string }> {
   const manifests = await (await import('./input.ts')).openManifests(flags.filename, '', log);
   let { namespace } = flags;
   if (readsCertificates(flags))

@@ -3,20 +3,20 @@ import { prepareCertDir } from '../backends/cert-dir.ts';
 import { selectCallers } from '../commands/callers.ts';
 import { writeCertDir } from '../commands/cert-dir.ts';
 import { isEmpty } from '../targets/selection.ts';
-import { openBackend, type Session } from './backend.ts';
+import { type CommandContext, openBackend } from './backend.ts';
 import { invocationOf, manifestsOptions, readsCertificates, selectionOf } from './options.ts';
 import { EXIT, type Result } from './result.ts';
 import { printed, write } from './write.ts';
 
-export async function execute(session: Session): Promise<Result> {
-  const { command, flags, typed } = session;
-  if (readsCertificates(flags)) return (await import('./stand-in.ts')).standIn(session);
+export async function execute(context: CommandContext): Promise<Result> {
+  const { command, flags, typed } = context;
+  if (readsCertificates(flags)) return (await import('./stand-in.ts')).standIn(context);
   if (command === 'manifests') {
     const { renderManifests } = await import('../render/manifests.ts');
     return { exit: EXIT.done, output: [renderManifests(manifestsOptions(flags, typed))] };
   }
 
-  const backend = await openBackend(session);
+  const backend = await openBackend(context);
   const { namespace } = backend;
   const invocation = invocationOf(flags, typed, namespace);
   const run = backend.runFor(invocation);

@@ -2,8 +2,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { Failure } from '../common/failure.ts';
 import { VERSION } from '../common/version.ts';
-import type { CommandName } from './commands.ts';
-import { COMMANDS } from './commands.ts';
+import { COMMANDS, type CommandName } from './commands.ts';
 import { COMMON } from './flags.ts';
 import { flagOf, normalise } from './parse.ts';
 

@@ -1,8 +1,7 @@
 import { isatty } from 'node:tty';
 import { Failure, isFailure, messageOf } from '../common/failure.ts';
 import { VERSION } from '../common/version.ts';
-import type { OutcomeLog } from '../output/log.ts';
-import { createLog, LOG_LEVELS, type LogOptions } from '../output/log.ts';
+import { createLog, LOG_LEVELS, type LogOptions, type OutcomeLog } from '../output/log.ts';
 import { startDeadline } from './deadline.ts';
 import { execute } from './execute.ts';
 import { readFlags } from './flags.ts';

@@ -1,6 +1,5 @@
 // A Certificate as the flags that say the same. From there on it takes the way of any other run.
-import type { Refusal } from '../certmanager/refusal.ts';
-import { CORRECT_IT } from '../certmanager/refusal.ts';
+import { CORRECT_IT, type Refusal } from '../certmanager/refusal.ts';
 import type { StandIn } from '../certmanager/stand-ins.ts';
 import { isFailure } from '../common/failure.ts';
 import { groupBy } from '../common/group.ts';

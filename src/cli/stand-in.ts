@@ -3,16 +3,16 @@ import type { Refusal } from '../certmanager/refusal.ts';
 import { replaceCertificates } from '../commands/certificates.ts';
 import { addJob } from '../commands/manifests.ts';
 import type { Run } from '../rotation/run.ts';
-import { openBackend, type Session } from './backend.ts';
+import { type CommandContext, openBackend } from './backend.ts';
 import { invocationOf, manifestsOptions, selectionOf } from './options.ts';
 import { reportEach } from './report.ts';
 import type { Result } from './result.ts';
 import { flagsFor, honoursLifetime, type SecretRun } from './stand-in-flags.ts';
 import { printed, write } from './write.ts';
 
-export async function standIn(session: Session): Promise<Result> {
-  const { command, flags, typed } = session;
-  const backend = await openBackend(session);
+export async function standIn(context: CommandContext): Promise<Result> {
+  const { command, flags, typed } = context;
+  const backend = await openBackend(context);
   const { manifests } = backend;
   const invocation = invocationOf(flags, typed, backend.namespace);
   const run = backend.runFor(invocation);

@@ -6,8 +6,7 @@ import { defaultName } from '../render/names.ts';
 import { clashingKey } from '../secret/layout.ts';
 import { isEmpty, namesNoTarget } from '../targets/selection.ts';
 import type { CommandName } from './commands.ts';
-import type { FlagName, Flags } from './flags.ts';
-import { COVERAGE, namesOf, TARGETS } from './flags.ts';
+import { COVERAGE, type FlagName, type Flags, namesOf, TARGETS } from './flags.ts';
 import { askedKeys, readsCertificates, SECRET_FLAGS, selectionOf } from './options.ts';
 
 const DESCRIBED_BY_CERTIFICATES: FlagName[] = [

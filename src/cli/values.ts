@@ -2,8 +2,7 @@
 import { serverUrl } from '../backends/cluster/connection.ts';
 import { Failure } from '../common/failure.ts';
 import { at, isObject, listAt, parseJson, textAt } from '../common/json.ts';
-import type { OwnerKind } from '../kube/kinds.ts';
-import { KINDS, OWNER_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
+import { KINDS, OWNER_KINDS, type OwnerKind, WORKLOAD_KINDS } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
 import { isSchedule } from '../kube/schedule.ts';
 import { isKeyName } from '../kube/secret-data.ts';

@@ -182,8 +182,14 @@ function judgeServer(
   const signed = state !== undefined && issuersOf(served, state.bundle.cas).length > 0;
   const bundles = entries.length > 0 ? entries.map(({ bundle }) => bundle) : [state?.bundle.pem ?? ''];
   const works = [...new Set(bundles)].every((bundle) => trusts(parse(bundle), served, time.now()));
-  if (fingerprint === state?.live.chain[0]?.fingerprint || (signed && works && holdsOnlyCa(state)))
-    return { report: { address, serves: 'live', fingerprint }, findings: [] };
+  if (fingerprint === state?.live.chain[0]?.fingerprint || (signed && works && holdsOnlyCa(state))) {
+    const cutShort = !works && served.length < (state?.live.chain.length ?? 0);
+    const problem = `The server at ${address} sends the live certificate without its intermediates, so calls to it fail.`;
+    return {
+      report: { address, serves: 'live', fingerprint },
+      findings: cutShort ? [error('chain-broken', problem)] : [],
+    };
+  }
 
   const effect = works ? 'Calls work for now, until it expires or its CA is dropped.' : 'Calls to it fail.';
   if (signed) {

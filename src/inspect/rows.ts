@@ -12,7 +12,7 @@ import type { Report, TargetReport } from './report.ts';
 import type { Network } from './services.ts';
 import type { Judged } from './survey.ts';
 
-export const GRADES = ['error', 'warning', 'ok'] as const;
+const GRADES = ['error', 'warning', 'ok'] as const;
 
 /** All the entries that call one Service or URL. */
 export interface Row {

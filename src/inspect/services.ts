@@ -2,8 +2,7 @@
 import { Failure, orFailure } from '../common/failure.ts';
 import { at, listAt, textAt } from '../common/json.ts';
 import type { Kind } from '../kube/kinds.ts';
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
+import { type KubeObject, nameOf, type Ref } from '../kube/objects.ts';
 import type { ListOptions, Store } from '../kube/store.ts';
 import { type Address, canonicalHost } from '../pki/hosts.ts';
 import type { Entry } from '../targets/entries.ts';

@@ -74,10 +74,6 @@ export type OwnerKind = (typeof OWNER_KINDS)[number];
 /** Pods, and all that makes them. */
 export const POD_KINDS = ['Pod', 'Job', 'CronJob', ...WORKLOAD_KINDS] as const satisfies Kind[];
 
-export function isKind(name: string): name is Kind {
-  return Object.hasOwn(KINDS, name);
-}
-
 export function isTargetKind(name: string): name is TargetKind {
   return TARGET_KINDS.some((kind) => kind === name);
 }

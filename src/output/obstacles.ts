@@ -9,8 +9,7 @@ import { keysOf, STAGED } from '../secret/layout.ts';
 import { filledKeys } from '../secret/state.ts';
 import { namesNoTarget } from '../targets/selection.ts';
 import { notOurs, notRolledOutOn, orDelete } from './phrases.ts';
-import type { Invocation } from './remedies.ts';
-import { CHECK_SERVICE, commandLine, findTarget, TARGET_FLAGS } from './remedies.ts';
+import { CHECK_SERVICE, commandLine, findTarget, type Invocation, TARGET_FLAGS } from './remedies.ts';
 
 type Explanation = [problem: string, remedy: string];
 

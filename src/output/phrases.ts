@@ -1,5 +1,4 @@
-import type { Ref } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
+import { nameOf, type Ref } from '../kube/objects.ts';
 import type { SecretState } from '../secret/state.ts';
 
 /** Why a Secret that is not ours is left alone, and what to do about it. */

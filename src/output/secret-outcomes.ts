@@ -9,8 +9,7 @@ import type { Plan } from '../secret/plan.ts';
 import { outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
 import type { Details, OutcomeLog } from './log.ts';
 import { notOurs, notRolledOutOn, orDelete } from './phrases.ts';
-import type { Invocation } from './remedies.ts';
-import { commandLine } from './remedies.ts';
+import { commandLine, type Invocation } from './remedies.ts';
 
 const NEW_CA_EACH_TIME =
   'The manifests held no certificate, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, add --live.';

@@ -2,8 +2,7 @@
 import { styleText } from 'node:util';
 import { groupBy } from '../common/group.ts';
 import { counted } from '../common/words.ts';
-import type { Finding, FindingCode } from '../inspect/findings.ts';
-import { isComplete } from '../inspect/findings.ts';
+import { type Finding, type FindingCode, isComplete } from '../inspect/findings.ts';
 import type { Row, Survey } from '../inspect/rows.ts';
 import { nameOf } from '../kube/objects.ts';
 import { printable } from './escape.ts';

@@ -4,8 +4,7 @@ import { BACKDATE, toPem } from './certificate.ts';
 import * as der from './der.ts';
 import { EXTENSION, USAGE } from './extensions.ts';
 import { addressBytes, isAddress } from './hosts.ts';
-import type { KeyEncoding } from './keys.ts';
-import { encodeKey, generateKeys, type KeyType } from './keys.ts';
+import { encodeKey, generateKeys, type KeyEncoding, type KeyType } from './keys.ts';
 
 export interface CertificateRequest {
   hosts: readonly string[];

@@ -1,7 +1,6 @@
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { toYaml } from '../backends/files/yaml/write.ts';
-import type { JsonObject } from '../common/json.ts';
-import { objectAt } from '../common/json.ts';
+import { type JsonObject, objectAt } from '../common/json.ts';
 import type { Manifest } from '../kube/objects.ts';
 import { isEmpty } from '../targets/selection.ts';
 import { jobSpec, LABELS, type Pod } from './job.ts';

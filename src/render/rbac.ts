@@ -1,9 +1,7 @@
 import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
-import type { Kind } from '../kube/kinds.ts';
-import { KINDS, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
+import { KINDS, type Kind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
 import type { Manifest, Ref } from '../kube/objects.ts';
-import type { Selection } from '../targets/selection.ts';
-import { isEmpty } from '../targets/selection.ts';
+import { isEmpty, type Selection } from '../targets/selection.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 

@@ -1,7 +1,6 @@
 import { Failure, orFailure } from '../common/failure.ts';
 import { formatDuration } from '../common/time.ts';
-import type { Caller } from '../inspect/callers.ts';
-import { listCallers } from '../inspect/callers.ts';
+import { type Caller, listCallers } from '../inspect/callers.ts';
 import { TARGET_KINDS } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
 import { trusts } from '../pki/trust.ts';
@@ -21,8 +20,7 @@ import {
 } from '../targets/selection.ts';
 import type { Done, Hold } from './outcomes.ts';
 import type { Publication } from './publish.ts';
-import type { Run } from './run.ts';
-import { waits } from './run.ts';
+import { type Run, waits } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
 import { readSelected } from './selected.ts';
 

@@ -9,8 +9,7 @@ import type { SecretState } from '../secret/state.ts';
 import { type EntryUpdate, withBundles } from '../targets/edit.ts';
 import { type Entry, entriesOf, type FailurePolicy } from '../targets/entries.ts';
 import { merge, replace, type Source } from '../targets/merge.ts';
-import type { Target } from '../targets/selection.ts';
-import { inEffect } from '../targets/selection.ts';
+import { inEffect, type Target } from '../targets/selection.ts';
 import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
 

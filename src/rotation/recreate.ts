@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Failure, isFailure, orFailure } from '../common/failure.ts';
 import { listAt } from '../common/json.ts';
 import { retrying } from '../common/retry.ts';
-import type { KubeObject } from '../kube/objects.ts';
-import { refOf } from '../kube/objects.ts';
+import { type KubeObject, refOf } from '../kube/objects.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
 

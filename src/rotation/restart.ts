@@ -2,11 +2,9 @@
 import { at, withValue } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { isRolledOut, restartAnnotation, type WorkloadRef } from '../kube/workloads.ts';
-import type { Reason } from '../secret/checks.ts';
-import { uncovered, whyUnusable } from '../secret/checks.ts';
+import { type Reason, uncovered, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import type { Target } from '../targets/selection.ts';
-import { hostsCalled } from '../targets/selection.ts';
+import { hostsCalled, type Target } from '../targets/selection.ts';
 import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
 

@@ -98,7 +98,7 @@ function changesImmutableData({ state: { secret }, next }: Pick<Update, 'state' 
 }
 
 function changes({ state, next }: Update, { metadata }: SecretUpdateOptions): boolean {
-  // Our annotation alone is no reason to write a Secret of the Go tool's, which most charts may not do.
+  // Our annotation alone is no reason to write kube-webhook-certgen's Secret, which most charts may not do.
   if (state.origin !== 'kube-webhook-certgen') return !isDeepStrictEqual(next, state.secret);
   return !isDeepStrictEqual(next.data, state.secret.data) || edit.withMetadata(state.secret, metadata) !== state.secret;
 }

@@ -2,8 +2,7 @@ import type { TimeSource } from '../common/clock.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
-import type { KeyEncoding, KeyType } from '../pki/keys.ts';
-import { encodingOf } from '../pki/keys.ts';
+import { encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
 import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Bundle, Pair } from './state.ts';
 

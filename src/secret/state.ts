@@ -41,7 +41,7 @@ export interface SecretState {
 }
 
 /** `asked` holds the key names that flags gave. */
-export function inspect(secret: KubeObject, asked: Layout): SecretState {
+export function inspect(secret: KubeObject, asked: Layout = perRole(() => [])): SecretState {
   const values = valuesOf(secret);
   const record = recordOf(secret);
   const type = textAt(secret, 'type') ?? 'Opaque';

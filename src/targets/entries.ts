@@ -3,8 +3,7 @@ import { isTargetKind, type TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { fromBase64 } from '../kube/secret-data.ts';
 import { hostOf } from '../pki/hosts.ts';
-import type { Owners } from './sharing.ts';
-import { readSharing } from './sharing.ts';
+import { type Owners, readSharing } from './sharing.ts';
 
 export type FailurePolicy = 'Ignore' | 'Fail';
 
@@ -80,10 +79,6 @@ export function makesCalls(object: KubeObject): boolean {
 
 export function calls({ service }: Entry, { namespace, name }: ServiceRef): boolean {
   return service?.namespace === namespace && service.name === name;
-}
-
-export function isAdmission({ kind }: KubeObject): boolean {
-  return isTargetKind(kind) && ADAPTERS[kind] === admission;
 }
 
 export interface Claim {

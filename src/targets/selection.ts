@@ -3,8 +3,7 @@ import type { TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { withConversion } from './conversion.ts';
-import type { ServiceRef } from './entries.ts';
-import { calls, type Entry, entriesOf } from './entries.ts';
+import { calls, type Entry, entriesOf, type ServiceRef } from './entries.ts';
 
 export interface TargetRef {
   kind: TargetKind;

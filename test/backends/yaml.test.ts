@@ -8,7 +8,7 @@ import { parseDocument } from '../../src/backends/files/yaml/read.ts';
 import { splitDocuments } from '../../src/backends/files/yaml/source.ts';
 import { toYaml } from '../../src/backends/files/yaml/write.ts';
 import { at, listAt, textAt, withValue } from '../../src/common/json.ts';
-import { apiVersionOf, isKind, KINDS } from '../../src/kube/kinds.ts';
+import { apiVersionOf, KINDS, type Kind } from '../../src/kube/kinds.ts';
 import { SILENT } from '../support/model.ts';
 import { crd, secret, webhooks } from '../support/objects.ts';
 import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
@@ -108,7 +108,9 @@ const labelled = <T>(object: T) => withValue(object, ['metadata', 'labels', 'edi
 
 function isKnown(value: unknown): boolean {
   const kind = textAt(value, 'kind') ?? '';
-  return isKind(kind) && at(value, 'apiVersion') === apiVersionOf(kind) && !!textAt(value, 'metadata', 'name');
+  return (
+    Object.hasOwn(KINDS, kind) && at(value, 'apiVersion') === apiVersionOf(kind) && !!textAt(value, 'metadata', 'name')
+  );
 }
 
 /** By the parser alone, with no outline. */
@@ -119,7 +121,7 @@ async function valuesOf(text: string): Promise<unknown[]> {
 
 async function withAllLabelled(text: string): Promise<string> {
   const { store, print } = await readManifests([{ name: 'f', text }], 'app', SILENT);
-  for (const kind of Object.keys(KINDS).filter(isKind)) {
+  for (const kind of Object.keys(KINDS) as Kind[]) {
     for await (const object of store.list(kind)) await store.update(object, labelled(object));
   }
   return (await print()).join('');

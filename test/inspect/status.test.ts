@@ -170,6 +170,15 @@ describe('--probe auto', () => {
     expect(await status('-A --probe auto', target)).toMatchObject({ code: 0, codes: ['server-not-public'] });
   });
 
+  test('a server that leaves out the intermediate of its Secret is found', async () => {
+    const middle = makeCa('/CN=Middle', ca);
+    const leaf = makeServer(middle, [HOST]);
+    const whole = secret('app', { 'ca.crt': ca.cert, 'tls.crt': leaf.cert + middle.cert, 'tls.key': leaf.key });
+    const objects = [whole, hook(ca.cert), service, slice(await serving(leaf))];
+    expect(await status('-A --probe auto', ...objects)).toMatchObject({ code: 3, codes: ['bundle-untrusted'] });
+    expect(await status(`${ONE} --probe auto`, ...objects)).toMatchObject({ code: 3, codes: ['chain-broken'] });
+  });
+
   test('sees all that a server sends, so a cross-signed chain is trusted', async () => {
     const cross = makeCa('/CN=Middle', ca);
     const { cert, key } = makeServer(cross, [HOST]);

@@ -31,8 +31,6 @@ export interface Hooks {
   prefix?: string;
 }
 
-export type Relay = Awaited<ReturnType<typeof startRelay>>;
-
 /** Passes requests on to the real API server, records them, and injects faults. */
 export async function startRelay(
   plane: ControlPlane,

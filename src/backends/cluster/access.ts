@@ -1,8 +1,7 @@
 // What says how to reach a cluster, and as whom.
 
 import { readBytes } from '../../common/files.ts';
-import type { JsonObject } from '../../common/json.ts';
-import { textAt } from '../../common/json.ts';
+import { type JsonObject, textAt } from '../../common/json.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -13,7 +13,7 @@ import { ServerClock } from './server-clock.ts';
 import { warningsOf } from './warnings.ts';
 import { fromWire, toWire } from './wire.ts';
 
-/** As the Go tool's, so that ownership of the fields carries over. */
+/** As kube-webhook-certgen's, so that ownership of the fields carries over. */
 export const FIELD_MANAGER = 'kube-webhook-certgen';
 /** A hook's RBAC is created just before its pod, and may not have reached every API server. */
 const RBAC_GRACE = 3 * SECOND;

@@ -1,8 +1,7 @@
 import { Failure } from '../../common/failure.ts';
 import { parseJson, textAt } from '../../common/json.ts';
 import { VERSION } from '../../common/version.ts';
-import type { Credentials } from './access.ts';
-import { type Access, dataOrFile, type Environment } from './access.ts';
+import { type Access, type Credentials, dataOrFile, type Environment } from './access.ts';
 import { isAdmissionDenial } from './admission.ts';
 import { impersonationHeaders, signIn } from './credentials.ts';
 import { waitForSlowAddresses } from './dual-stack.ts';

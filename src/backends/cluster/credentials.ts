@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readBytes } from '../../common/files.ts';
 import { at, type JsonObject, listAt, objectAt, textAt } from '../../common/json.ts';
-import type { Credentials } from './access.ts';
-import { type Access, basic, dataOrFile, type Environment } from './access.ts';
+import { type Access, basic, type Credentials, dataOrFile, type Environment } from './access.ts';
 
 /** In client-go's order. What is seldom needed is loaded only then. */
 export async function signIn(access: Access, env: Environment, signal: AbortSignal): Promise<Credentials> {

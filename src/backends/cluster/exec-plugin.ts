@@ -5,8 +5,7 @@ import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { Failure, systemCode } from '../../common/failure.ts';
 import { at, type JsonObject, listAt, objectAt, parseJson, textAt } from '../../common/json.ts';
-import type { Credentials } from './access.ts';
-import { type Access, dataOrFile, type Environment } from './access.ts';
+import { type Access, type Credentials, dataOrFile, type Environment } from './access.ts';
 
 export async function runPlugin(
   { user, cluster }: Access,

@@ -1,8 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Failure } from '../../common/failure.ts';
 import type { Log } from '../../common/log.ts';
-import type { Manifest } from '../../kube/objects.ts';
-import { type KubeObject, nameOf, refOf } from '../../kube/objects.ts';
+import { type KubeObject, type Manifest, nameOf, refOf } from '../../kube/objects.ts';
 import type { Store } from '../../kube/store.ts';
 import { overlay } from '../overlay.ts';
 import { append, Catalog, type Copy } from './catalog.ts';
