@@ -38,9 +38,9 @@ export function normalise(argv: readonly string[]): { words: string[]; flags: st
       flags.push(`--${name}=${value ?? ''}`);
     } else if (before && parseBoolean(arg) !== undefined) {
       stray ??= new Failure('usage', `"${arg}" after ${before} is a stray word.`, `Write ${before}=${arg}.`);
-    } else if (arg.startsWith('-')) {
+    } else if (/^-./s.test(arg)) {
       // Without its value, or commander would suggest no near name.
-      if (arg !== '--') flags.push(arg.replace(/=.*/s, ''));
+      if (arg !== '--') flags.push(arg.replace(/(?<=[^-])=.*/s, ''));
     } else if (arg.trim() !== '') {
       words.push(arg);
     }

@@ -207,7 +207,7 @@ describe('a Secret in the input', () => {
   test('is staged by one run and promoted by the next', async () => {
     const first = await succeeds(
       offline('ensure --validity 90d', yaml(secret('app', {}, { stringData: values }), HOOK)),
-      'run again on it to promote',
+      'apply this output, then run again',
     );
     const [staged, hook] = documentsOf(first.stdout);
     expect(staged.stringData).toEqual({ cert: values.cert, key: values.key });

@@ -75,6 +75,8 @@ test.each([
   [`${CREATE} --token=token-of-mine`, '--token is not a flag of "create"'],
   [`${CREATE} --promote`, '--promote is not a flag of "create"'],
   ['ensure --secret-name s --webhook-name w --immediate', '--immediate is not a flag of "ensure"'],
+  [`${CREATE} --=a`, 'is not a flag of "create"'],
+  [`${CREATE} -`, '"-" is a stray word'],
   [`${CREATE} other`, '"other" is a stray word'],
   [`${CREATE} --namespace`, '--namespace has no value'],
   [`${CREATE} --kubeconfig --dry-run`, '--kubeconfig has no value'],

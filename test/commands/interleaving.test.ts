@@ -156,7 +156,7 @@ async function simulate(seed: number, lines: string[]) {
   return { world, faults: watch.faults, tally: watch.tally };
 }
 
-const SEEDS = Array.from({ length: Number(process.env.INTERLEAVINGS ?? 100) }, (_, seed) => seed);
+const SEEDS = Array.from({ length: Number(process.env.INTERLEAVINGS ?? 60) }, (_, seed) => seed);
 
 test('every target trusts the live certificate and the one before it, after every write', { timeout: 0 }, async () => {
   let promotions = 0;

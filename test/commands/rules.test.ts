@@ -257,6 +257,17 @@ describe('earlier CAs', () => {
     expect(cas()).toHaveLength(count);
   });
 
+  test('stay bounded when every run finds a short-lived certificate due', async () => {
+    const line = `ensure ${ALL} --validity 60s --renew-before 58s`;
+    for (let generation = 0; generation < 12; generation++) {
+      const before = world.values.cert;
+      world.now += 2000;
+      await world.run(line);
+      expect([world.values.cert !== before, trustedEverywhere(before)]).toEqual([true, true]);
+    }
+    expect(cas()).toHaveLength(8);
+  });
+
   test('never push out the live one, wherever it stands', async () => {
     const { ca, cert } = world.values;
     const other = new World();

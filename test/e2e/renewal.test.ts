@@ -82,35 +82,36 @@ withCluster('no admission fails', () => {
     expect(failures[0]).toContain('certificate signed by unknown authority');
   });
 
-  test.each([1, 2, 3, 4])('when the run is killed after write %i and run again', (fatal) =>
+  test('when the run is killed after each of its writes, and run again', () =>
     renewsCleanly(0, async (site) => {
-      let passed = 0;
-      let stored = 0;
-      const via = await relay({
-        before: ({ writes }) => (writes && ++passed > fatal ? 'stall' : undefined),
-        after: ({ writes }) => writes && ++stored === fatal && run.child.kill('SIGKILL') && run.result,
-      });
-      const run = site.start(`ensure --webhook-name ${site.namespace} --validity 90d ${SETTLE}`, { via });
-      expect((await run.result).code).toBeNull();
-      await succeeds(site.ensure(`--validity 90d ${SETTLE}`));
-      expect(pemBlocks((await site.values()).ca)).toHaveLength(2);
-    }),
-  );
+      let kills = 0;
+      for (let code: number | null = null; code !== 0; ) {
+        let passed = 0;
+        const via = await relay({
+          before: ({ writes }) => (writes && ++passed > 1 ? 'stall' : undefined),
+          after: ({ writes }) => writes && run.child.kill('SIGKILL') && run.result,
+        });
+        const run = site.start(`ensure --webhook-name ${site.namespace} --validity 90d ${SETTLE}`, { via });
+        ({ code } = await run.result);
+        if (code !== 0) expect(++kills).toBeLessThanOrEqual(4);
+      }
+      expect([kills, pemBlocks((await site.values()).ca).length]).toEqual([4, 2]);
+    }));
 
-  test.each([1, 2, 3, 4])('when the reply to write %i is lost, and --renew still renews once', (lost) =>
+  test('when the reply to each write is lost, and --renew still renews once', () =>
     renewsCleanly(0, async (site) => {
-      let count = 0;
+      const sent = new Set<string>();
       const certificates = new Set<string>();
       const via = await relay({
         before: ({ writes, body }) => {
-          if (body.includes('"next.crt"')) certificates.add(JSON.parse(body).data['next.crt']);
-          return writes && ++count === lost ? 'lose-reply' : undefined;
+          const staged = writes && JSON.parse(body).data?.['next.crt'];
+          if (staged) certificates.add(staged);
+          return writes && sent.size < sent.add(body).size ? 'lose-reply' : undefined;
         },
       });
       await succeeds(site.ensure(`--renew ${SETTLE}`, { via }));
-      expect(certificates.size).toBe(1);
-    }),
-  );
+      expect([certificates.size, sent.size]).toEqual([1, 4]);
+    }));
 
   test.each([
     ['renew', () => '--renew'],
@@ -143,27 +144,6 @@ withCluster('no admission fails', () => {
     expect(Object.keys(values)).toEqual(['ca', 'cert', 'key']);
     const { validFrom, validTo } = new X509Certificate(values.cert);
     expect((Date.parse(validTo) - Date.parse(validFrom)) / 60_000).toBe(90 * 24 * 60 + 5);
-  });
-
-  test('over twelve generations of a short-lived certificate, and the bundle stays bounded', async () => {
-    const site = await app();
-    const flags = '--validity 60s --renew-before 58s --settle 500ms';
-    await site.install(flags);
-    const generations = new Set<string>();
-    const sizes: number[] = [];
-    const renew = () =>
-      until(
-        'twelve generations',
-        async () => {
-          await succeeds(site.ensure(flags));
-          const { ca, cert } = await site.values();
-          sizes.push(pemBlocks(ca).length);
-          return generations.add(cert).size > 12;
-        },
-        150_000,
-      );
-    expect(await failuresDuring(site, 200, renew)).toEqual([]);
-    expect(Math.max(...sizes)).toBe(8);
   });
 
   test('when the earlier CA is dropped after the server has reloaded', () =>

@@ -13,6 +13,7 @@ import { certify, makeCa, makeServer } from '../support/openssl.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
 const at = (time: number, authoritative = true) => ({ now: () => time, authoritative });
+const AS_EVER = { keyEncoding: 'pkcs8', clientAuth: false };
 const stateOf = (values: object) => inspect(secret('app', values as never), { ca: [], cert: [], key: [] });
 const state = stateOf(await issue({ hosts: ['a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }, START));
 const outcome = (plan: ReturnType<typeof decide>) =>
@@ -49,11 +50,12 @@ test.each<[Partial<IssuingPolicy>, object]>([
     { hosts: ['c'], keyType: 'rsa-2048', lifetime: YEAR },
   ],
 ])('a renewal with %j orders %j', (policy, request) => {
-  expect(decide(state, { hosts: ['c'], ...policy }, at(START))).toHaveProperty('request', request);
+  expect(decide(state, { hosts: ['c'], ...policy }, at(START))).toHaveProperty('request', { ...AS_EVER, ...request });
 });
 
 test('with nothing to inherit, it is P-256 for 100 years', () => {
   expect(decide(stateOf({}), { hosts: ['c'] }, at(START))).toHaveProperty('request', {
+    ...AS_EVER,
     hosts: ['c'],
     keyType: 'ecdsa-p256',
     lifetime: 100 * YEAR,
