@@ -26,6 +26,8 @@ const { outputFiles, metafile } = await build({
   entryPoints: [MAIN],
   // Every chunk then shares all that a run starts with, which keeps that in one file and not in a dozen.
   inject: [MAIN],
+  // The same code as ES modules, of which the unused parts can be left out.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },
   bundle: true,

@@ -1,4 +1,6 @@
 // Lists of certificates, as a CA bundle is.
+
+import { memoised } from '../common/memoised.ts';
 import { type Certificate, parseCertificates, toPem } from './certificate.ts';
 
 export function formatCertificates(certificates: readonly Certificate[]): string {
@@ -25,10 +27,5 @@ export function idOf({ fingerprint }: Certificate): string {
 
 /** Most entries hold the same few bundles, so each is parsed once. */
 export function bundleParser(known: Iterable<[string, Certificate[]]> = []): (pem: string) => Certificate[] {
-  const parsed = new Map(known);
-  return (pem) => {
-    const cas = parsed.get(pem) ?? distinct(parseCertificates(pem));
-    parsed.set(pem, cas);
-    return cas;
-  };
+  return memoised((pem) => distinct(parseCertificates(pem)), known);
 }

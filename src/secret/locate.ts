@@ -1,12 +1,13 @@
-// Which keys of a Secret hold the CA, the certificate and the private key.
-import { createPublicKey, type KeyObject } from 'node:crypto';
 import { isFilled, isKeyName, type Values } from '../kube/secret-data.ts';
-import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
-import { parsePrivateKey } from '../pki/keys.ts';
+import { type Certificate, looksLikeKeyMaterial } from '../pki/certificate.ts';
+import { holdsPrivateKey } from '../pki/keys.ts';
+import type { Contents } from './contents.ts';
 import { type Layout, perRole, type Role, STAGED, TLS_NAMES, TLS_TYPE } from './layout.ts';
 
 /** The subject of kube-webhook-certgen's CA. */
 export const GO_CA = 'O=nil1';
+/** Each is tried against every certificate. Those that are named come first. */
+const MOST_KEYS = 16;
 
 /** The keys to look under, the likeliest first. */
 interface Candidates {
@@ -27,17 +28,18 @@ export interface Location {
   taken: Layout;
 }
 
-export function locate(values: Values, type: string, asked: Layout, recorded?: Layout): Location {
+export function locate(contents: Contents, type: string, asked: Layout, recorded?: Layout): Location {
+  const { values } = contents;
   const candidates = candidatesFor(values, type, asked, recorded);
   const { named, usual, all } = candidates;
 
-  const ca = findCa(values, candidates);
+  const ca = findCa(contents, candidates);
   const searched = (role: Role): string[] => {
     // Once the keys are on record, a pair under any other key is somebody else's.
     const names = recorded?.[role].length ? named[role] : [...named[role], ...usual[role], ...all];
     return names.filter((name) => name !== ca);
   };
-  const found: Partial<Record<Role, string>> = { ca, ...findPair(values, searched('cert'), searched('key')) };
+  const found: Partial<Record<Role, string>> = { ca, ...findPair(contents, searched('cert'), searched('key')) };
   const source = perRole((role) => found[role] ?? likeliestKey(values, type, role, candidates, recorded));
 
   const taken = perRole((role) =>
@@ -66,23 +68,24 @@ function candidatesFor(values: Values, type: string, asked: Layout, recorded: La
   };
 }
 
-function findCa(values: Values, { named, usual, all }: Candidates): string | undefined {
-  const first = (name: string): Certificate | undefined => parseCertificates(values.get(name) ?? '')[0];
+function findCa({ certificatesIn }: Contents, { named, usual, all }: Candidates): string | undefined {
+  const first = (name: string): Certificate | undefined => certificatesIn(name)[0];
   return [...named.ca, ...usual.ca].find(first) ?? all.find((name) => first(name)?.x509.subject === GO_CA);
 }
 
 /** The first certificate whose private key is there too. */
-function findPair(values: Values, certNames: string[], keyNames: string[]): { cert: string; key: string } | undefined {
-  const identity = (key: KeyObject): string => key.export({ type: 'spki', format: 'der' }).toString('latin1');
-  const keys = new Map<string, string>();
-  for (const name of [...new Set(keyNames)].reverse()) {
-    const key = parsePrivateKey(values.get(name) ?? '');
-    if (key) keys.set(identity(createPublicKey(key)), name);
-  }
+function findPair(
+  { values, certificatesIn, privateKeyIn }: Contents,
+  certNames: string[],
+  keyNames: string[],
+): { cert: string; key: string } | undefined {
+  const keys = [...new Set(keyNames)].filter((name) => holdsPrivateKey(values.get(name) ?? '')).slice(0, MOST_KEYS);
   for (const cert of new Set(certNames)) {
-    const [leaf] = parseCertificates(values.get(cert) ?? '');
-    const key = leaf && keys.get(identity(leaf.x509.publicKey));
-    if (key && key !== cert) return { cert, key };
+    const [leaf] = certificatesIn(cert);
+    for (const key of keys) {
+      const privateKey = key === cert ? undefined : privateKeyIn(key);
+      if (privateKey && leaf?.x509.checkPrivateKey(privateKey)) return { cert, key };
+    }
   }
   return undefined;
 }

@@ -2,8 +2,9 @@ import type { KeyObject } from 'node:crypto';
 import { at, textAt } from '../common/json.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { isFilled, type Values, valuesOf } from '../kube/secret-data.ts';
-import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
-import { parsePrivateKey } from '../pki/keys.ts';
+import { type Certificate, looksLikeKeyMaterial } from '../pki/certificate.ts';
+import type { Contents } from './contents.ts';
+import { contentsOf } from './contents.ts';
 import { keysOf, type Layout, perRole, ROLES, type Role, recordOf, STAGED } from './layout.ts';
 import { GO_CA, locate } from './locate.ts';
 
@@ -43,12 +44,13 @@ export interface SecretState {
 /** `asked` holds the key names that flags gave. */
 export function inspect(secret: KubeObject, asked: Layout = perRole(() => [])): SecretState {
   const values = valuesOf(secret);
+  const contents = contentsOf(values);
   const record = recordOf(secret);
   const type = textAt(secret, 'type') ?? 'Opaque';
-  const { source, layout, taken } = locate(values, type, asked, record?.layout);
+  const { source, layout, taken } = locate(contents, type, asked, record?.layout);
   const pem = values.get(source.ca) ?? '';
-  const bundle = { keyName: source.ca, pem, cas: parseCertificates(pem) };
-  const live = pairOf(values, source.cert, source.key);
+  const bundle = { keyName: source.ca, pem, cas: contents.certificatesIn(source.ca) };
+  const live = pairOf(contents, source.cert, source.key);
 
   let origin: Origin = 'foreign';
   if (record) origin = record.newerFormat ? 'newer-release' : 'webhook-certgen';
@@ -56,14 +58,14 @@ export function inspect(secret: KubeObject, asked: Layout = perRole(() => [])): 
   else if (isPlaceholder(values, layout) && keysOf(taken).length === 0) origin = 'placeholder';
 
   const hasStaged = origin === 'webhook-certgen' && Boolean(values.get(STAGED.cert) || values.get(STAGED.key));
-  const staged = hasStaged ? pairOf(values, STAGED.cert, STAGED.key) : undefined;
+  const staged = hasStaged ? pairOf(contents, STAGED.cert, STAGED.key) : undefined;
   return { secret, name: nameOf(refOf(secret)), type, origin, values, layout, taken, bundle, live, staged };
 }
 
-function pairOf(values: Values, certName: string, keyName: string): Pair {
+function pairOf({ values, certificatesIn, privateKeyIn }: Contents, certName: string, keyName: string): Pair {
   const cert = values.get(certName) ?? '';
   const key = values.get(keyName) ?? '';
-  return { certName, keyName, cert, key, chain: parseCertificates(cert), privateKey: parsePrivateKey(key) };
+  return { certName, keyName, cert, key, chain: certificatesIn(certName), privateKey: privateKeyIn(keyName) };
 }
 
 /** With no certificate or key anywhere, and only blanks where ours would go. */
