@@ -48,14 +48,18 @@ withCluster('on a real API server', () => {
   ])('start-up, %s', async (name, access) => {
     const way = await access();
     await cluster.namespace('bench');
-    for (const flavour of ['Validating', 'Mutating'] as const) await cluster.create(webhooks(flavour, name, service));
-    const create = { ...way, args: [BIN, ...words('create -n bench --secret-name made --host hook.bench.svc')] };
-    const patch = { ...way, args: [BIN, ...words(`patch -n bench --secret-name made --webhook-name ${name}`)] };
-    // Each patch follows a new Secret, and so writes both targets.
+    const both = (target: string) =>
+      (['Validating', 'Mutating'] as const).map((flavour) => webhooks(flavour, target, service));
+    for (const target of [...both(name), ...both(`${name}-shared`)]) await cluster.create(target);
+    const run = (line: string) => ({ ...way, args: [BIN, ...words(`${line} -n bench --secret-name made`)] });
+    const create = run('create --host hook.bench.svc');
+    const empty = () => Promise.all(both(name).map((target) => cluster.merge(target.kind, name, target)));
+    // Each patch follows a new Secret, and so writes both targets. Those that are not emptied keep the old CAs.
     const figures = await measure(41, {
       floor: { ...way, args: floor() },
       create: { ...create, prepare: () => cluster.api('DELETE', pathOf('Secret', 'made', 'bench')) },
-      'patch of two': patch,
+      'patch of two': { ...run(`patch --webhook-name ${name}`), prepare: empty },
+      'the same, beside 16 CAs': run(`patch --webhook-name ${name}-shared`),
       'create, second run': create,
     });
     print(`Start-up, ${name}`, figures);

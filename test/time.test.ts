@@ -27,11 +27,17 @@ test.each([
   [63_158_401_000, '2y1d1s'],
 ])('%i ms reads as %s', (milliseconds, text) => expect(formatDuration(milliseconds)).toBe(text));
 
-test('any text is a finite duration or none', () =>
+test('any text is a finite duration or none', () => {
+  const texts = fc.sample(madeOf(['1', '0', '.', 's', 'm', 'h', 'y', '+', '-', '1h'], 6), SEEDED);
+  const durations = texts.flatMap((text) => parseDuration(text) ?? []);
+  expect(durations.filter((duration) => !(Number.isFinite(duration) && duration >= 0))).toEqual([]);
+  expect(durations.length).toBeGreaterThan(SEEDED.numRuns / 50);
+});
+
+test('any duration reads back from its text as it was', () =>
   fc.assert(
-    fc.property(madeOf(['1', '0', '.', 's', 'm', 'h', 'y', '+', '-'], 6), (text) => {
-      const parsed = parseDuration(text);
-      expect(parsed === undefined || (Number.isFinite(parsed) && parsed >= 0)).toBe(true);
+    fc.property(fc.integer({ min: 0, max: 2 ** 44 }), (duration) => {
+      expect(Math.round(parseDuration(formatDuration(duration)) as number)).toBe(duration);
     }),
     SEEDED,
   ));

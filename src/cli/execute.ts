@@ -31,7 +31,7 @@ export async function execute(context: CommandContext): Promise<Result> {
   const directory = flags['cert-dir'];
   if (directory && !run.dryRun) prepareCertDir(directory);
   const state = await write(command, run, backend, flags, namespace, selection);
-  const result = await printed(backend, flags);
+  const result = await printed(backend, run.dryRun);
   if (directory) writeCertDir(run, directory, state);
   return result;
 }

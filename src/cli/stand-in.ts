@@ -49,7 +49,8 @@ export async function standIn(context: CommandContext): Promise<Result> {
       await write(callers.length > 0 ? 'ensure' : 'create', run, backend, own, namespace, selectionOf(own, namespace));
   }
   failIfAny(run, refusals);
-  return printed(backend, flags);
+  // `manifests` passes --dry-run on to the Jobs.
+  return printed(backend, run.dryRun && command !== 'manifests');
 }
 
 function failIfAny(run: Run, refusals: Refusal[]): void {

@@ -26,6 +26,6 @@ export async function write(
   return state;
 }
 
-export async function printed({ manifests }: Backend, flags: Flags): Promise<Result> {
-  return { exit: EXIT.done, output: manifests && !flags['dry-run'] ? await manifests.print() : [] };
+export async function printed({ manifests }: Backend, dryRun: boolean): Promise<Result> {
+  return { exit: EXIT.done, output: manifests && !dryRun ? await manifests.print() : [] };
 }

@@ -98,7 +98,7 @@ export function explain(obstacle: Obstacle, invocation: Invocation): Explanation
         'Run "create" and "patch" again, restart the pods that mount it, and put back any keys of your own.',
       ];
     case 'left-out':
-      return leftOut(obstacle);
+      return leftOut(obstacle, invocation);
     case 'no-entries':
       return [
         `The certificate in ${obstacle.state.name} stays staged: none of the selected targets makes calls, so nothing is known to trust it.`,
@@ -176,7 +176,10 @@ function unblock(invocation: Invocation): string {
   return `If that webhook uses this Secret, it blocks its own repair. Let requests pass it for a moment with "${open}", then run "${mend}" and have its server reload.`;
 }
 
-function leftOut({ state, callers, selection }: Obstacle & { type: 'left-out' }): Explanation {
+function leftOut(
+  { state, callers, selection }: Obstacle & { type: 'left-out' },
+  { standsIn }: Invocation,
+): Explanation {
   const refs = [...new Map(callers.map(({ ref }) => [nameOf(ref), ref])).values()];
   const flag = (name: string, values: string[]): string[] =>
     values.length > 0 ? [`--${name}=${[...new Set(values)].join(',')}`] : [];
@@ -191,7 +194,8 @@ function leftOut({ state, callers, selection }: Obstacle & { type: 'left-out' })
     ),
   );
   let again = `Run this again with ${[...names, ...flag('service', services)].join(' ')} added.`;
-  if (namespace && services.length < callers.length)
+  if (standsIn) again = "Pass those too, with the injector's annotation.";
+  else if (namespace && services.length < callers.length)
     again = "Run this again without --service, naming all of the Secret's targets.";
   else if (namesNoTarget(selection)) again = `Run this again with ${flag('service', services).join(' ')} added.`;
 

@@ -9,21 +9,65 @@ import { keyTypeOf } from './keys.ts';
 /** How early a certificate starts, for clocks that run behind. kube-webhook-certgen does the same. */
 export const BACKDATE = 5 * MINUTE;
 
-export interface Certificate {
-  x509: X509Certificate;
-  /** SHA-256. */
-  fingerprint: string;
-  hosts: ReadonlySet<string>;
-  keyType: string;
-  notBefore: number;
-  notAfter: number;
-  /** The backdated start does not count. */
-  lifetime: number;
-  /** Whether its extended key usage names client auth. */
-  clientAuth: boolean;
-  /** Why Go cannot read it. Fits after "the certificate". */
-  flaw: string | undefined;
+interface Details {
   fields: Fields;
+  flaw: string | undefined;
+  hosts: ReadonlySet<string>;
+}
+
+/** Of a CA that a bundle merely keeps, only the dates and the fingerprint are needed. The rest is read on demand. */
+export class Certificate {
+  readonly x509: X509Certificate;
+  /** SHA-256. */
+  readonly fingerprint: string;
+  readonly keyType: string;
+  readonly notBefore: number;
+  readonly notAfter: number;
+  #details: Details | undefined;
+
+  constructor(private readonly der: Buffer) {
+    const x509 = new X509Certificate(der);
+    this.x509 = x509;
+    this.fingerprint = x509.fingerprint256;
+    this.keyType = keyTypeOf(x509.publicKey);
+    this.notBefore = Date.parse(x509.validFrom);
+    this.notAfter = Date.parse(x509.validTo);
+  }
+
+  /** The backdated start does not count. */
+  get lifetime(): number {
+    const span = this.notAfter - this.notBefore;
+    return span > BACKDATE ? span - BACKDATE : span;
+  }
+
+  get fields(): Fields {
+    return this.#read().fields;
+  }
+
+  get hosts(): ReadonlySet<string> {
+    return this.#read().hosts;
+  }
+
+  /** Why Go cannot read it. Fits after "the certificate". */
+  get flaw(): string | undefined {
+    return this.#read().flaw;
+  }
+
+  /** Whether its extended key usage names client auth. */
+  get clientAuth(): boolean {
+    return this.fields.extensions.extendedUsages.includes(USAGE.clientAuth);
+  }
+
+  #read(): Details {
+    this.#details ??= detailsOf(this.der);
+    return this.#details;
+  }
+}
+
+function detailsOf(der: Buffer): Details {
+  const wellEncoded = readFields(der);
+  const fields = wellEncoded ?? NO_FIELDS;
+  return { fields, flaw: flawOf(wellEncoded), hosts: new Set(hostsOf(fields)) };
 }
 
 // Go finds a block only at the start of a line, and so do we: what it skips, the API server does not trust.
@@ -37,25 +81,8 @@ export function parseCertificates(pem: string): Certificate[] {
 
 export function parseDer(der: Buffer): Certificate | undefined {
   try {
-    const x509 = new X509Certificate(der);
-    const notBefore = Date.parse(x509.validFrom);
-    const notAfter = Date.parse(x509.validTo);
-    const span = notAfter - notBefore;
-    if (Number.isNaN(span)) return undefined;
-    const wellEncoded = readFields(der);
-    const fields = wellEncoded ?? NO_FIELDS;
-    return {
-      x509,
-      fingerprint: x509.fingerprint256,
-      hosts: new Set(hostsOf(fields)),
-      keyType: keyTypeOf(x509.publicKey),
-      notBefore,
-      notAfter,
-      lifetime: span > BACKDATE ? span - BACKDATE : span,
-      clientAuth: fields.extensions.extendedUsages.includes(USAGE.clientAuth),
-      flaw: flawOf(wellEncoded),
-      fields,
-    };
+    const certificate = new Certificate(der);
+    return Number.isNaN(certificate.lifetime) ? undefined : certificate;
   } catch {
     return undefined;
   }

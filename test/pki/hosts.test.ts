@@ -59,8 +59,9 @@ test.each([
   ...['a', 'a:0', 'a:65536', '::1:443', '*.a:1'].map((text) => [text, undefined]),
 ])('%s as HOST:PORT is %j', (text, address) => expect(parseHostPort(text as string)).toEqual(address));
 
-test('whatever is taken for a host goes into a certificate, and comes out the same', () =>
-  fc.assert(
+test('whatever is taken for a host goes into a certificate, and comes out the same', async () => {
+  let taken = 0;
+  await fc.assert(
     fc.asyncProperty(
       fc.oneof(
         fc.ipV4(),
@@ -71,10 +72,13 @@ test('whatever is taken for a host goes into a certificate, and comes out the sa
       async (text) => {
         const host = canonicalHost(text);
         if (host === undefined) return;
+        taken++;
         const { cert } = await issue({ hosts: [host], keyType: 'ecdsa-p256', lifetime: 1e6 }, 0);
         expect([...parseCertificates(cert)[0].hosts]).toEqual([host]);
         if (isAddress(host)) expect(new X509Certificate(cert).checkIP(host)).toBe(host);
       },
     ),
     SEEDED,
-  ));
+  );
+  expect(taken).toBeGreaterThan(SEEDED.numRuns / 2);
+});

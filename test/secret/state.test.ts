@@ -142,10 +142,12 @@ test('any values give a decision or a named error, and a repair makes them usabl
       })
       .map((layout) => JSON.stringify(layout)),
   );
+  let repairs = 0;
   await fc.assert(
     fc.asyncProperty(values, fc.option(record), async (data, annotation) => {
       const state = stateOf(data, annotation === null ? {} : annotated(annotation));
       if (clashingKey(withTakenKeys(state).layout) || decide(state, { hosts: ['a'] }, TIME).step !== 'replace') return;
+      repairs++;
       const after = inspect(replaced(state, fresh, Date.now()), NONE);
       expect(whyUnusable(after.live, after.bundle, TIME)).toBeUndefined();
       const managed = [...Object.values(state.layout).flat(), 'next.crt', 'next.key'];
@@ -153,4 +155,5 @@ test('any values give a decision or a named error, and a repair makes them usabl
     }),
     SEEDED,
   );
+  expect(repairs).toBeGreaterThan(SEEDED.numRuns / 2);
 });
