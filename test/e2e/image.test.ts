@@ -53,9 +53,13 @@ withCluster('the image', () => {
 
       // That UID may write nowhere in the image, which is as good as a read-only root.
       const facts = `const fs = require('fs');
-        const writable = ['/', '/opt/webhook-certgen/dist'].filter((path) => { try { fs.accessSync(path, 2); return true } catch {} });
-        JSON.stringify([writable, require('/opt/webhook-certgen/bin/bundle.js').compileCached().cachedDataRejected])`;
-      expect(JSON.parse((await run('node', '-p', facts)).stdout)).toEqual([[], false]);
+        const dist = '/opt/webhook-certgen/dist/';
+        const { compileCached } = require('/opt/webhook-certgen/bin/bundle.js');
+        const writable = ['/', dist].filter((path) => { try { fs.accessSync(path, 2); return true } catch {} });
+        const chunks = fs.readdirSync(dist).filter((name) => name.endsWith('.cjs'));
+        const rejected = new Set(chunks.map((name) => compileCached(dist + name).cachedDataRejected));
+        JSON.stringify({ writable, rejected: [...rejected] })`;
+      expect(JSON.parse((await run('node', '-p', facts)).stdout)).toEqual({ writable: [], rejected: [false] });
     });
   });
 });
