@@ -276,7 +276,6 @@ withCluster('status --all', () => {
 
     test('prints a table within 120 columns, the worst first, and a last line that counts', async () => {
       const { stdout } = await run('status --all --probe auto');
-      if (process.env.SHOW) process.stdout.write(stdout);
       const lines = stdout.trimEnd().split('\n');
       expect(lines.filter((line) => line.length > 120)).toEqual([]);
       expect(
