@@ -323,7 +323,7 @@ withCluster('cluster access', () => {
       return `${body}.${sign('sha256', Buffer.from(body), privateKey).toString('base64url')}`;
     };
 
-    test('oidc refreshes an expired token and saves the new one, as kubectl does', async () => {
+    async function expiredOidcUser(idToken = jwt(1)) {
       const fresh = jwt(4e9);
       const grants: (string | null)[] = [];
       const issuer = createServer(cluster.serving, async (request, response) => {
@@ -337,31 +337,50 @@ withCluster('cluster access', () => {
         };
         response.writeHead(200, { 'Content-Type': 'application/json' }).end(JSON.stringify(answer));
       });
-      // The API server knows no issuer, so the relay shows which token came, and the certificate signs in.
-      const through = await relay();
       const config = {
         'idp-issuer-url': `https://127.0.0.1:${await listen(issuer)}`,
         'idp-certificate-authority-data': base64(cluster.root.cert),
         'client-id': 'me',
-        'id-token': jwt(1),
+        'id-token': idToken,
         'refresh-token': 'first',
       };
+      return { fresh, grants, config, user: { 'auth-provider': { name: 'oidc', config } } };
+    }
+    const kubeconfigAt = ({ env }: Way) => parse(readFileSync(env?.KUBECONFIG as string, 'utf8'));
+
+    test.each([
+      ['a longer', () => jwt(1)],
+      ['a shorter', () => jwt(1) + 'A'.repeat(100)],
+    ])('oidc replaces an expired token with %s one and saves that, as kubectl does', async (_name, idToken) => {
+      const { fresh, grants, config, user } = await expiredOidcUser(idToken());
+      // The API server knows no issuer, so the relay shows which token came, and the certificate signs in.
+      const through = await relay();
       for (const run of [kubectl, create]) {
-        const way = folderWith(
-          cluster.kubeconfigOf({ server: through.url }, { 'auth-provider': { name: 'oidc', config } }),
-          {},
-        );
+        const way = folderWith(cluster.kubeconfigOf({ server: through.url }, user), {});
         await run(way, 'oidc');
         expect(through.requests.splice(0).at(-1)?.headers.authorization).toBe(`Bearer ${fresh}`);
-        expect(
-          parse(readFileSync(way.env?.KUBECONFIG as string, 'utf8')).users[0].user['auth-provider'].config,
-        ).toEqual({
+        expect(kubeconfigAt(way).users[0].user['auth-provider'].config).toEqual({
           ...config,
           'id-token': fresh,
           'refresh-token': 'second',
         });
         expect(grants.splice(0)).toEqual(['first']);
       }
+    });
+
+    test('oidc leaves the kubeconfig whole if there is no room to save the token', async () => {
+      const way = folderWith(cluster.kubeconfigOf({}, (await expiredOidcUser()).user), {});
+      const before = kubeconfigAt(way);
+      const args = [
+        '-c',
+        'ulimit -f 1; "$@"',
+        'bash',
+        process.execPath,
+        BIN,
+        ...words('create --host a --secret-name a'),
+      ];
+      await fails(launch('bash', args, way).exit.then(checked), 1, /Cannot save the renewed token to .*\(EFBIG\)/);
+      expect(kubeconfigAt(way)).toEqual(before);
     });
 
     // kubectl dropped these two in 1.26.

@@ -1,5 +1,5 @@
 // The `auth-provider` entries of older kubeconfigs, through client-node's authenticators.
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import type { User } from '@kubernetes/client-node';
 import { AzureAuth } from '@kubernetes/client-node/dist/azure_auth.js';
@@ -106,9 +106,16 @@ async function save({ userSource }: Access, tokens: Record<string, string>): Pro
     );
   }
   try {
-    writeFileSync(userSource.file, texts.join(''));
+    overwrite(userSource.file, Buffer.from(texts.join('')));
   } catch (error) {
     const problem = `Cannot save the renewed token to ${userSource.file}: ${describeSystemError(error)}.`;
     throw new Failure('input', problem, 'Check that file, and sign in again.');
   }
+}
+
+/** Takes the room first, so that a full disk cannot cut the file short. A rename would fail on a mounted file. */
+function overwrite(file: string, bytes: Buffer): void {
+  appendFileSync(file, '\n'.repeat(Math.max(1, bytes.length - statSync(file).size)));
+  writeFileSync(file, bytes, { flag: 'r+' });
+  truncateSync(file, bytes.length);
 }
