@@ -106,10 +106,8 @@ export function explain(obstacle: Obstacle, invocation: Invocation): Explanation
       ];
     case 'changed-while-settling':
       return [
-        obstacle.ref
-          ? `${nameOf(obstacle.ref)} lost the staged CA during --settle.`
-          : 'The targets changed during --settle.',
-        'If this goes on, find what keeps writing the caBundle: a chart or a GitOps tool must leave that field out.',
+        `${obstacle.ref ? nameOf(obstacle.ref) : 'The targets'} changed during --settle.`,
+        'If this goes on, find what keeps writing there: a chart or a GitOps tool must leave the caBundle out.',
       ];
     case 'settle-cut-short':
       return [

@@ -19,7 +19,7 @@ import {
   type TargetRef,
 } from '../targets/selection.ts';
 import type { Done, Hold } from './outcomes.ts';
-import type { Publication } from './publish.ts';
+import type { Publication, Published } from './publish.ts';
 import { type Run, waits } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
 import { readSelected } from './selected.ts';
@@ -36,9 +36,10 @@ export async function promote(
   options: PromoteOptions,
   reader: SecretReader,
   publication: Publication,
-  targets: Target[],
+  published: Published[],
 ): Promise<Done> {
   const { state } = publication;
+  const targets = published.map(({ target }) => target);
   const staysStaged = (hold: Hold): Done => ({ state, outcomes: [{ type: 'stays-staged', state, hold }] });
   if (!options.promote) return staysStaged({ why: 'not-asked' });
   if (run.offline && reader.isNew(state.staged)) return staysStaged({ why: 'not-applied' });
@@ -57,7 +58,7 @@ export async function promote(
 
   // Also when this run wrote nothing: the run that did may have been killed a moment ago.
   if (pause > 0) await settle(run, state, pause);
-  if (waits(run)) await checkStillPublished(run, options.selection, publication);
+  if (waits(run)) await checkUnchanged(run, options.selection, publication, published);
 
   const write = run.store.update(state.secret, promoted(state, run.clock.now()), { optional: true });
   const stored = await orFailure(write, 'denied', 'rejected');
@@ -102,13 +103,24 @@ async function settle(run: Run, state: SecretState, pause: number): Promise<void
   if (cause) throw run.failure('timeout', { type: 'settle-cut-short', state, cause });
 }
 
-/** A deploy or a GitOps tool may have put an earlier bundle back. The conflict starts the round again. */
-async function checkStillPublished(run: Run, selection: Selection, publication: Publication): Promise<void> {
+/**
+ * A deploy or a GitOps tool may have put an earlier bundle back. If another run has mended that, caches may still hold
+ * it. The conflict starts the round again.
+ */
+async function checkUnchanged(
+  run: Run,
+  selection: Selection,
+  publication: Publication,
+  published: Published[],
+): Promise<void> {
   const { targets, failures } = await readSelected(run, selection, entriesOnly);
   failures.throwIfAny();
-  const reset = lacksStagedCa(run, publication, targets);
-  if (reset || !hasEntries(targets) || whyUnfit(run, publication.state, targets))
-    throw run.failure('conflict', { type: 'changed-while-settling', ref: reset?.ref });
+  const revisions = new Map(published.map(({ target, revision }) => [nameOf(target.ref), revision]));
+  const changed =
+    targets.find(({ ref, revision }) => revision !== revisions.get(nameOf(ref))) ??
+    lacksStagedCa(run, publication, targets);
+  if (changed || !hasEntries(targets) || whyUnfit(run, publication.state, targets))
+    throw run.failure('conflict', { type: 'changed-while-settling', ref: changed?.ref });
 }
 
 function lacksStagedCa({ clock }: Run, { state, casOf }: Publication, targets: Target[]): Target | undefined {

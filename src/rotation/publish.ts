@@ -9,7 +9,7 @@ import type { SecretState } from '../secret/state.ts';
 import { type EntryUpdate, withBundles } from '../targets/edit.ts';
 import { type Entry, entriesOf, type FailurePolicy } from '../targets/entries.ts';
 import { merge, replace, type Source } from '../targets/merge.ts';
-import { inEffect, type Target } from '../targets/selection.ts';
+import { inEffect, revisionOf, type Target } from '../targets/selection.ts';
 import type { Outcome } from './outcomes.ts';
 import type { Run } from './run.ts';
 
@@ -31,6 +31,8 @@ export interface Publication {
 
 export interface Published {
   target: Target;
+  /** Of the target as this run left it. */
+  revision: string;
   updates: EntryUpdate[];
   outcomes: Outcome[];
 }
@@ -63,7 +65,8 @@ export async function publish(
   const after = withBundles(wanted, updates, failurePolicy);
   if (after === object) {
     const idle = entriesOf(object).length > 0 ? 'calls-others' : 'idle';
-    return { target, updates, outcomes: [{ type: entries.length > 0 ? 'up-to-date' : idle, target, state }] };
+    const type = entries.length > 0 ? 'up-to-date' : idle;
+    return { target, revision: revisionOf(object), updates, outcomes: [{ type, target, state }] };
   }
 
   if (!trustsItself && entries.some((entry) => trusts(casOf(entry), state.live.chain, run.clock.now())))
@@ -79,7 +82,7 @@ export async function publish(
   ];
   if (evicted > 0) outcomes.push({ type: 'evicted', target, state, count: evicted });
   if (failurePolicy === 'Ignore' && policies.includes('Fail')) outcomes.push({ type: 'fails-open', target, state });
-  return { target, updates, outcomes };
+  return { target, revision: revisionOf(stored), updates, outcomes };
 }
 
 function updateOf(

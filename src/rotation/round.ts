@@ -46,7 +46,7 @@ export async function round(
   failures.throwIfAny();
   if (!dropped.rollingOut) run.report(...otherCas(state, published));
 
-  if (state.staged) state = reported(run, await promote(run, options, reader, publication, targets));
+  if (state.staged) state = reported(run, await promote(run, options, reader, publication, published));
   const promoted = found.staged !== undefined && state.staged === undefined;
   run.report(...remainingFaults(run, state, published));
 

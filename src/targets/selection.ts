@@ -29,6 +29,8 @@ export interface Target {
   entries: Entry[];
   /** With --live, the entries that the cluster has of it now. */
   deployed?: Entry[];
+  /** Of the object, once that has been let go. */
+  revision?: string;
 }
 
 export function namesNoTarget({ named, crdGroups }: Selection): boolean {
@@ -53,9 +55,18 @@ export function inEffect({ deployed }: Target, entry: Entry): Entry | undefined 
 }
 
 /** Lets go of the object, which may be a CRD of a megabyte. */
-export function entriesOnly({ ref, entries }: Target): Target {
+export function entriesOnly({ ref, object, entries }: Target): Target {
   const stub = { kind: ref.kind, metadata: { name: ref.name } };
-  return { ref, entries, object: stub, wanted: stub };
+  return { ref, entries, object: stub, wanted: stub, revision: revisionOf(object) };
+}
+
+/**
+ * The generation shows a bundle that was changed and put back. An APIService has none. The resourceVersion would not
+ * do, for it also moves with the status.
+ */
+export function revisionOf(target: KubeObject): string {
+  const { uid, generation } = target.metadata;
+  return JSON.stringify([uid, generation, entriesOf(target).map(({ bundle }) => bundle)]);
 }
 
 export function hasEntries(targets: readonly Target[]): boolean {

@@ -45,7 +45,7 @@ class Watch {
   /** Those of Secrets that have been deleted. */
   #orphans: string[] = [];
   #live: string | undefined;
-  #inEffect: { name: string; bundle: string; until: number; lag: number }[] = [];
+  #inEffect: { name: string; bundle: string; until: number }[] = [];
 
   constructor(private readonly world: World) {
     this.#live = world.values.cert;
@@ -57,10 +57,10 @@ class Watch {
     return [...this.#orphans, ...this.#served.slice(0, this.vouched.has(this.#served[0]) ? 1 : 2)];
   }
 
-  onWrite(name: string, lag = CACHE_LAG): void {
+  onWrite(name: string): void {
     const { world } = this;
-    for (const old of this.#inEffect) if (old.name === name) old.until = Math.min(old.until, world.now + old.lag);
-    if (TARGETS.includes(name)) this.#inEffect.push({ name, bundle: world.bundle(name), until: Infinity, lag });
+    for (const old of this.#inEffect) if (old.name === name) old.until = Math.min(old.until, world.now + CACHE_LAG);
+    if (TARGETS.includes(name)) this.#inEffect.push({ name, bundle: world.bundle(name), until: Infinity });
     this.#inEffect = this.#inEffect.filter(({ until }) => until > world.now);
     const trusted = (cert: string) => this.#inEffect.every(({ bundle }) => signedByAny(bundle, cert));
 
@@ -110,10 +110,7 @@ async function simulate(seed: number, lines: string[]) {
     if (actors.some(({ committed }) => committed) || bundle === world.bundle(name)) return;
     if (![...watch.needed, world.values.cert].every((cert) => cert && signedByAny(bundle, cert))) return;
     watch.tally.resets++;
-    // If another run mends it within the same pause, nothing shows that it happened. So no cache holds on to it here.
-    world.onWrite = () => watch.onWrite(name, 0);
     world.put(earlier as never);
-    world.onWrite = (written) => watch.onWrite(written);
   }
 
   const start = (actor: (typeof actors)[number], line = pick(lines)) => {

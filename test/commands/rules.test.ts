@@ -116,6 +116,20 @@ describe('before a promotion', () => {
     ]);
   });
 
+  test('so does one that another run has mended by the end of the settle', async () => {
+    const before = world.objects.get('b');
+    const resetAndMend = () => {
+      world.put(before as never);
+      return world.run(`patch ${ALL}`);
+    };
+    const { steps } = await world.run(`ensure ${ALL} --renew`, justBefore(/^sleep 2000/, resetAndMend));
+    expect(steps.filter((step) => /^update|^sleep 2000/.test(step)).slice(3)).toEqual([
+      'sleep 2000',
+      'sleep 2000',
+      'update tls',
+    ]);
+  });
+
   test('a selection with no entry promotes nothing', async () => {
     const { cert } = world.values;
     world.put({ ...webhooks('Validating', 'empty', SERVICE), webhooks: [] });

@@ -4,13 +4,14 @@ import { describe, expect, test } from 'vitest';
 import { cli, fails, type Result, succeeds, words } from '../support/cli.ts';
 import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.ts';
 import { type App, app, cluster, MUTATING, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
-import { encoded, secret, webhooks } from '../support/objects.ts';
+import { crd, encoded, secret, webhooks } from '../support/objects.ts';
 import { foreignValues, makeCa, makeServer, pemBlocks, verifies } from '../support/openssl.ts';
 import { scratchFile, until } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
 import { localService } from '../support/webhook.ts';
 
 const SETTLE = '--settle 300ms';
+const CRD = 'CustomResourceDefinition';
 const SHARED = 'webhook-certgen/shared';
 
 const asAdmin = (line: string, env = {}) => cli(words(line), { env: { KUBECONFIG: cluster.admin, ...env } });
@@ -166,6 +167,35 @@ withCluster('a webhook that works', () => {
       await survives(site, () => succeeds(site.ensure(`--renew ${SETTLE}`, { via })).then(() => site.reload()));
       const { cert } = await site.values();
       expect(trustedAtPromotion.map((bundle) => verifies(bundle, cert))).toEqual([true, true]);
+    });
+
+    test.each([
+      [MUTATING, 'is reset and mended', 2],
+      [CRD, 'is reset and mended', 2],
+      [CRD, 'gets a label', 1],
+    ])('though a %s %s during --settle, which then passes %i times', async (kind, event, settles) => {
+      const site = await app();
+      const plural = `things.${site.namespace}.example.com`;
+      await cluster.create(crd(plural, site.service));
+      await site.install(`--crds ${plural}`);
+      const name = kind === CRD ? plural : site.namespace;
+      const contents = () => cluster.get(kind, name).then(({ webhooks, spec }) => ({ webhooks, spec }));
+      const earlier = await contents();
+      let disturbed = false;
+      const via = await relay({
+        async after({ method, path }) {
+          if (method !== 'PUT' || !path.startsWith(pathOf(kind, name)) || disturbed) return;
+          disturbed = true;
+          const changes =
+            event === 'gets a label' ? [{ metadata: { labels: { a: 'b' } } }] : [earlier, await contents()];
+          for (const change of changes) await cluster.merge(kind, name, change);
+        },
+      });
+      await succeeds(site.ensure(`--renew --crds ${plural} ${SETTLE}`, { via }), 'Promoted');
+      // Each round reads it before and after the pause.
+      const reads = via.requests.filter(({ method, path }) => method === 'GET' && path === pathOf(kind, name));
+      expect(reads).toHaveLength(2 * settles);
+      await site.reload().then(site.works);
     });
 
     test('though a renewal selects no entry, under RBAC that can list only CRDs', async () => {

@@ -49,7 +49,8 @@ export class World {
 
   put(object: KubeObject): KubeObject {
     const resourceVersion = String(++this.#version);
-    const stored = { ...object, metadata: { uid: `uid-${resourceVersion}`, ...object.metadata, resourceVersion } };
+    const metadata = { uid: `uid-${resourceVersion}`, ...object.metadata, resourceVersion, generation: this.#version };
+    const stored = { ...object, metadata };
     this.objects.set(object.metadata.name, stored);
     this.onWrite(object.metadata.name);
     return stored;
