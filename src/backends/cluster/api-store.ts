@@ -19,7 +19,7 @@ export const FIELD_MANAGER = 'kube-webhook-certgen';
 const RBAC_GRACE = 3 * SECOND;
 const PAGE_SIZE = '250';
 /** CRDs can be a megabyte each. */
-const CRD_PAGE_SIZE = '10';
+const CRD_PAGE_SIZE = '5';
 const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
 export interface ApiStore extends Store {
