@@ -1,14 +1,14 @@
 // The annotations by which a target asks cert-manager's injector for a CA.
 import { type Change, objectAt, textAt, withValue, withValues } from '../common/json.ts';
+import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 
-const PREFIXES = ['cert-manager.io', 'certmanager.k8s.io'];
 const SOURCES = {
   'inject-ca-from': 'Certificate',
   'inject-ca-from-secret': 'Secret',
   'inject-apiserver-ca': 'cluster',
 } as const;
-const ANNOTATIONS = PREFIXES.flatMap((prefix) =>
+const ANNOTATIONS = CERT_MANAGER_GROUPS.flatMap((prefix) =>
   Object.entries(SOURCES).map(([name, source]) => ({ annotation: `${prefix}/${name}`, source })),
 );
 

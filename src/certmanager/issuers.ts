@@ -1,10 +1,10 @@
 // Who signs each Certificate. Only a chain that ends in a selfSigned issuer of the same manifests can be stood in for.
 import { at, objectAt, textAt } from '../common/json.ts';
+import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import type { CertificateSpec } from './certificate.ts';
 import { CORRECT_IT, type Objection, pathOf } from './refusal.ts';
 
-const GROUPS = ['cert-manager.io', 'certmanager.k8s.io'];
 const USE_SELF_SIGNED = 'Use a selfSigned Issuer, or install these manifests with cert-manager.';
 const LONGEST_CHAIN = 10;
 
@@ -47,7 +47,7 @@ export class Issuers {
     const name = textAt(spec, 'issuerRef', 'name') ?? '';
     const kind = textAt(spec, 'issuerRef', 'kind') ?? 'Issuer';
     const group = textAt(spec, 'issuerRef', 'group') ?? 'cert-manager.io';
-    if (!GROUPS.includes(group) || (kind !== 'Issuer' && kind !== 'ClusterIssuer'))
+    if (!CERT_MANAGER_GROUPS.includes(group) || (kind !== 'Issuer' && kind !== 'ClusterIssuer'))
       return { reason: `its issuer is the ${kind} ${name} of ${group}`, remedy: USE_SELF_SIGNED };
 
     const issuerName = nameOf({ kind, name, namespace: kind === 'Issuer' ? ref.namespace : undefined });

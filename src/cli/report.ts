@@ -1,6 +1,6 @@
 // Runs `status`, and gives its report in the format asked for. Loaded only then.
 import { isatty } from 'node:tty';
-import { status } from '../commands/status.ts';
+import { type StatusOptions, status } from '../commands/status.ts';
 import { statusAll } from '../commands/status-all.ts';
 import { isComplete } from '../inspect/findings.ts';
 import type { Diagnosis, Report } from '../inspect/report.ts';
@@ -17,6 +17,16 @@ import type { Flags } from './flags.ts';
 import { selectionOf, statusOptions, surveyOptions } from './options.ts';
 import { EXIT, type Result } from './result.ts';
 
+interface Checked {
+  diagnosis: Diagnosis;
+  messages: Message[];
+}
+
+async function checkSecret(run: Run, invocation: Invocation, options: StatusOptions): Promise<Checked> {
+  const diagnosis = await status(run, options);
+  return { diagnosis, messages: messagesOf(diagnosis.findings, remediesFor(invocation, diagnosis, options.policy)) };
+}
+
 export async function reportOne(
   run: Run,
   flags: Flags,
@@ -24,23 +34,17 @@ export async function reportOne(
   namespace: string,
   selection: Selection,
 ): Promise<Result> {
-  const options = statusOptions(flags, namespace, selection);
-  const diagnosis = await status(run, options);
-  const findings = messagesOf(diagnosis.findings, remediesFor(invocation, diagnosis, options.policy));
-  return resultOf(flags, diagnosis, { ...diagnosis, findings }, () => diagnosisLines(diagnosis, findings));
+  const { diagnosis, messages } = await checkSecret(run, invocation, statusOptions(flags, namespace, selection));
+  return resultOf(flags, diagnosis, { ...diagnosis, findings: messages }, () => diagnosisLines(diagnosis, messages));
 }
 
 /** One report for the Secrets of all Certificates. */
 export async function reportEach(run: Run, flags: Flags, invocation: Invocation, secrets: Flags[]): Promise<Result> {
-  const parts: { diagnosis: Diagnosis; messages: Message[] }[] = [];
+  const parts: Checked[] = [];
   for (const own of secrets) {
     const namespace = own.namespace ?? '';
     const options = statusOptions(own, namespace, selectionOf(own, namespace));
-    const diagnosis = await status(run, options);
-    parts.push({
-      diagnosis,
-      messages: messagesOf(diagnosis.findings, remediesFor(invocation, diagnosis, options.policy)),
-    });
+    parts.push(await checkSecret(run, invocation, options));
   }
   const all = parts.map(({ diagnosis }) => diagnosis);
   const healthy = all.every((diagnosis) => diagnosis.healthy);

@@ -28,7 +28,8 @@ export function checkUsage(command: CommandName, flags: Flags): void {
   const needsTargets = ['patch', 'ensure', 'manifests'].includes(command) && flags.filename.length === 0;
   const bothOff =
     flags['webhook-name'].length > 0 && flags['patch-validating'] === false && flags['patch-mutating'] === false;
-  const noTarget = isEmpty(selectionOf(flags));
+  const selection = selectionOf(flags);
+  const noTarget = isEmpty(selection);
   const ofOneSecret = firstGiven(flags, [...SECRET_FLAGS, ...namesOf(TARGETS, COVERAGE)]);
   const ofOneCertificate = firstGiven(flags, [...SECRET_FLAGS, ...namesOf(TARGETS), ...DESCRIBED_BY_CERTIFICATES]);
   const rules: [unknown, string][] = [
@@ -57,7 +58,7 @@ export function checkUsage(command: CommandName, flags: Flags): void {
       '--host is required: the names by which the server is called, such as SERVICE.NAMESPACE.svc.',
     ],
     [
-      namesNoTarget(selectionOf(flags)) && bothOff,
+      namesNoTarget(selection) && bothOff,
       '--patch-validating and --patch-mutating are both false, so --webhook-name names no target.',
     ],
     [
@@ -65,7 +66,7 @@ export function checkUsage(command: CommandName, flags: Flags): void {
       'No target is named. Give --webhook-name, --validating-name, --mutating-name, --apiservice-name, --crds, --crd-api-groups or --service.',
     ],
     [
-      rendering && !standsIn && namesNoTarget(selectionOf(flags)),
+      rendering && !standsIn && namesNoTarget(selection),
       '--service needs target flags in "manifests": a right to update targets of any name is as good as cluster-admin.',
     ],
     [

@@ -7,7 +7,7 @@ import { impliedNamespace } from '../certmanager/namespace.ts';
 import { KEEP_CERT_MANAGER, type Refusal } from '../certmanager/refusal.ts';
 import { planStandIns, type StandIn, unselectable } from '../certmanager/stand-ins.ts';
 import { listAt, textAt } from '../common/json.ts';
-import { type Kind, POD_KINDS, TARGET_KINDS } from '../kube/kinds.ts';
+import { CERT_MANAGER_MENTION, type Kind, POD_KINDS, TARGET_KINDS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { podSpecOf, secretsUsedBy } from '../kube/pods.ts';
 import { listAll } from '../kube/store.ts';
@@ -15,14 +15,12 @@ import type { Reporter } from '../rotation/run.ts';
 
 const OWN_KINDS = ['Certificate', 'Issuer', 'ClusterIssuer'] as const satisfies Kind[];
 const OWN_GROUP = /(?:^|\.)(?:cert-manager\.io|certmanager\.k8s\.io)$/;
-/** Only objects with this in their text have to be parsed. */
-const MENTION = /cert-?manager/;
 
 /** Where the Certificates leave their namespace out. Call it before the stream has a default one. */
 export async function namespaceOfCertificates({ store }: Manifests): Promise<string | undefined> {
   return impliedNamespace(
     await listAll(store, ['Certificate']),
-    await listAll(store, TARGET_KINDS, { mentioning: MENTION }),
+    await listAll(store, TARGET_KINDS, { mentioning: CERT_MANAGER_MENTION }),
   );
 }
 
@@ -39,7 +37,7 @@ export async function replaceCertificates(
     certificates,
   );
   const isAnnotated = (target: KubeObject): boolean => withoutInjection(target) !== target;
-  const targets = await listAll(store, TARGET_KINDS, { mentioning: MENTION, where: isAnnotated });
+  const targets = await listAll(store, TARGET_KINDS, { mentioning: CERT_MANAGER_MENTION, where: isAnnotated });
 
   const mounts = new Map<CertificateSpec, string>();
   for (const ca of issuers.cas) {
@@ -54,7 +52,7 @@ export async function replaceCertificates(
   const { standIns, refusals } = planStandIns({ certificates, issuers, targets, mounts }, overridden);
 
   for (const role of await listAll(store, ['Role', 'ClusterRole'], {
-    mentioning: MENTION,
+    mentioning: CERT_MANAGER_MENTION,
     where: mayCreateCertificates,
   }))
     report({ type: 'creates-certificates', role: refOf(role) });

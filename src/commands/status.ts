@@ -2,12 +2,11 @@ import { Failure, orFailure } from '../common/failure.ts';
 import { groupBy } from '../common/group.ts';
 import { diagnose, type Expectations, type Observations, type Probed } from '../inspect/diagnose.ts';
 import { UNREADABLE } from '../inspect/findings.ts';
-import { probe, probeAll } from '../inspect/probe.ts';
+import { destinationKey, probe, probeAll } from '../inspect/probe.ts';
 import { readTargets } from '../inspect/read-targets.ts';
 import type { Diagnosis } from '../inspect/report.ts';
 import { gapsIn } from '../inspect/rows.ts';
 import { destinationsOf, type Network, readNetwork, routeOf, whyNoRoute } from '../inspect/services.ts';
-import { formatHostPort } from '../pki/hosts.ts';
 import type { Run } from '../rotation/run.ts';
 import { SecretReader } from '../rotation/secret-reader.ts';
 import type { Entry } from '../targets/entries.ts';
@@ -51,7 +50,7 @@ async function probeEndpoints(run: Run, entries: Entry[], timeout: number): Prom
   );
   const servedAt = await probeAll(run.log, calls, timeout);
 
-  const byServer = groupBy(calls, ({ address, serverName }) => `${formatHostPort(address)} ${serverName}`);
+  const byServer = groupBy(calls, destinationKey);
   const probed = [...byServer.values()].flatMap((same): Probed[] => {
     const served = servedAt(same[0]);
     return served ? [{ address: same[0].address, served, entries: same.map(({ entry }) => entry) }] : [];

@@ -1,4 +1,5 @@
 import type { TargetKind } from '../kube/kinds.ts';
+import type { KubeObject } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
 import { type Claim, type Entry, entriesOf, injectorClaim, makesCalls } from '../targets/entries.ts';
 import type { TargetRef } from '../targets/selection.ts';
@@ -10,12 +11,16 @@ export interface Caller {
   claim: Claim | undefined;
 }
 
+export function callersOf(ref: TargetRef, object: KubeObject, entries = entriesOf(object)): Caller[] {
+  const claim = injectorClaim(object);
+  return entries.map((entry) => ({ ref, entry, claim }));
+}
+
 /** Every entry of one kind. A denial is not waited out. */
 export async function listCallers(store: Store, kind: TargetKind): Promise<Caller[]> {
   const callers: Caller[] = [];
   for await (const object of store.list(kind, { where: makesCalls, optional: true })) {
-    const ref = { kind, name: object.metadata.name };
-    for (const entry of entriesOf(object)) callers.push({ ref, entry, claim: injectorClaim(object) });
+    for (const caller of callersOf({ kind, name: object.metadata.name }, object)) callers.push(caller);
   }
   return callers;
 }

@@ -44,18 +44,21 @@ export function probe({ address, serverName }: Destination, timeout: number): Pr
   });
 }
 
+export function destinationKey({ address, serverName }: Destination): string {
+  return `${formatHostPort(address)} ${serverName}`;
+}
+
 /** Probes each destination once, and gives a way to look the answers up. */
 export async function probeAll(
   log: Log,
   destinations: Destination[],
   timeout: number,
 ): Promise<(destination: Destination) => Served | undefined> {
-  const keyOf = ({ address, serverName }: Destination): string => `${formatHostPort(address)} ${serverName}`;
-  const distinct = [...new Map(destinations.map((destination) => [keyOf(destination), destination]))];
+  const distinct = [...new Map(destinations.map((destination) => [destinationKey(destination), destination]))];
   const ask = async ([key, destination]: [string, Destination]): Promise<[string, Served]> => [
     key,
     await probe(destination, timeout),
   ];
   const answers = new Map(await mapConcurrently(log, 'Probing servers', distinct, ask, PROBES_AT_ONCE));
-  return (destination) => answers.get(keyOf(destination));
+  return (destination) => answers.get(destinationKey(destination));
 }

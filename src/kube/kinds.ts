@@ -26,6 +26,11 @@ const CERT_MANAGER = {
   ],
 } as const;
 
+/** The newer first. */
+export const CERT_MANAGER_GROUPS = ['cert-manager.io', 'certmanager.k8s.io'];
+/** An object without this in its text has nothing to do with cert-manager, and need not be parsed to find out. */
+export const CERT_MANAGER_MENTION = /cert-?manager/;
+
 export const KINDS = {
   Secret: { ...CORE, resource: 'secrets' },
   Namespace: { ...CORE, resource: 'namespaces', scope: 'Cluster' },

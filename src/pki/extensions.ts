@@ -107,7 +107,7 @@ function readSubtrees(constraints: Element | undefined, tag: number): Element[] 
   return readElements(subtrees?.content ?? '').flatMap((subtree) => childrenOf(subtree).slice(0, 1));
 }
 
-function isKnownName({ tag }: Element): boolean {
+export function isKnownName({ tag }: Element): boolean {
   return Object.values(NAME).includes(tag);
 }
 

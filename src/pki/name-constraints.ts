@@ -1,6 +1,6 @@
 // Go holds every alternative name against a CA's constraints, not only the one that is called, and never the subject.
 import type { Element } from './der-reader.ts';
-import { type Extensions, NAME } from './extensions.ts';
+import { type Extensions, isKnownName, NAME } from './extensions.ts';
 import { addressOf } from './hosts.ts';
 
 /** Go's limit, for names times constraints. */
@@ -21,7 +21,7 @@ export function forbiddenName({ permitted, excluded }: Extensions, names: Elemen
 }
 
 function isAllowed(name: Element, permitted: Element[], excluded: Element[]): boolean {
-  if (!Object.values(NAME).includes(name.tag)) return true;
+  if (!isKnownName(name)) return true;
   if (name.tag === NAME.dns && !isValidDomain(name.content)) return false;
   const ofItsKind = (constraints: Element[]): string[] =>
     constraints.filter(({ tag }) => tag === name.tag).map(({ content }) => content);

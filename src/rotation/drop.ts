@@ -1,5 +1,5 @@
 // Ends the trust in earlier CAs. The Secret is written first: the other order would let any later run put them back.
-import { Failure, orFailure } from '../common/failure.ts';
+import { Failure } from '../common/failure.ts';
 import type { WorkloadRef } from '../kube/workloads.ts';
 import { issuersOf } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
@@ -9,7 +9,7 @@ import { readLiveRecord, withLiveRecord } from '../secret/live-record.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
 import type { Done, Outcome } from './outcomes.ts';
 import { notRolledOut } from './restart.ts';
-import { type Run, waits } from './run.ts';
+import { type Run, updateIfAllowed, waits } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
 
 export interface DropOptions {
@@ -93,7 +93,7 @@ async function letOldPodsLeave(run: Run, { restart, settle }: DropOptions): Prom
 
 async function startTiming(run: Run, reader: SecretReader, state: SecretState): Promise<Done> {
   const timed = withLiveRecord(state.secret, state.live.chain[0], { since: run.clock.now(), dropped: [] });
-  const stored = await orFailure(run.store.update(state.secret, timed, { optional: true }), 'denied', 'rejected');
+  const stored = await updateIfAllowed(run, state.secret, timed);
   if (stored instanceof Failure) return { state, outcomes: [{ type: 'not-timed', state, refusal: stored }] };
   const after = reader.inspect(stored);
   return { state: after, outcomes: [{ type: 'timed', state: after }] };

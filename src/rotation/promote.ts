@@ -1,6 +1,6 @@
 import { Failure, orFailure } from '../common/failure.ts';
 import { formatDuration } from '../common/time.ts';
-import { type Caller, listCallers } from '../inspect/callers.ts';
+import { type Caller, callersOf, listCallers } from '../inspect/callers.ts';
 import { TARGET_KINDS } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
 import { trusts } from '../pki/trust.ts';
@@ -8,7 +8,7 @@ import { hostsLost, uncovered, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
 import { earliestPromotion } from '../secret/plan.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
-import { type Entry, entriesOf, injectorClaim } from '../targets/entries.ts';
+import type { Entry } from '../targets/entries.ts';
 import {
   entriesOnly,
   hasEntries,
@@ -20,7 +20,7 @@ import {
 } from '../targets/selection.ts';
 import type { Done, Hold } from './outcomes.ts';
 import type { Publication, Published } from './publish.ts';
-import { type Run, waits } from './run.ts';
+import { type Run, updateIfAllowed, waits } from './run.ts';
 import type { SecretReader } from './secret-reader.ts';
 import { readSelected } from './selected.ts';
 
@@ -60,8 +60,7 @@ export async function promote(
   if (pause > 0) await settle(run, state, pause);
   if (waits(run)) await checkUnchanged(run, options.selection, publication, published);
 
-  const write = run.store.update(state.secret, promoted(state, run.clock.now()), { optional: true });
-  const stored = await orFailure(write, 'denied', 'rejected');
+  const stored = await updateIfAllowed(run, state.secret, promoted(state, run.clock.now()));
   if (stored instanceof Failure) return staysStaged({ why: 'refused', refusal: stored });
   const after = reader.inspect(stored);
   return { state: after, outcomes: [{ type: 'promoted', state: after }] };
@@ -89,9 +88,7 @@ async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Tar
   );
   const listed = lists.flatMap((callers) => (callers instanceof Failure ? [] : callers));
   // Even so it has read the entries that --service leaves out of the named targets.
-  const read = targets.flatMap(({ ref, wanted, deployed = entriesOf(wanted) }) =>
-    deployed.map((entry): Caller => ({ ref, entry, claim: injectorClaim(wanted) })),
-  );
+  const read = targets.flatMap(({ ref, wanted, deployed }) => callersOf(ref, wanted, deployed));
   return [...listed, ...read].filter(
     ({ ref, entry }) => !selected.has(keyOf(ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
   );

@@ -1,7 +1,8 @@
 import type { Clock } from '../common/clock.ts';
-import type { Failure, FailureCode } from '../common/failure.ts';
+import { type Failure, type FailureCode, orFailure } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
 import { retrying } from '../common/retry.ts';
+import type { KubeObject } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Done, Obstacle, Outcome } from './outcomes.ts';
@@ -41,4 +42,9 @@ export function untilDone<T>(run: Run, attempt: () => Promise<T>): Promise<T> {
     attempt,
     ({ code }) => code === 'conflict' || code === 'unavailable' || (waits(run) && code === 'missing'),
   );
+}
+
+/** For a write that the run can do without: a refusal is returned, and RBAC is not waited for. */
+export function updateIfAllowed({ store }: Run, before: KubeObject, after: KubeObject): Promise<KubeObject | Failure> {
+  return orFailure(store.update(before, after, { optional: true }), 'denied', 'rejected');
 }

@@ -8,7 +8,7 @@ import type { Plan } from '../secret/plan.ts';
 import { outdatedKeys, type SecretState } from '../secret/state.ts';
 import type { Defect, Done, Outcome } from './outcomes.ts';
 import { recreate } from './recreate.ts';
-import type { Run } from './run.ts';
+import { type Run, updateIfAllowed } from './run.ts';
 import type { SecretOptions, SecretReader } from './secret-reader.ts';
 
 export interface SecretUpdateOptions extends SecretOptions {
@@ -82,7 +82,7 @@ async function updateWithType(
 async function writeMetadataAlone(run: Run, { metadata }: SecretUpdateOptions, state: SecretState): Promise<void> {
   const labelled = edit.withMetadata(state.secret, metadata);
   if (labelled === state.secret) return;
-  const stored = await orFailure(run.store.update(state.secret, labelled, { optional: true }), 'denied', 'rejected');
+  const stored = await updateIfAllowed(run, state.secret, labelled);
   if (stored instanceof Failure) run.report({ type: 'not-written', state, plan: { step: 'keep' }, refusal: stored });
   else run.report({ type: 'labelled', state });
 }

@@ -1,4 +1,5 @@
 // The annotation in which a target records its shared entries, and which Secret put which CA there.
+import { groupBy } from '../common/group.ts';
 import { at, listAt, objectAt, parseJson, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 
@@ -28,13 +29,10 @@ export function readSharing(object: KubeObject): (entry: string) => Owners | und
 
 /** Entries with the same owners are one group. Undefined if none is shared. */
 export function formatSharing(entries: readonly { name: string; owners: Owners | undefined }[]): string | undefined {
-  const groups = new Map<string, { entries: string[]; secrets: Owners }>();
-  for (const { name, owners } of entries) {
-    if (!owners) continue;
-    const key = JSON.stringify(owners);
-    const group = groups.get(key) ?? { entries: [], secrets: owners };
-    group.entries.push(name);
-    groups.set(key, group);
-  }
-  return groups.size > 0 ? JSON.stringify([...groups.values()]) : undefined;
+  const shared = entries.filter(({ owners }) => owners);
+  const groups = [...groupBy(shared, ({ owners }) => JSON.stringify(owners)).values()].map((same) => ({
+    entries: same.map(({ name }) => name),
+    secrets: same[0].owners,
+  }));
+  return groups.length > 0 ? JSON.stringify(groups) : undefined;
 }

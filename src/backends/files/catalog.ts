@@ -1,5 +1,6 @@
 // Finds objects by kind and name, and parses just the sections that may hold them.
 import { Failure } from '../../common/failure.ts';
+import { append, groupBy } from '../../common/group.ts';
 import { type JsonObject, withValue } from '../../common/json.ts';
 import type { Log } from '../../common/log.ts';
 import { apiVersionOf, isNamespaced, type Kind } from '../../kube/kinds.ts';
@@ -55,10 +56,8 @@ export class Catalog {
       const isAlone = sectionsByName.get(head.name)?.length === 1;
       return !head.summary || !isAlone || faultOf(head, kind) !== undefined || wanted(head.summary);
     };
-    const objects = new Map<string, Copy[]>();
-    for (const copy of await this.#copiesIn(sections, kind, isWanted))
-      append(objects, nameOf(refOf(copy.object)), copy);
-    return [...objects.values()];
+    const copies = await this.#copiesIn(sections, kind, isWanted);
+    return [...groupBy(copies, ({ object }) => nameOf(refOf(object))).values()];
   }
 
   async #sectionsByName(kind: Kind): Promise<Map<string | undefined, Section[]>> {
@@ -121,10 +120,4 @@ export class Catalog {
       `Pass fewer, or name the targets.${SMALL_HEAP_REMEDY}`,
     );
   }
-}
-
-export function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
 }

@@ -1,6 +1,6 @@
 // What says which object a manifest is. It is all that is known of one that has not been parsed.
 import { textAt } from '../../common/json.ts';
-import { apiVersionOf, isReadAs, KINDS, type Kind } from '../../kube/kinds.ts';
+import { apiVersionOf, CERT_MANAGER_MENTION, isReadAs, KINDS, type Kind } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { type Child, fieldsOf, wordOf } from './yaml/outline.ts';
 
@@ -46,7 +46,7 @@ export function headOfFields(fields: Map<string, Child>, inherited: TypeMeta): H
 export function summaryOfCrd({ name }: Head, metadata: string, spec: Map<string, Child>): KubeObject | undefined {
   const group = wordOf(spec.get('group'));
   const strategy = spec.has('conversion') ? wordOf(fieldsOf(spec.get('conversion'))?.get('strategy')) : 'None';
-  if (!name || !group || strategy !== 'None' || /cert-?manager/.test(metadata)) return undefined;
+  if (!name || !group || strategy !== 'None' || CERT_MANAGER_MENTION.test(metadata)) return undefined;
   return { apiVersion: apiVersionOf(CRD), kind: CRD, metadata: { name }, spec: { group } };
 }
 

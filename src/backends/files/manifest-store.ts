@@ -1,10 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import { Failure } from '../../common/failure.ts';
+import { append } from '../../common/group.ts';
 import type { Log } from '../../common/log.ts';
 import { type KubeObject, type Manifest, nameOf, refOf } from '../../kube/objects.ts';
 import type { Store } from '../../kube/store.ts';
 import { overlay } from '../overlay.ts';
-import { append, Catalog, type Copy } from './catalog.ts';
+import { Catalog, type Copy } from './catalog.ts';
 import { type Document, outlineDocument, printDocument } from './documents.ts';
 import type { Head } from './heads.ts';
 import { asStored, asWritten, checkReadable, leadOf } from './secret-manifest.ts';
