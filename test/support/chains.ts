@@ -1,7 +1,7 @@
 // Certificates to order, made by openssl. What not every release of it will make is edited in afterwards.
-import { execFileSync } from 'node:child_process';
 import { createPublicKey, sign } from 'node:crypto';
 import forge from 'node-forge';
+import { openssl } from './openssl.ts';
 import { scratchFile } from './process.ts';
 
 const { asn1 } = forge;
@@ -37,12 +37,6 @@ export interface Order {
   flags?: string;
   /** The issuer's key must be P-256. */
   edit?: Edit;
-}
-
-function openssl(args: string[]): string {
-  // `openssl x509` would spend most of its time on loading the system's roots.
-  const env = { ...process.env, SSL_CERT_FILE: '/dev/null' };
-  return execFileSync('openssl', args, { env, encoding: 'utf8', stdio: 'pipe' });
 }
 
 const made = new Map<string, string>();

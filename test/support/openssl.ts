@@ -8,7 +8,9 @@ export interface Identity {
 }
 
 export function openssl(args: string[], input?: string): string {
-  return execFileSync('openssl', args, { input, encoding: 'utf8', stdio: 'pipe' });
+  // `openssl x509` would spend most of its time on loading the system's roots.
+  const env = { ...process.env, SSL_CERT_FILE: '/dev/null' };
+  return execFileSync('openssl', args, { input, env, encoding: 'utf8', stdio: 'pipe' });
 }
 
 const CA = ['basicConstraints=critical,CA:TRUE', 'keyUsage=critical,keyCertSign'];
