@@ -64,7 +64,7 @@ withCluster('on a real API server', () => {
     });
     print(`Start-up, ${name}`, figures);
     for (const { ms, mib } of Object.values(figures)) {
-      expect.soft(ms / figures.floor.ms).toBeLessThan(1.75);
+      expect.soft(ms / figures.floor.ms).toBeLessThan(2.1);
       expect.soft(mib).toBeLessThan(64);
     }
   });

@@ -1,2 +1,3 @@
 #!/usr/bin/env node
-require('./bundle.js').load('./main.cjs').main(process.argv.slice(2));
+// This folder and the bundle are CommonJS, which Node starts sooner than ES modules.
+require('../dist/webhook-certgen.cjs').main(process.argv.slice(2));

@@ -1,12 +1,7 @@
-// Bundles src/ and the libraries that it uses into dist/. Each dynamic import starts a chunk of its own, so a run loads
-// only what it needs.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+// Bundles src/ and the libraries that it uses into one file, which Node runs as it is.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build, transform } from 'esbuild';
-import { writeCaches } from '../bin/bundle.js';
-
-const MAIN = 'src/cli/main.ts';
-const common = { platform: 'node', target: 'node20.19', minify: true, legalComments: 'none', logLevel: 'warning' };
+import { build } from 'esbuild';
 
 function licences({ inputs }) {
   const folders = new Set(
@@ -21,29 +16,19 @@ function licences({ inputs }) {
   });
 }
 
-const { outputFiles, metafile } = await build({
-  ...common,
-  entryPoints: [MAIN],
-  // Every chunk then shares all that a run starts with, which keeps that in one file and not in a dozen.
-  inject: [MAIN],
+rmSync('dist', { recursive: true, force: true });
+const { metafile } = await build({
+  entryPoints: ['src/cli/main.ts'],
+  outfile: 'dist/webhook-certgen.cjs',
+  bundle: true,
+  format: 'cjs',
+  platform: 'node',
+  target: 'node20.19',
   // The same code as ES modules, of which the unused parts can be left out.
   alias: { yaml: './node_modules/yaml/browser/index.js' },
-  outdir: 'dist',
-  outExtension: { '.js': '.cjs' },
-  bundle: true,
-  // esbuild splits only ES modules.
-  format: 'esm',
-  splitting: true,
+  minify: true,
+  legalComments: 'none',
+  logLevel: 'warning',
   metafile: true,
-  write: false,
 });
-
-rmSync('dist', { recursive: true, force: true });
-mkdirSync('dist');
-for (const { path, text } of outputFiles) {
-  // A script that is compiled from a cache cannot call import().
-  const { code } = await transform(text, { ...common, format: 'cjs', supported: { 'dynamic-import': false } });
-  writeFileSync(path, code);
-}
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${licences(metafile).join('\n\n\n')}\n`);
-writeCaches();

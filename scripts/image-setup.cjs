@@ -5,5 +5,4 @@ const launcher = `#!${process.execPath}\nrequire('${__dirname}/bin/webhook-certg
 writeFileSync('/kube-webhook-certgen', launcher, { mode: 0o755 });
 mkdirSync('/usr/local/bin', { recursive: true });
 symlinkSync('/kube-webhook-certgen', '/usr/local/bin/webhook-certgen');
-require('./bin/bundle.js').writeCaches();
 rmSync(__filename);

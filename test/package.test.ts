@@ -74,6 +74,8 @@ test.each(['a tarball', 'a git URL'])(
       await run(project, `node_modules/.bin/webhook-certgen ensure -n example --secret-name tls -f ${example}`),
     );
 
+    // A run leaves nothing in its install folder.
+    expect(readdirSync(join(installed, 'dist')).sort()).toEqual(['THIRD-PARTY-LICENSES.txt', 'webhook-certgen.cjs']);
     if (from === 'a tarball' && !lacking('kubectl', 'helm')) await expectPluginAndChart(project, installed);
 
     const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');

@@ -52,14 +52,10 @@ withCluster('the image', () => {
       await site.works();
 
       // That UID may write nowhere in the image, which is as good as a read-only root.
-      const facts = `const fs = require('fs');
-        const dist = '/opt/webhook-certgen/dist/';
-        const { compileCached } = require('/opt/webhook-certgen/bin/bundle.js');
-        const writable = ['/', dist].filter((path) => { try { fs.accessSync(path, 2); return true } catch {} });
-        const chunks = fs.readdirSync(dist).filter((name) => name.endsWith('.cjs'));
-        const rejected = new Set(chunks.map((name) => compileCached(dist + name).cachedDataRejected));
-        JSON.stringify({ writable, rejected: [...rejected] })`;
-      expect(JSON.parse((await run('node', '-p', facts)).stdout)).toEqual({ writable: [], rejected: [false] });
+      const writable = `['/', '/opt/webhook-certgen/dist'].filter((path) => {
+        try { require('fs').accessSync(path, 2); return true } catch {}
+      }).length`;
+      expect((await run('node', '-p', writable)).stdout).toBe('0\n');
     });
   });
 });
