@@ -24,8 +24,11 @@ const { metafile } = await build({
   format: 'cjs',
   platform: 'node',
   target: 'node20.19',
-  // The same code as ES modules, of which the unused parts can be left out.
-  alias: { yaml: './node_modules/yaml/browser/index.js' },
+  alias: {
+    // The same code as ES modules, of which the unused parts can be left out.
+    yaml: './node_modules/yaml/browser/index.js',
+    debug: './scripts/no-debug.js',
+  },
   minify: true,
   legalComments: 'none',
   logLevel: 'warning',

@@ -269,6 +269,11 @@ withCluster('cluster access', () => {
         () => httpProxy({ tls: cluster.serving }),
         (address) => via({ server: server(), 'proxy-url': `https://${address}` }),
       ],
+      [
+        'SOCKS 5 at an IPv6 address',
+        () => socksProxy('::1'),
+        (address) => via({ server: server(), 'proxy-url': `socks5://${address}` }),
+      ],
       ['SOCKS 5', socksProxy, (address) => via({ server: server(), 'proxy-url': `socks5://${address}` })],
     ])('%s', async (_name, start, way) => {
       const proxy = await start();
@@ -303,6 +308,12 @@ withCluster('cluster access', () => {
       const proxy = await httpProxy();
       await bothReach(via({ server: `https://[::1]:${cluster.port}`, 'proxy-url': `http://${proxy.address}` }));
       expect(new Set(proxy.asked)).toEqual(new Set([`[::1]:${cluster.port}`]));
+    });
+
+    test('a password with a bare percent sign is sent as it stands, and not logged under DEBUG', async () => {
+      const { address } = await httpProxy({ login: 'me:token-of-50%' });
+      const { env } = via({ server: server(), 'proxy-url': `http://me:token-of-50%@${address}` });
+      await succeeds(create({ env: { ...env, DEBUG: '*' } }, 'bare-percent'));
     });
 
     test('HTTP_PROXY, to plain HTTP', async () => {

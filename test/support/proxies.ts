@@ -5,10 +5,10 @@ import { createServer as createHttpsServer, type ServerOptions } from 'node:http
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
 
-export async function listen(server: Server): Promise<number> {
+export async function listen(server: Server, host = '127.0.0.1'): Promise<number> {
   const sockets = new Set<Socket>();
   server.on('connection', (socket) => sockets.add(socket.on('error', () => {})));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(0, host), 'listening');
   onTestFinished(() => {
     server.close();
     for (const socket of sockets) socket.destroy();
@@ -49,7 +49,7 @@ export async function httpProxy({ login, tls }: { login?: string; tls?: ServerOp
   return { asked, address: `127.0.0.1:${await listen(server)}` };
 }
 
-export async function socksProxy() {
+export async function socksProxy(host = '127.0.0.1') {
   const asked: string[] = [];
   const server = createServer(async (socket) => {
     await once(socket, 'data');
@@ -59,5 +59,5 @@ export async function socksProxy() {
     asked.push(`${command.subarray(5, -2)}:${port}`);
     join(socket, port, Buffer.of(5, 0, 0, 1, 0, 0, 0, 0, 0, 0));
   });
-  return { asked, address: `127.0.0.1:${await listen(server)}` };
+  return { asked, address: `${host.includes(':') ? `[${host}]` : host}:${await listen(server, host)}` };
 }

@@ -59,7 +59,7 @@ async function refresh(access: Access, config: JsonObject, env: Environment, sig
   const ca = dataOrFile(config, 'idp-certificate-authority');
   const ask = async (address: string, headers = {}, body?: string): Promise<unknown> => {
     const url = new URL(address);
-    const transport = new Transport(url, { ca }, env, signal);
+    const transport = await Transport.open(url, { ca }, env, signal);
     const request = {
       method: body ? 'POST' : 'GET',
       path: url.pathname + url.search,

@@ -64,7 +64,7 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
     const { authorization, ...client }: Credentials =
       url.protocol === 'https:' ? await signIn(access, env, signal) : {};
     if (authorization) tokens.add(authorization.replace(/^\w+ /, ''));
-    return { transport: new Transport(url, { ...route, ...client }, env, signal), authorization };
+    return { transport: await Transport.open(url, { ...route, ...client }, env, signal), authorization };
   }
 
   return {

@@ -17,7 +17,8 @@ export function proxyFor(server: URL, configured: string | undefined, env: Envir
   const address = configured ?? variable(name);
   if (!address || (!configured && goesDirect(server, variable('NO_PROXY') ?? ''))) return undefined;
 
-  const text = address.includes('://') ? address : `http://${address}`;
+  // A percent sign that starts no escape is taken as it stands.
+  const text = (address.includes('://') ? address : `http://${address}`).replace(/%(?![\da-f]{2})/gi, '%25');
   if (URL.canParse(text) && SCHEMES.includes(new URL(text).protocol)) return new URL(text);
   // Not quoted: it may hold a password.
   throw new Failure(

@@ -1,5 +1,5 @@
 // Which faults of a connection pass, and what to say of each.
-import { Failure, systemCode } from '../../common/failure.ts';
+import { Failure, messageOf, systemCode } from '../../common/failure.ts';
 import { describeSystemError } from '../../common/system-error.ts';
 
 const TRANSIENT_FAULTS: Record<string, string> = {
@@ -22,7 +22,7 @@ const TRANSIENT_FAULTS: Record<string, string> = {
 const BAD_CERTIFICATE = /CERT|CRL|^UNABLE_TO_|^(INVALID_CA|INVALID_PURPOSE|PATH_LENGTH_EXCEEDED|UNSPECIFIED)$/;
 
 /** `peer` names the server or the proxy that the connection was to. */
-export function explain(peer: string, error: unknown): Failure {
+export function connectionFault(peer: string, error: unknown): Failure {
   const code = systemCode(error);
   const fault = TRANSIENT_FAULTS[code];
   if (fault)
@@ -53,5 +53,17 @@ export function explain(peer: string, error: unknown): Failure {
     'connection',
     `Cannot reach ${peer}: ${describeSystemError(error)}.`,
     'Check the address, and the limits and network of this machine or container.',
+  );
+}
+
+/** `cause` is an error, or the status with which the proxy refused. */
+export function proxyFault(proxy: URL, server: URL, cause: unknown): Failure {
+  if (systemCode(cause)) return connectionFault(`the proxy ${proxy.origin}`, cause);
+  const why = typeof cause === 'number' ? `it answered ${cause}` : messageOf(cause);
+  const lasts = typeof cause === 'number' ? cause < 500 && cause !== 429 : /auth/i.test(why);
+  return new Failure(
+    lasts ? 'connection' : 'unavailable',
+    `The proxy at ${proxy.host} gives no connection to ${server.host}: ${why}.`,
+    'Check HTTPS_PROXY and NO_PROXY, or proxy-url in the kubeconfig.',
   );
 }

@@ -1,14 +1,12 @@
 import * as http from 'node:http';
 import * as https from 'node:https';
-import type { Duplex } from 'node:stream';
-import { connect } from 'node:tls';
 import { Failure } from '../../common/failure.ts';
 import { hostOf } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
 import { portOf, proxyFor } from './proxy.ts';
 import { serverRoots } from './roots.ts';
 import { type Route, tlsOptions } from './tls.ts';
-import { explain } from './transport-errors.ts';
+import { connectionFault, proxyFault } from './transport-errors.ts';
 
 export interface Request {
   method: string;
@@ -37,46 +35,35 @@ export function sizeOf(body: Buffer[]): number {
 
 /** HTTP to one server, over a kept-alive pool. One try per request. */
 export class Transport {
-  readonly #agent: http.Agent;
-  readonly #proxy: URL | undefined;
-
-  constructor(
-    private readonly server: URL,
-    route: Route,
-    env: Environment,
-    private readonly signal: AbortSignal,
-  ) {
+  static async open(server: URL, route: Route, env: Environment, signal: AbortSignal): Promise<Transport> {
     const proxy = proxyFor(server, route.proxyUrl, env);
-    const tls =
-      server.protocol === 'https:' ? tlsOptions(server, route, serverRoots(server, route.ca, env)) : undefined;
-    this.#agent = tls ? new https.Agent({ ...tls, keepAlive: true }) : new http.Agent({ keepAlive: true });
-    // An HTTP proxy is handed a plain request whole; all else goes through a tunnel.
-    this.#proxy = !tls && proxy?.protocol === 'http:' ? proxy : undefined;
-    if (!proxy || this.#proxy) return;
-    const createConnection = (_options: unknown, done: (error: unknown, socket?: Duplex) => void): void => {
-      import('./tunnel.ts')
-        .then(({ tunnel }) => tunnel(proxy, server, route, env, signal))
-        .then((socket) => done(null, tls ? connect({ ...tls, socket }) : socket), done);
-    };
-    Object.assign(this.#agent, { createConnection });
+    const secure = server.protocol === 'https:';
+    const agent = proxy
+      ? (await import('./proxy-agent.ts')).proxyAgent(proxy, server, route, env)
+      : new (secure ? https : http).Agent({ keepAlive: true });
+    // Every kind of agent applies these to the server. A proxy agent's constructor takes only those for the proxy.
+    if (secure)
+      Object.assign((agent as https.Agent).options, tlsOptions(server, route, serverRoots(server, route.ca, env)));
+    return new Transport(server, agent, proxy, signal);
   }
 
+  private constructor(
+    private readonly server: URL,
+    readonly agent: http.Agent,
+    private readonly proxy: URL | undefined,
+    private readonly signal: AbortSignal,
+  ) {}
+
   async send({ method, path, headers, body }: Request, patience: number): Promise<Reply> {
-    const { server, signal } = this;
-    const via = this.#proxy ?? server;
+    const { server, agent, proxy, signal } = this;
     const options = {
-      agent: this.#agent,
-      host: hostOf(via),
-      port: portOf(via),
+      agent,
+      host: hostOf(server),
+      port: portOf(server),
       maxHeaderSize: LARGEST_HEADERS,
       method,
-      path: this.#proxy ? server.origin + path : path,
-      headers: {
-        ...headers,
-        ...(this.#proxy && (await import('./tunnel.ts')).proxyHeaders(this.#proxy)),
-        ...(body !== undefined && { 'Content-Length': sizeOf(body) }),
-        Host: server.host,
-      },
+      path,
+      headers: { ...headers, ...(body && { 'Content-Length': sizeOf(body) }), Host: server.host },
     };
     let timer: NodeJS.Timeout | undefined;
     let stop = (): void => {};
@@ -91,11 +78,11 @@ export class Transport {
             timer?.refresh();
           });
           response.on('end', () => {
-            const warningHeaders = response.headersDistinct.warning ?? [];
+            const { statusCode: status = 0, headers, headersDistinct } = response;
             resolve({
-              status: response.statusCode ?? 0,
-              headers: response.headers,
-              warningHeaders,
+              status,
+              headers,
+              warningHeaders: headersDistinct.warning ?? [],
               body: Buffer.concat(chunks.splice(0)),
             });
           });
@@ -111,12 +98,16 @@ export class Transport {
         );
         stop = () => giveUp(signal.reason);
         signal.addEventListener('abort', stop);
-        request.on('error', reject);
+        // A request gets its socket only once the proxy has done its part.
+        request.on('error', (error) => reject(proxy && !request.socket ? proxyFault(proxy, server, error) : error));
+        request.on('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
+          if (proxy && statusCode !== 200) reject(proxyFault(proxy, server, statusCode));
+        });
         for (const piece of body ?? []) request.write(piece);
         request.end();
       });
     } catch (error) {
-      throw error instanceof Failure ? error : explain(this.#proxy ? `the proxy ${via.origin}` : server.origin, error);
+      throw error instanceof Failure ? error : connectionFault(server.origin, error);
     } finally {
       clearTimeout(timer);
       signal.removeEventListener('abort', stop);
