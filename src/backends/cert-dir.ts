@@ -1,18 +1,14 @@
-import {
-  accessSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { Failure, messageOf } from '../common/failure.ts';
+import type { Options } from '../options/flags.ts';
+import { whyUnusable } from '../secret/checks.ts';
+import { ROLES } from '../secret/layout.ts';
+import type { SecretState } from '../secret/state.ts';
+import { liveValues } from '../secret/state.ts';
+import type { Context } from './backend.ts';
 
-export interface File {
+interface File {
   name: string;
   text: string;
   mode: number;
@@ -31,35 +27,54 @@ function inDirectory<T>(directory: string, work: () => T): T {
 }
 
 /** Before any write to the cluster. */
-export function prepareCertDir(directory: string): void {
-  inDirectory(directory, () => {
-    mkdirSync(directory, { recursive: true });
-    accessSync(directory, constants.W_OK);
+export function prepareCertDir({ certDir, dryRun }: Options): void {
+  if (!certDir || dryRun) return;
+  inDirectory(certDir, () => {
+    fs.mkdirSync(certDir, { recursive: true });
+    fs.accessSync(certDir, fs.constants.W_OK);
   });
 }
 
-export function staleFiles(directory: string, files: File[]): File[] {
-  return inDirectory(directory, () =>
-    files.filter(({ name, text, mode }) => !isCurrent(join(directory, name), text, mode)),
+export function writeCertDir({ options: { certDir, dryRun }, log, clock }: Context, state: SecretState): void {
+  if (!certDir) return;
+  const reason = whyUnusable(state.live, state.bundle, clock);
+  if (reason)
+    throw new Failure(
+      'input',
+      `Nothing is written to ${certDir}, because ${reason.text}.`,
+      `Mend ${state.name} first.`,
+    );
+
+  const contents = liveValues(state);
+  const files = ROLES.flatMap((role) =>
+    state.layout[role].map((name) => ({ name, text: contents[role], mode: role === 'key' ? 0o600 : 0o644 })),
   );
+  // A server that watches the folder reloads at every write.
+  const stale = inDirectory(certDir, () => files.filter((file) => !isCurrent(certDir, file)));
+  if (!dryRun) writeFiles(certDir, stale);
+  if (stale.length === 0) log.unchanged(certDir, `The files in ${certDir} are already right.`);
+  else log.changed(certDir, 'write', `${stale.map(({ name }) => name).join(', ')} to ${certDir}.`);
 }
 
-export function writeFiles(directory: string, files: File[]): void {
+function writeFiles(directory: string, files: File[]): void {
   const draft = (index: number): string => join(directory, `.webhook-certgen-${process.pid}-${index}`);
   inDirectory(directory, () => {
     try {
       // All are written before the first is renamed, so that certificate and key change as nearly together as can be.
       for (const [index, { text, mode }] of files.entries()) {
-        rmSync(draft(index), { force: true });
-        writeFileSync(draft(index), text, { encoding: 'latin1', mode, flag: 'wx' });
+        fs.rmSync(draft(index), { force: true });
+        fs.writeFileSync(draft(index), text, { encoding: 'latin1', mode, flag: 'wx' });
       }
-      for (const [index, { name }] of files.entries()) renameSync(draft(index), join(directory, name));
+      for (const [index, { name }] of files.entries()) fs.renameSync(draft(index), join(directory, name));
     } finally {
-      for (const index of files.keys()) rmSync(draft(index), { force: true });
+      for (const index of files.keys()) fs.rmSync(draft(index), { force: true });
     }
   });
 }
 
-function isCurrent(path: string, text: string, mode: number): boolean {
-  return existsSync(path) && (statSync(path).mode & 0o077 & ~mode) === 0 && readFileSync(path, 'latin1') === text;
+function isCurrent(directory: string, { name, text, mode }: File): boolean {
+  const path = join(directory, name);
+  return (
+    fs.existsSync(path) && (fs.statSync(path).mode & 0o077 & ~mode) === 0 && fs.readFileSync(path, 'latin1') === text
+  );
 }

@@ -1,11 +1,12 @@
 // What one Certificate asks for. Older versions of the API spell some fields otherwise, and charts fall back on those
 // when a cluster has no cert-manager.
+
 import { at, isObject, type JsonObject, listAt, objectAt, textAt } from '../common/json.ts';
 import { DAY, parseDuration } from '../common/time.ts';
 import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
-import { CORRECT_IT, KEEP_CERT_MANAGER, type Objection } from './refusal.ts';
+import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
 
 const DEFAULT_DURATION = 90 * DAY;
 const DEFAULT_SIZES: Record<string, number> = { rsa: 2048, ecdsa: 256 };
@@ -24,6 +25,18 @@ const HARMLESS_USAGES = [
   'crl sign',
 ];
 const OTHER_NAMES = ['uris', 'uriSANs', 'emailAddresses', 'emailSANs', 'otherNames'];
+
+/** Something in the manifests that only cert-manager could do, or that nothing could. */
+export interface Refusal {
+  /** The object's name in messages. The checks leave it to their caller. */
+  object?: string;
+  /** Fits after "because". */
+  reason: string;
+  remedy: string;
+}
+
+export const KEEP_CERT_MANAGER = 'Take that out, or install these manifests with cert-manager.';
+export const CORRECT_IT = 'Correct the manifest.';
 
 export interface CertificateSpec {
   ref: Ref & { namespace: string };
@@ -106,7 +119,7 @@ const FIELDS: Record<string, Type> = {
 };
 
 /** For every Certificate, a CA's too. Null counts as left out, as it does to the API server. */
-export function malformed({ spec }: CertificateSpec): Objection[] {
+export function malformed({ spec }: CertificateSpec): Refusal[] {
   const wrong = Object.entries(FIELDS).flatMap(([field, [description, test]]) => {
     const value = at(spec, ...field.split('.')) ?? undefined;
     return value === undefined || test(value) ? [] : `its spec.${field} is not ${description}`;
@@ -177,12 +190,24 @@ const LEAF_CHECKS: Check[] = [
     ({ duration, renewBefore = 0 }, overridden) =>
       !overridden.lifetime && renewBefore >= duration && 'its renewBefore is not shorter than its duration',
   ],
+  [
+    CORRECT_IT,
+    ({ duration }, overridden) =>
+      !overridden.lifetime &&
+      (duration < SHORTEST_VALIDITY || duration > LONGEST_VALIDITY) &&
+      'its duration is not from 10s to 1000y',
+  ],
 ];
 
 /** For a Certificate that is to become a Secret. */
-export function unsupported(certificate: CertificateSpec, overridden: Overridden): Objection[] {
+export function unsupported(certificate: CertificateSpec, overridden: Overridden): Refusal[] {
   return LEAF_CHECKS.flatMap(([remedy, check]) => {
     const reason = check(certificate, overridden);
     return reason ? { reason, remedy } : [];
   });
+}
+
+/** As the injector's annotations name an object. */
+export function pathOf({ namespace, name }: Pick<Ref, 'namespace' | 'name'>): string {
+  return `${namespace}/${name}`;
 }

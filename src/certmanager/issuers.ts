@@ -1,15 +1,16 @@
 // Who signs each Certificate. Only a chain that ends in a selfSigned issuer of the same manifests can be stood in for.
+
 import { at, objectAt, textAt } from '../common/json.ts';
 import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
-import type { CertificateSpec } from './certificate.ts';
-import { CORRECT_IT, type Objection, pathOf } from './refusal.ts';
+import type { CertificateSpec, Refusal } from './certificate.ts';
+import { CORRECT_IT, pathOf } from './certificate.ts';
 
 const USE_SELF_SIGNED = 'Use a selfSigned Issuer, or install these manifests with cert-manager.';
 const LONGEST_CHAIN = 10;
 
 /** A Certificate is self-signed, or signed by the CA of another. */
-type Signer = { ca: CertificateSpec | undefined } | Objection;
+type Signer = { ca: CertificateSpec | undefined } | Refusal;
 
 export class Issuers {
   readonly #byName: Map<string, KubeObject>;
@@ -29,7 +30,7 @@ export class Issuers {
   }
 
   /** The CA Certificates above it, the nearest first, or why they are of no use. */
-  chainOf(certificate: CertificateSpec): CertificateSpec[] | Objection {
+  chainOf(certificate: CertificateSpec): CertificateSpec[] | Refusal {
     const chain: CertificateSpec[] = [];
     for (let next = certificate; chain.length < LONGEST_CHAIN; ) {
       const signer = this.#signerOf(next);

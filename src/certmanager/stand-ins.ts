@@ -1,14 +1,23 @@
 // From the Certificates of a stream to the Secrets that stand in for them, each with its targets.
-import { groupBy } from '../common/group.ts';
+
+import { groupBy } from '../common/collections.ts';
 import type { TargetKind } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { canonicalHost, covers } from '../pki/hosts.ts';
 import { type Entry, entriesOf } from '../targets/entries.ts';
+import { injectionOf } from '../targets/injection.ts';
 import type { TargetRef } from '../targets/selection.ts';
-import { type CertificateSpec, malformed, type Overridden, unsupported } from './certificate.ts';
-import { injectionOf } from './injection.ts';
+import type { Refusal } from './certificate.ts';
+import {
+  type CertificateSpec,
+  CORRECT_IT,
+  KEEP_CERT_MANAGER,
+  malformed,
+  type Overridden,
+  pathOf,
+  unsupported,
+} from './certificate.ts';
 import type { Issuers } from './issuers.ts';
-import { CORRECT_IT, KEEP_CERT_MANAGER, type Objection, pathOf, type Refusal } from './refusal.ts';
 
 export interface StandIn {
   certificate: CertificateSpec;
@@ -47,8 +56,8 @@ export function planStandIns(
   const refusals = [...bySecret.values()].flatMap((same) =>
     same.flatMap((certificate) => {
       const rival = same.find((other) => other !== certificate);
-      const objections = objectionsTo(certificate, rival, served.get(certificate) ?? [], installation, overridden);
-      return objections.map((objection) => ({ object: certificate.name, ...objection }));
+      const own = refusalsOf(certificate, rival, served.get(certificate) ?? [], installation, overridden);
+      return own.map((refusal) => ({ object: certificate.name, ...refusal }));
     }),
   );
 
@@ -59,48 +68,48 @@ export function planStandIns(
     if (!injection || entriesOf(target).length === 0) continue;
     const { annotation, source, value } = injection;
     const named = source === 'Secret' ? bySecret.get(value)?.[0] : byName.get(value);
-    let objection: Objection | undefined;
+    let refusal: Refusal | undefined;
     if (source === 'cluster')
-      objection = { reason: `its annotation ${annotation} asks for the cluster's own CA`, remedy: KEEP_CERT_MANAGER };
-    else if (named) objection = assign(target, named, served.get(named) ?? []);
+      refusal = { reason: `its annotation ${annotation} asks for the cluster's own CA`, remedy: KEEP_CERT_MANAGER };
+    else if (named) refusal = assign(target, named, served.get(named) ?? []);
     else {
       const reason = `its annotation ${annotation} names ${JSON.stringify(value)}, and no Certificate here is for that`;
-      objection = { reason, remedy: 'Pass that Certificate too, or check its namespace and --namespace.' };
+      refusal = { reason, remedy: 'Pass that Certificate too, or check its namespace and --namespace.' };
     }
-    if (objection) refusals.push({ object: nameOf(refOf(target)), ...objection });
+    if (refusal) refusals.push({ object: nameOf(refOf(target)), ...refusal });
   }
   return { standIns, refusals };
 }
 
-function objectionsTo(
+function refusalsOf(
   certificate: CertificateSpec,
   rival: CertificateSpec | undefined,
   leaves: StandIn[],
   { issuers, mounts }: Installation,
   overridden: Overridden,
-): Objection[] {
-  const objections = malformed(certificate);
-  if (objections.length > 0) return objections;
+): Refusal[] {
+  const refusals = malformed(certificate);
+  if (refusals.length > 0) return refusals;
   const chain = issuers.chainOf(certificate);
-  if (!Array.isArray(chain)) objections.push(chain);
-  if (rival) objections.push({ reason: `${rival.name} is for the same Secret`, remedy: CORRECT_IT });
-  if (!issuers.cas.has(certificate)) return [...objections, ...unsupported(certificate, overridden)];
+  if (!Array.isArray(chain)) refusals.push(chain);
+  if (rival) refusals.push({ reason: `${rival.name} is for the same Secret`, remedy: CORRECT_IT });
+  if (!issuers.cas.has(certificate)) return [...refusals, ...unsupported(certificate, overridden)];
 
   // Each leaf gets a CA of its own, whose key is thrown away.
   const mount = mounts.get(certificate);
-  if (mount) objections.push({ reason: `it is a CA, and ${mount} mounts its Secret`, remedy: KEEP_CERT_MANAGER });
+  if (mount) refusals.push({ reason: `it is a CA, and ${mount} mounts its Secret`, remedy: KEEP_CERT_MANAGER });
   if (leaves.length > 1 && leaves.some((leaf) => leaf.certificate.clientAuth)) {
     const names = leaves.map((leaf) => leaf.certificate.ref.name).join(', ');
-    objections.push({
+    refusals.push({
       reason: `it is a CA whose leaves must trust each other, as one is a client's (${names})`,
       remedy: KEEP_CERT_MANAGER,
     });
   }
-  return objections;
+  return refusals;
 }
 
 /** Gives each entry of the target to a leaf: the only one, or else the one for its host. */
-function assign(target: KubeObject, named: CertificateSpec, leaves: StandIn[]): Objection | undefined {
+function assign(target: KubeObject, named: CertificateSpec, leaves: StandIn[]): Refusal | undefined {
   const ref = { kind: target.kind as TargetKind, name: target.metadata.name };
   const isFor = ({ certificate }: StandIn, { host = '' }: Entry): boolean =>
     covers(new Set(certificate.hosts.flatMap((name) => canonicalHost(name) ?? [])), host);

@@ -1,69 +1,78 @@
-// Every command, once: its flags, and the examples that its help opens with.
-import {
-  COMMON,
-  COVERAGE,
-  type FlagName,
-  IMMEDIATE,
-  ISSUING,
-  LIVE,
-  namesOf,
-  PUBLISHING,
-  RENDERING,
-  REPORTING,
-  TARGETS,
-} from './flags.ts';
+// Every command, once: what it runs, and what its help opens with.
+
+import type { Context, Result } from '../backends/backend.ts';
+import { create } from '../commands/create.ts';
+import { ensure } from '../commands/ensure.ts';
+import { manifests } from '../commands/manifests.ts';
+import { patch } from '../commands/patch.ts';
+import { status } from '../commands/status.ts';
+import { VERSION } from '../common/text.ts';
+import type { CommandName, OptionName } from '../options/flags.ts';
 
 interface Command {
   summary: string;
-  flags: FlagName[];
   examples: string[];
+  /** The few flags that most runs need, each with when it is required. */
+  usual: Partial<Record<OptionName, string>>;
+  run(context: Context): Promise<Result>;
 }
 
-const SECRET = '-n app --secret-name app-tls';
+const EXAMPLE = '-n app --secret-name app-tls';
+const REQUIRED = 'Required.';
+const UNLESS_CERTIFICATES = 'Required, unless -f has Certificates.';
+const A_TARGET = 'This or another target flag is required.';
 
-export const COMMANDS = {
+export const COMMANDS: Record<CommandName, Command> = {
   create: {
     summary: 'Make the Secret hold a good CA, serving certificate and key.',
-    flags: namesOf(COVERAGE, ISSUING, IMMEDIATE, LIVE, COMMON),
     examples: [
-      `create ${SECRET} --host app.app.svc`,
-      `create ${SECRET} --host app.app.svc --secret-type kubernetes.io/tls --validity 90d`,
+      `create ${EXAMPLE} --host app.app.svc`,
+      `create ${EXAMPLE} --host app.app.svc --secret-type kubernetes.io/tls --validity 90d`,
     ],
+    usual: { secretName: REQUIRED, host: REQUIRED, namespace: '' },
+    run: create,
   },
   patch: {
     summary: "Put the Secret's CA bundle into the named targets.",
-    flags: namesOf(TARGETS, PUBLISHING, LIVE, COMMON),
     examples: [
-      `patch ${SECRET} --webhook-name app --patch-mutating=false`,
-      `patch ${SECRET} --validating-name app --promote`,
+      `patch ${EXAMPLE} --webhook-name app --patch-mutating=false`,
+      `patch ${EXAMPLE} --validating-name app --promote`,
     ],
+    usual: { secretName: REQUIRED, validatingName: A_TARGET, mutatingName: '', namespace: '' },
+    run: patch,
   },
   ensure: {
     summary: 'Run create, then patch --promote, for the hosts that the targets call.',
-    flags: namesOf(TARGETS, COVERAGE, ISSUING, PUBLISHING, LIVE, COMMON),
     examples: [
-      `ensure ${SECRET} --validating-name app --validity 90d`,
+      `ensure ${EXAMPLE} --validating-name app --validity 90d`,
       'ensure -f install.yaml --live | kubectl apply --server-side -f -',
     ],
+    usual: { secretName: UNLESS_CERTIFICATES, validatingName: A_TARGET, mutatingName: '', namespace: '', filename: '' },
+    run: ensure,
   },
   status: {
     summary: 'Check one Secret with its targets and servers, or the whole cluster. Reads only.',
-    flags: namesOf(TARGETS, COVERAGE, REPORTING, COMMON),
     examples: [
       'status --all',
-      `status ${SECRET} --validating-name app`,
-      `status ${SECRET} --validating-name app --probe localhost:8443 -o json`,
+      `status ${EXAMPLE} --validating-name app`,
+      `status ${EXAMPLE} --validating-name app --probe localhost:8443 -o json`,
     ],
+    usual: { all: 'This or --secret-name is required.', secretName: '', namespace: '', probe: '', output: '' },
+    run: status,
   },
   manifests: {
     summary: 'Print least-privilege RBAC and the Job or CronJob that runs ensure.',
-    flags: namesOf(RENDERING, TARGETS, COVERAGE, ISSUING, PUBLISHING, COMMON),
     examples: [
-      `manifests ${SECRET} --validating-name app --image registry.example/webhook-certgen:1 --schedule @daily`,
+      `manifests ${EXAMPLE} --validating-name app --image registry.example/webhook-certgen:1 --schedule @daily`,
       'manifests -f install.yaml --image registry.example/webhook-certgen:1',
     ],
+    usual: { image: REQUIRED, secretName: UNLESS_CERTIFICATES, validatingName: A_TARGET, namespace: '', schedule: '' },
+    run: manifests,
   },
-  version: { summary: 'Print the version.', flags: namesOf(COMMON), examples: ['version'] },
-} satisfies Record<string, Command>;
-
-export type CommandName = keyof typeof COMMANDS;
+  version: {
+    summary: 'Print the version.',
+    examples: ['version'],
+    usual: {},
+    run: async () => ({ output: [`webhook-certgen ${VERSION}\n`] }),
+  },
+};

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import type { Clock } from '../common/clock.ts';
 import { Failure } from '../common/failure.ts';
+import type { Clock } from '../common/time.ts';
 import { formatDuration, SECOND } from '../common/time.ts';
 
 /** Within the 30 s that a pod has between SIGTERM and SIGKILL. */
@@ -10,7 +10,6 @@ const ABORT_GRACE = 300;
 const SIGNALS = ['SIGTERM', 'SIGINT'];
 
 export interface Deadline extends Clock {
-  signal: AbortSignal;
   /** Rejects soon after the signal, for work that does not listen to it. */
   overdue: Promise<never>;
   /** Gives the signals back, so that one ends a run that is only waiting for its reader. */

@@ -1,29 +1,33 @@
+import { writeFileSync } from 'node:fs';
+import { Socket } from 'node:net';
 import { isatty } from 'node:tty';
-import { Failure, isFailure, messageOf } from '../common/failure.ts';
-import { VERSION } from '../common/version.ts';
-import { createLog, LOG_LEVELS, type LogOptions, type OutcomeLog } from '../output/log.ts';
+import type { Result } from '../backends/backend.ts';
+import { describeSystemError, EXIT, Failure, isFailure, messageOf } from '../common/failure.ts';
+import type { Log, LogOptions } from '../common/log.ts';
+import { createLog, LOG_LEVELS } from '../common/log.ts';
+import { VERSION } from '../common/text.ts';
+import { parseBoolean } from '../options/codecs.ts';
+import type { OptionName } from '../options/flags.ts';
+import { flagOf, timeoutOf } from '../options/options.ts';
+import { COMMANDS } from './commands.ts';
 import { startDeadline } from './deadline.ts';
-import { execute } from './execute.ts';
-import { readFlags } from './flags.ts';
-import { timeoutOf } from './options.ts';
-import { normalise, parse } from './parse.ts';
-import { parseBoolean } from './readers.ts';
-import { EXIT, type Result } from './result.ts';
-import { writeStdout } from './stdout.ts';
+import type { Arguments } from './parse.ts';
+import { parse, sortArguments } from './parse.ts';
 import { checkUsage } from './usage.ts';
 
 export async function main(argv: string[]): Promise<never> {
   // Without a listener, a closed pipe would be a stack trace.
   process.stderr.on('error', () => {});
-  const log = createLog(logOptions(argv));
+  const args = sortArguments(argv);
+  const log = createLog(logOptions(args));
   let exit: number;
   try {
-    const outcome = await dispatch(argv, log);
+    const result = await dispatch(args, log);
     log.close();
-    for (const text of outcome.output) await writeStdout(text);
-    exit = outcome.exit;
+    for (const text of result.output) await writeStdout(text);
+    exit = result.exit ?? EXIT.done;
   } catch (error) {
-    log.error(explanation(error, argv));
+    log.error(explanation(error, args));
     log.close();
     exit = isFailure(error, 'usage') ? EXIT.usage : EXIT.failed;
   }
@@ -32,45 +36,69 @@ export async function main(argv: string[]): Promise<never> {
   process.exit(exit);
 }
 
-async function dispatch(argv: string[], log: OutcomeLog): Promise<Result> {
-  const commandLine = parse(argv);
-  if (!commandLine) return { exit: EXIT.done, output: [(await import('./help.ts')).helpFor(argv)] };
-  const { command, typed } = commandLine;
-  const flags = readFlags(typed);
-  if (command === 'version') return { exit: EXIT.done, output: [`webhook-certgen ${VERSION}\n`] };
-  checkUsage(command, flags);
-  const deadline = startDeadline(timeoutOf(flags));
+async function dispatch(args: Arguments, log: Log): Promise<Result> {
+  const parsed = parse(args);
+  if (typeof parsed === 'string') return { output: [parsed] };
+  const { command, options } = parsed;
+  if (command !== 'version') checkUsage(command, options);
+  const deadline = startDeadline(timeoutOf(options));
   try {
-    return await Promise.race([execute({ command, flags, typed, log, deadline }), deadline.overdue]);
+    return await Promise.race([COMMANDS[command].run({ command, options, log, clock: deadline }), deadline.overdue]);
   } finally {
     deadline.release();
   }
 }
 
 /** Read leniently and ahead of the rest, so that a usage error is logged in the right format too. */
-function logOptions(argv: string[]): LogOptions {
-  const { flags } = normalise(argv);
-  const given = (name: string): string =>
-    flags
-      .findLast((flag) => flag.startsWith(`--${name}=`))
-      ?.slice(name.length + 3)
-      .trim() ?? '';
-  const format = given('log-format').toLowerCase();
+function logOptions({ flags }: Arguments): LogOptions {
+  const given = (name: OptionName): string => {
+    const flag = flags.findLast((candidate) => candidate.startsWith(`${flagOf(name)}=`)) ?? '';
+    return flag
+      .slice(flag.indexOf('=') + 1)
+      .trim()
+      .toLowerCase();
+  };
   const terminal = isatty(2);
   return {
-    level: LOG_LEVELS.find((level) => level === given('log-level').toLowerCase()) ?? 'info',
-    json: format === 'json' || (format !== 'text' && !terminal),
-    dryRun: parseBoolean(given('dry-run')) ?? false,
+    level: LOG_LEVELS.find((level) => level === given('logLevel')) ?? 'info',
+    json: given('logFormat') === 'json' || (given('logFormat') !== 'text' && !terminal),
+    dryRun: parseBoolean(given('dryRun')) ?? false,
     write: (text) => process.stderr.write(text),
     columns: terminal ? process.stderr.columns || 80 : undefined,
   };
 }
 
-function explanation(error: unknown, argv: string[]): string {
+function explanation(error: unknown, { words: [command] }: Arguments): string {
   if (!(error instanceof Failure))
     return `Unexpected fault: ${messageOf(error)}. This is a bug in webhook-certgen ${VERSION}; please report it.`;
-  const [command] = normalise(argv).words;
   return error.code === 'usage' && !error.remedy
     ? `${error.message} See "webhook-certgen help ${command}".`
     : error.message;
+}
+
+/** Writes every byte, or fails with the cause. */
+async function writeStdout(text: string): Promise<void> {
+  try {
+    // Node's stream for a file ignores a short write. Only its stream can wait for a full pipe or terminal.
+    if (process.stdout instanceof Socket) await writeToSocket(process.stdout, text);
+    else writeFileSync(1, text);
+  } catch (error) {
+    throw new Failure(
+      'input',
+      `The output was cut short: ${describeSystemError(error)}.`,
+      'Check what it is piped or written to.',
+    );
+  }
+}
+
+function writeToSocket(socket: Socket, text: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    // A failed write is also an event, which would be a stack trace without a listener.
+    socket.once('error', reject);
+    socket.write(text, (error) => {
+      if (error) return reject(error);
+      socket.off('error', reject);
+      resolve();
+    });
+  });
 }

@@ -1,15 +1,28 @@
-import { type CreateOptions, issueIfNeeded } from '../rotation/issue.ts';
-import { type Run, reported, untilDone } from '../rotation/run.ts';
-import { SecretReader } from '../rotation/secret-reader.ts';
-import { earliestPromotion } from '../secret/plan.ts';
+import type { Context, Result } from '../backends/backend.ts';
+import { openBackend, printed } from '../backends/backend.ts';
+import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
+import { readsCertificates } from '../options/options.ts';
+import { issueIfNeeded } from '../rotation/issue.ts';
+import { PROMOTE, staysStaged, tooSoon } from '../rotation/promote.ts';
+import type { Run } from '../rotation/run.ts';
+import { untilDone } from '../rotation/run.ts';
 import type { SecretState } from '../secret/state.ts';
 
-export async function create(run: Run, options: CreateOptions): Promise<SecretState> {
-  const reader = new SecretReader(run, options);
-  const state = reported(run, await untilDone(run, () => issueIfNeeded(run, options, reader)));
-  if (state.staged && options.immediate && options.policy.clientAuth)
-    run.report({ type: 'stays-staged', state, hold: { why: 'too-soon', until: earliestPromotion(state) } });
-  else if (state.staged) run.report({ type: 'needs-promotion', state });
-  else if (reader.isNew(state.live)) run.report({ type: 'needs-patch', state });
+export async function create(context: Context): Promise<Result> {
+  const backend = await openBackend(context);
+  prepareCertDir(backend.options);
+  const state = await untilDone(backend, createOnce);
+  const result = await printed(backend);
+  writeCertDir(backend, state);
+  return result;
+}
+
+export async function createOnce(run: Run): Promise<SecretState> {
+  const { options, log } = run;
+  const state = await issueIfNeeded(run);
+  if (state.staged && options.immediate && options.clientAuth) staysStaged(run, state, tooSoon(state));
+  else if (state.staged) log.info(`Next: run ${PROMOTE}, to make the staged certificate live.`);
+  else if (run.secret.isNew(state.live) && !readsCertificates(run.given))
+    log.info('Next: run "patch", so that the API server trusts the new certificate.');
   return state;
 }

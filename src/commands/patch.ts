@@ -1,16 +1,24 @@
-import { type PatchOptions, round } from '../rotation/round.ts';
-import { type Run, untilDone } from '../rotation/run.ts';
-import { SecretReader } from '../rotation/secret-reader.ts';
+import type { Context, Result } from '../backends/backend.ts';
+import { openBackend, printed } from '../backends/backend.ts';
+import { Failure } from '../common/failure.ts';
+import { absenceOf } from '../kube/objects.ts';
+import { secretOf } from '../options/options.ts';
+import { round } from '../rotation/round.ts';
+import type { Run } from '../rotation/run.ts';
+import { untilDone } from '../rotation/run.ts';
 import { readSelected } from '../rotation/selected.ts';
 import type { SecretState } from '../secret/state.ts';
 
-export function patch(run: Run, options: PatchOptions): Promise<SecretState> {
-  const reader = new SecretReader(run, options);
-  return untilDone(run, async () => {
-    const selected = await readSelected(run, options.selection);
-    const found = await reader.read();
-    if (!found) throw selected.failures.combined(run.failure('missing', { type: 'secret-missing', ref: options.ref }));
-    const { state } = await round(run, options, reader, selected, found);
-    return state;
-  });
+export async function patch(context: Context): Promise<Result> {
+  const backend = await openBackend(context);
+  await untilDone(backend, patchOnce);
+  return printed(backend);
+}
+
+export async function patchOnce(run: Run): Promise<SecretState> {
+  const selected = await readSelected(run);
+  const found = await run.secret.read();
+  if (found) return round(run, selected, found);
+  const remedy = 'Run "create" first, or use "ensure", and check --namespace and --secret-name.';
+  throw selected.failures.combined(new Failure('missing', absenceOf(secretOf(run.options), run.offline), remedy));
 }

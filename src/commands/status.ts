@@ -1,63 +1,73 @@
-import { Failure, orFailure } from '../common/failure.ts';
-import { groupBy } from '../common/group.ts';
-import { diagnose, type Expectations, type Observations, type Probed } from '../inspect/diagnose.ts';
-import { UNREADABLE } from '../inspect/findings.ts';
-import { destinationKey, probe, probeAll } from '../inspect/probe.ts';
-import { readTargets } from '../inspect/read-targets.ts';
-import type { Diagnosis } from '../inspect/report.ts';
-import { gapsIn } from '../inspect/rows.ts';
-import { destinationsOf, type Network, readNetwork, routeOf, whyNoRoute } from '../inspect/services.ts';
-import type { Run } from '../rotation/run.ts';
-import { SecretReader } from '../rotation/secret-reader.ts';
-import type { Entry } from '../targets/entries.ts';
-import type { Selection } from '../targets/selection.ts';
+import { isatty } from 'node:tty';
+import type { Backend, Context, Result } from '../backends/backend.ts';
+import { openBackend } from '../backends/backend.ts';
+import { replaceCertificates } from '../certmanager/replace.ts';
+import { EXIT } from '../common/failure.ts';
+import { printableJson } from '../common/text.ts';
+import { checkAll } from '../inspect/check-all.ts';
+import { checkSecret, policyOf } from '../inspect/check-secret.ts';
+import { isComplete } from '../inspect/findings.ts';
+import type { Diagnosis, Report } from '../inspect/report.ts';
+import { readsCertificates } from '../options/options.ts';
+import { diagnosisLines, secretTotals } from '../output/diagnosis.ts';
+import type { Message } from '../output/findings.ts';
+import { messagesOf } from '../output/findings.ts';
+import { prometheusLines } from '../output/prometheus.ts';
+import { remediesFor } from '../output/remedies.ts';
+import { surveyLines } from '../output/survey.ts';
+import { surveyRemedies } from '../output/survey-remedies.ts';
 
-export interface StatusOptions extends Expectations {
-  selection: Selection;
-  probeTimeout: number;
+export async function status(context: Context): Promise<Result> {
+  const backend = await openBackend(context);
+  if (backend.options.all) return reportAll(backend);
+  if (readsCertificates(backend.options)) return reportEach(backend);
+  const { diagnosis, messages } = await examine(backend);
+  return resultOf(backend, diagnosis, { ...diagnosis, findings: messages }, () => diagnosisLines(diagnosis, messages));
 }
 
-type Servers = Pick<Observations, 'probed' | 'routing'>;
-
-export async function status(run: Run, options: StatusOptions): Promise<Diagnosis> {
-  // The Secret after the targets, so that a renewal under way never makes a target look ahead of it.
-  const reading = await readTargets(run, options.selection, UNREADABLE);
-  for (const group of reading.emptyGroups) run.report({ type: 'empty-group', group });
-  const secret = await orFailure(new SecretReader(run, options).read(), ...UNREADABLE);
-
-  const entries = reading.targets.flatMap((target) => target.entries);
-  let servers: Servers = { probed: [], routing: [] };
-  if (options.probe === 'auto') servers = await probeEndpoints(run, entries, options.probeTimeout);
-  else if (options.probe) {
-    const hosts = [...((secret instanceof Failure ? undefined : secret)?.live.chain[0]?.hosts ?? [])];
-    const serverName = hosts.find((host) => host.endsWith('.svc')) ?? hosts[0];
-    const served = await probe({ address: options.probe, serverName }, options.probeTimeout);
-    servers.probed.push({ address: options.probe, served, entries });
-  }
-  return diagnose({ secret, reading, ...servers, offline: run.offline }, options, run.clock);
+async function examine(backend: Backend): Promise<{ diagnosis: Diagnosis; messages: Message[] }> {
+  const diagnosis = await checkSecret(backend);
+  const remedies = remediesFor(backend.given, diagnosis, policyOf(backend.options));
+  return { diagnosis, messages: messagesOf(diagnosis.findings, remedies) };
 }
 
-async function probeEndpoints(run: Run, entries: Entry[], timeout: number): Promise<Servers> {
-  const networks = new Map<string, Network>();
-  for (const namespace of new Set(entries.flatMap(({ service }) => service?.namespace ?? [])))
-    networks.set(namespace, await readNetwork(run, namespace));
-  const routes = entries.map((entry) => ({
-    entry,
-    route: routeOf(entry, networks.get(entry.service?.namespace ?? '')),
-  }));
-  const calls = routes.flatMap(({ entry, route }) =>
-    destinationsOf(entry, route).map((destination) => ({ entry, ...destination })),
-  );
-  const servedAt = await probeAll(run.log, calls, timeout);
+/** One report for the Secrets of all Certificates. */
+async function reportEach(backend: Backend): Promise<Result> {
+  const parts: { diagnosis: Diagnosis; messages: Message[] }[] = [];
+  for (const { options } of await replaceCertificates(backend)) parts.push(await examine({ ...backend, options }));
+  const all = parts.map(({ diagnosis }) => diagnosis);
+  const healthy = all.every((diagnosis) => diagnosis.healthy);
+  const targets = all.flatMap((diagnosis) => diagnosis.targets);
+  const json = {
+    healthy,
+    secrets: all.map(({ secret }) => secret),
+    targets,
+    findings: parts.flatMap(({ messages }) => messages),
+  };
+  const unhealthy = all.filter((diagnosis) => !diagnosis.healthy).length;
+  const text = (): string[] => [
+    ...parts.flatMap(({ diagnosis, messages }) => [...diagnosisLines(diagnosis, messages), '']),
+    secretTotals(all.length, unhealthy),
+  ];
+  return resultOf(backend, { healthy, targets, findings: all.flatMap(({ findings }) => findings) }, json, text);
+}
 
-  const byServer = groupBy(calls, destinationKey);
-  const probed = [...byServer.values()].flatMap((same): Probed[] => {
-    const served = servedAt(same[0]);
-    return served ? [{ address: same[0].address, served, entries: same.map(({ entry }) => entry) }] : [];
-  });
-  const faults = groupBy(
-    routes.flatMap(({ entry, route }) => whyNoRoute(entry, route)),
-    ({ problem }) => problem,
-  );
-  return { probed, routing: [...gapsIn(networks, true), ...[...faults.values()].map(([first]) => first)] };
+async function reportAll(backend: Backend): Promise<Result> {
+  const survey = await checkAll(backend);
+  const { healthy, targets, findings } = survey;
+  const remedies = surveyRemedies(backend.given, survey);
+  const colour = isatty(1) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const json = { healthy, targets, findings: messagesOf(findings, remedies) };
+  return resultOf(backend, survey, json, () => surveyLines(survey, remedies, colour));
+}
+
+function resultOf(
+  { options: { output = 'text' } }: Backend,
+  report: Report,
+  json: object,
+  text: () => string[],
+): Result {
+  const formats = { text, json: () => [printableJson(json, 2)], prometheus: () => prometheusLines(report) };
+  const verdict = report.healthy ? EXIT.done : EXIT.unhealthy;
+  return { exit: isComplete(report.findings) ? verdict : EXIT.failed, output: [`${formats[output]().join('\n')}\n`] };
 }

@@ -1,3 +1,7 @@
+import { readFileSync } from 'node:fs';
+import { getSystemErrorMap } from 'node:util';
+export const EXIT = { done: 0, failed: 1, usage: 2, unhealthy: 3 } as const;
+
 export type FailureCode =
   /** The command line is wrong: exit 2. */
   | 'usage'
@@ -64,4 +68,33 @@ export function messageOf(error: unknown): string {
 /** The code that Node gives a system or TLS error, such as ENOENT. */
 export function systemCode(error: unknown): string {
   return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
+/** Such as "too many open files (EMFILE)". Node's own message often has only the code. */
+export function describeSystemError(error: unknown): string {
+  const code = systemCode(error);
+  const known = [...getSystemErrorMap().values()].find(([name]) => name === code);
+  return known ? `${known[1]} (${code})` : messageOf(error).trim().replace(/\.$/, '');
+}
+
+const CAUSES: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission is denied',
+};
+
+export function unreadableFile(path: string, error: unknown): Failure {
+  return new Failure(
+    'input',
+    `Cannot read ${path}: ${CAUSES[systemCode(error)] ?? messageOf(error)}.`,
+    'Check the path.',
+  );
+}
+
+export function readBytes(path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw unreadableFile(path, error);
+  }
 }

@@ -1,6 +1,6 @@
-import type { Clock } from './clock.ts';
 import { Failure } from './failure.ts';
 import type { Log } from './log.ts';
+import type { Clock } from './time.ts';
 
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 2000;

@@ -46,3 +46,19 @@ export function formatDuration(milliseconds: number): string {
 export function formatTime(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 }
+
+/** The time by which certificates are judged. */
+export interface TimeSource {
+  now(): number;
+  /** It is the API server's. This machine's may be wrong. */
+  authoritative: boolean;
+}
+
+export interface Clock extends TimeSource {
+  /** Aborts when the run is out of time or told to stop. */
+  signal: AbortSignal;
+  /** Rejects at the signal. */
+  sleep(milliseconds: number): Promise<void>;
+  /** Puts off the deadline and SIGTERM until `work` is done. */
+  uninterrupted<T>(work: () => Promise<T>): Promise<T>;
+}

@@ -1,7 +1,9 @@
 // For one Secret: each link of the chain from it to the server, and what mends it.
-import type { TimeSource } from '../common/clock.ts';
+
 import { Failure } from '../common/failure.ts';
-import { counted } from '../common/words.ts';
+import { counted } from '../common/text.ts';
+import type { TimeSource } from '../common/time.ts';
+import { TARGETS } from '../kube/kinds.ts';
 import { absenceOf, nameOf, type Ref } from '../kube/objects.ts';
 import { bundleParser, unexpired, without } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
@@ -10,21 +12,13 @@ import { issuersOf, trusts } from '../pki/trust.ts';
 import type { Policy } from '../secret/checks.ts';
 import type { Layout } from '../secret/layout.ts';
 import { isOurs, type SecretState } from '../secret/state.ts';
-import { type Entry, injectorClaim, makesCalls } from '../targets/entries.ts';
+import { type Entry, makesCalls } from '../targets/entries.ts';
+import { claimed, injectorClaim } from '../targets/injection.ts';
+import type { Reading } from '../targets/read.ts';
+import { uncalled } from '../targets/read.ts';
 import type { Target } from '../targets/selection.ts';
-import {
-  claimed,
-  error,
-  type Finding,
-  IDLE,
-  isHealthy,
-  uncalled,
-  unreachable,
-  unreadable,
-  warning,
-} from './findings.ts';
+import { error, type Finding, isHealthy, unreachable, unreadable, warning } from './findings.ts';
 import type { Served } from './probe.ts';
-import type { Reading } from './read-targets.ts';
 import type { Diagnosis, ProbeReport, SecretReport, TargetReport } from './report.ts';
 import { describeSecret, holdsOnlyCa, secretFindings, whyBroken } from './secret-report.ts';
 import { entryReport, type Judgement, judgeEntry } from './verdict.ts';
@@ -128,7 +122,9 @@ function judgeTarget(subject: Case, { ref, object, entries }: Target): Found<Tar
     judgement.findings.map((finding) => ({ ...finding, ref })),
   );
   if (!makesCalls(object))
-    findings.push(warning('target-idle', `${nameOf(ref)} ${IDLE[ref.kind]}, so it needs no bundle.`, undefined, ref));
+    findings.push(
+      warning('target-idle', `${nameOf(ref)} ${TARGETS[ref.kind].idle}, so it needs no bundle.`, undefined, ref),
+    );
   const claim = injectorClaim(object);
   if (claim) findings.push(warning('target-claimed', claimed(ref, claim), 'unclaim', ref));
   const reports = judged.map(({ entry, judgement }) => entryReport(entry, judgement, secret));

@@ -1,9 +1,9 @@
 // Which Secret a Service's pods serve, whoever made it.
+
 import { type JsonObject, objectAt, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { secretsUsedBy } from '../kube/pods.ts';
+import { secretsUsedBy, selects } from '../kube/pods.ts';
 import { valuesOf } from '../kube/secret-data.ts';
-import { selects } from '../kube/selectors.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import { issuersOf, trusts } from '../pki/trust.ts';

@@ -1,9 +1,6 @@
 import type { Failure, FailureCode } from '../common/failure.ts';
-import { formatTime } from '../common/time.ts';
-import type { TargetKind } from '../kube/kinds.ts';
 import { nameOf, type Ref } from '../kube/objects.ts';
 import type { ReasonCode } from '../secret/checks.ts';
-import type { Claim, ServiceRef } from '../targets/entries.ts';
 
 export type FindingCode =
   | ReasonCode
@@ -90,26 +87,6 @@ export const UNREADABLE: FailureCode[] = [
 export function unreadable(ref: Ref, { message }: Failure): Finding {
   const what = ref.name ? nameOf(ref) : `The list of ${ref.kind}s${ref.namespace ? ` in ${ref.namespace}` : ''}`;
   return error('unreadable', `${what} cannot be read. ${message}`, 'look-again', ref.name ? ref : undefined);
-}
-
-export function claimed(target: Ref, { annotation, injector }: Claim): string {
-  return `${nameOf(target)} has the annotation ${annotation}, so ${injector} writes its caBundle too, and the last to write wins.`;
-}
-
-export function notStarted(start: number): string {
-  return `The certificate is not valid before ${formatTime(start)}, which is still to come. Check this machine's clock, and that of the one that made it.`;
-}
-
-/** Of a target with no entry. */
-export const IDLE: Record<TargetKind, string> = {
-  ValidatingWebhookConfiguration: 'has no webhooks',
-  MutatingWebhookConfiguration: 'has no webhooks',
-  APIService: 'is served by the API server itself',
-  CustomResourceDefinition: 'has no conversion webhook',
-};
-
-export function uncalled(services: readonly ServiceRef[]): string {
-  return `No entry calls the Service ${services.map(({ namespace, name }) => `${namespace}/${name}`).join(' or ')}.`;
 }
 
 export function unreachable({ problem }: Failure): Finding {

@@ -1,7 +1,10 @@
 import { connect } from 'node:tls';
-import { mapConcurrently } from '../common/concurrently.ts';
+import { mapConcurrently } from '../common/collections.ts';
 import { Failure, systemCode } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
+import { SECOND } from '../common/time.ts';
+import type { Options } from '../options/flags.ts';
+import { timeoutOf } from '../options/options.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
 import { type Address, formatHostPort, isAddress } from '../pki/hosts.ts';
 
@@ -61,4 +64,8 @@ export async function probeAll(
   ];
   const answers = new Map(await mapConcurrently(log, 'Probing servers', distinct, ask, PROBES_AT_ONCE));
   return (destination) => answers.get(destinationKey(destination));
+}
+
+export function probeTimeoutOf(options: Options): number {
+  return Math.min(5 * SECOND, timeoutOf(options) / 4);
 }

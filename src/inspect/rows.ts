@@ -1,7 +1,7 @@
 // Gathers the judged entries of a cluster by what they call, and by the target that they are in.
+import { groupBy } from '../common/collections.ts';
 import { Failure } from '../common/failure.ts';
-import { groupBy } from '../common/group.ts';
-import { counted } from '../common/words.ts';
+import { counted } from '../common/text.ts';
 import type { Kind } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
 import { formatHostPort } from '../pki/hosts.ts';

@@ -1,15 +1,18 @@
 // What `status` says of the one Secret that it was told.
-import type { TimeSource } from '../common/clock.ts';
+
+import { quoted } from '../common/text.ts';
+import type { TimeSource } from '../common/time.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
-import { quoted } from '../common/words.ts';
 import { refOf } from '../kube/objects.ts';
 import { unexpired } from '../pki/bundle.ts';
+import type { Reason } from '../pki/trust.ts';
 import { issuersOf, trustedUntil } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
-import { futureStart, type Policy, type Reason, renewalTime, whyDue, whyUnusable } from '../secret/checks.ts';
+import type { ReasonCode } from '../secret/checks.ts';
+import { clockSkew, type Policy, renewalTime, whyDue, whyUnusable } from '../secret/checks.ts';
 import type { Layout } from '../secret/layout.ts';
 import { type Bundle, isOurs, outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
-import { error, type Finding, notStarted, warning } from './findings.ts';
+import { error, type Finding, warning } from './findings.ts';
 import type { CertificateReport, SecretReport } from './report.ts';
 
 /** Another tool's Secret may hold only a CA, for `patch`. */
@@ -23,7 +26,7 @@ function anchorsOf(state: SecretState): Bundle {
   return isOurs(state) || bundle.pem.trim() ? bundle : { ...bundle, cas: live.chain.slice(0, 1) };
 }
 
-export function whyBroken(state: SecretState, time: TimeSource): Reason | undefined {
+export function whyBroken(state: SecretState, time: TimeSource): Reason<ReasonCode> | undefined {
   if (!holdsOnlyCa(state)) return whyUnusable(state.live, anchorsOf(state), time);
   return unexpired(state.bundle.cas, time.now()).length > 0
     ? undefined
@@ -33,7 +36,7 @@ export function whyBroken(state: SecretState, time: TimeSource): Reason | undefi
 export function secretFindings(state: SecretState, policy: Policy, asked: Layout, time: TimeSource): Finding[] {
   const { name, live, staged } = state;
   const broken = whyBroken(state, time);
-  const start = futureStart(live, time.now());
+  const skew = clockSkew(live, time);
   const missing = outdatedKeys(state, asked);
   const findings = [
     broken
@@ -43,7 +46,7 @@ export function secretFindings(state: SecretState, policy: Policy, asked: Layout
       missing.length > 0 &&
       error('key-missing', `${name} lacks ${quoted(missing)}, which the flags ask for.`, 'renew'),
     staged && error('renewal-staged', `${name} has a staged certificate that is not live yet.`, 'renew'),
-    start !== undefined && !time.authoritative && warning('clock-skew', notStarted(start), 'look-again'),
+    skew && warning('clock-skew', skew, 'look-again'),
   ];
   return findings.flatMap((finding) => (finding ? { ...finding, ref: refOf(state.secret) } : []));
 }

@@ -1,4 +1,5 @@
 // Judges every entry of a cluster, in one row for each Service or URL that is called.
+
 import { rootCertificates } from 'node:tls';
 import { Failure } from '../common/failure.ts';
 import { nameOf, refOf } from '../kube/objects.ts';
@@ -8,7 +9,7 @@ import { covers, formatHostPort } from '../pki/hosts.ts';
 import { trusts, whyUntrusted } from '../pki/trust.ts';
 import { inspect, type SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import type { Caller } from './callers.ts';
+import type { Caller } from '../targets/read.ts';
 import { type Candidate, findSecret, type Holdings, mountedBy } from './find-secret.ts';
 import { type Finding, isHealthy, unreachable, warning } from './findings.ts';
 import type { Destination, Served } from './probe.ts';

@@ -1,5 +1,5 @@
 // One verdict for an entry: would the API server accept the certificate, and for how long?
-import type { TimeSource } from '../common/clock.ts';
+import type { TimeSource } from '../common/time.ts';
 import { formatTime } from '../common/time.ts';
 import { type Certificate, isReadableByGo } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';

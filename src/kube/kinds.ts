@@ -1,4 +1,6 @@
 // Every kind that is read or written, once.
+import type { JsonObject, Path } from '../common/json.ts';
+import { at, listAt, textAt } from '../common/json.ts';
 
 interface KindInfo {
   group: string;
@@ -9,7 +11,6 @@ interface KindInfo {
   alsoRead?: readonly string[];
 }
 
-const ADMISSION = { group: 'admissionregistration.k8s.io', version: 'v1', scope: 'Cluster' } as const;
 const CORE = { group: '', version: 'v1', scope: 'Namespaced' } as const;
 const APPS = { group: 'apps', version: 'v1', scope: 'Namespaced' } as const;
 const BATCH = { group: 'batch', version: 'v1', scope: 'Namespaced' } as const;
@@ -31,6 +32,67 @@ export const CERT_MANAGER_GROUPS = ['cert-manager.io', 'certmanager.k8s.io'];
 /** An object without this in its text has nothing to do with cert-manager, and need not be parsed to find out. */
 export const CERT_MANAGER_MENTION = /cert-?manager/;
 
+/** The place of a `caBundle` in a target. */
+export interface EntryPlace {
+  name: string;
+  /** To the object that has the `caBundle`, beside a `service` or a `url`. */
+  path: Path;
+  /** Only an admission webhook has one. */
+  failurePolicy?: 'Ignore' | 'Fail';
+}
+
+interface TargetInfo extends KindInfo {
+  /** The option that names targets of this kind. */
+  option: string;
+  /** What is said of one that has no entry. */
+  idle: string;
+  places(object: JsonObject): EntryPlace[];
+}
+
+const CLUSTER = { version: 'v1', scope: 'Cluster' } as const;
+const ADMISSION = {
+  ...CLUSTER,
+  group: 'admissionregistration.k8s.io',
+  idle: 'has no webhooks',
+  places: (object: JsonObject): EntryPlace[] =>
+    listAt(object, 'webhooks').map((webhook, index) => ({
+      name: textAt(webhook, 'name') ?? `webhooks[${index}]`,
+      path: ['webhooks', index, 'clientConfig'],
+      failurePolicy: at(webhook, 'failurePolicy') === 'Ignore' ? 'Ignore' : 'Fail',
+    })),
+} as const;
+
+/** The kinds that have a `caBundle`. A new one is a row here, and the flag that the row names. */
+export const TARGETS = {
+  ValidatingWebhookConfiguration: {
+    ...ADMISSION,
+    resource: 'validatingwebhookconfigurations',
+    option: 'validatingName',
+  },
+  MutatingWebhookConfiguration: { ...ADMISSION, resource: 'mutatingwebhookconfigurations', option: 'mutatingName' },
+  APIService: {
+    ...CLUSTER,
+    group: 'apiregistration.k8s.io',
+    resource: 'apiservices',
+    option: 'apiserviceName',
+    idle: 'is served by the API server itself',
+    places: (object): EntryPlace[] => (at(object, 'spec', 'service') ? [{ name: 'service', path: ['spec'] }] : []),
+  },
+  CustomResourceDefinition: {
+    ...CLUSTER,
+    group: 'apiextensions.k8s.io',
+    resource: 'customresourcedefinitions',
+    option: 'crds',
+    idle: 'has no conversion webhook',
+    places: (object): EntryPlace[] =>
+      at(object, 'spec', 'conversion', 'strategy') === 'Webhook'
+        ? [{ name: 'conversion', path: ['spec', 'conversion', 'webhook', 'clientConfig'] }]
+        : [],
+  },
+} as const satisfies Record<string, TargetInfo>;
+export type TargetKind = keyof typeof TARGETS;
+export const TARGET_KINDS = Object.keys(TARGETS) as TargetKind[];
+
 export const KINDS = {
   Secret: { ...CORE, resource: 'secrets' },
   Namespace: { ...CORE, resource: 'namespaces', scope: 'Cluster' },
@@ -48,26 +110,9 @@ export const KINDS = {
   Certificate: { ...CERT_MANAGER, resource: 'certificates', scope: 'Namespaced' },
   Issuer: { ...CERT_MANAGER, resource: 'issuers', scope: 'Namespaced' },
   ClusterIssuer: { ...CERT_MANAGER, resource: 'clusterissuers', scope: 'Cluster' },
-  ValidatingWebhookConfiguration: { ...ADMISSION, resource: 'validatingwebhookconfigurations' },
-  MutatingWebhookConfiguration: { ...ADMISSION, resource: 'mutatingwebhookconfigurations' },
-  APIService: { group: 'apiregistration.k8s.io', version: 'v1', resource: 'apiservices', scope: 'Cluster' },
-  CustomResourceDefinition: {
-    group: 'apiextensions.k8s.io',
-    version: 'v1',
-    resource: 'customresourcedefinitions',
-    scope: 'Cluster',
-  },
+  ...TARGETS,
 } as const satisfies Record<string, KindInfo>;
 export type Kind = keyof typeof KINDS;
-
-/** The kinds that have a `caBundle`. */
-export const TARGET_KINDS = [
-  'ValidatingWebhookConfiguration',
-  'MutatingWebhookConfiguration',
-  'APIService',
-  'CustomResourceDefinition',
-] as const satisfies Kind[];
-export type TargetKind = (typeof TARGET_KINDS)[number];
 
 export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const satisfies Kind[];
 export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];

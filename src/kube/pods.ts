@@ -1,4 +1,5 @@
-import { at, listAt, textAt } from '../common/json.ts';
+import type { JsonObject } from '../common/json.ts';
+import { at, listAt, objectAt, textAt } from '../common/json.ts';
 import type { KubeObject } from './objects.ts';
 
 /** Of a Pod, or of anything with a pod template. */
@@ -19,4 +20,20 @@ export function secretsUsedBy(object: KubeObject): string[] {
     ...listAt(container, 'envFrom').map((source) => textAt(source, 'secretRef', 'name')),
   ]);
   return [...mounted, ...inVariables].flatMap((name) => name ?? []);
+}
+
+/** A LabelSelector. One that is left out selects everything. */
+export function selects(selector: unknown, labels: JsonObject): boolean {
+  const pairs = Object.entries(objectAt(selector, 'matchLabels'));
+  return (
+    pairs.every(([key, value]) => at(labels, key) === value) &&
+    listAt(selector, 'matchExpressions').every((expression) => holds(expression, labels))
+  );
+}
+
+function holds(expression: unknown, labels: JsonObject): boolean {
+  const value = at(labels, textAt(expression, 'key') ?? '');
+  const operator = textAt(expression, 'operator');
+  if (operator === 'Exists' || operator === 'DoesNotExist') return (value !== undefined) === (operator === 'Exists');
+  return listAt(expression, 'values').includes(value) === (operator === 'In');
 }

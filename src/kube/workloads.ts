@@ -1,14 +1,7 @@
 // Deployments, StatefulSets and DaemonSets: how one is restarted, and when it has rolled out.
 import { createHash } from 'node:crypto';
 import { at, type Path } from '../common/json.ts';
-import type { WorkloadKind } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
-
-export interface WorkloadRef {
-  kind: WorkloadKind;
-  name: string;
-  namespace: string;
-}
 
 const LONGEST_ANNOTATION_NAME = 63;
 

@@ -1,8 +1,7 @@
 // What `status` prints for one Secret.
 
-import { counted } from '../common/words.ts';
+import { counted, printable } from '../common/text.ts';
 import type { Diagnosis } from '../inspect/report.ts';
-import { printable } from './escape.ts';
 import type { Message } from './findings.ts';
 import { table } from './table.ts';
 

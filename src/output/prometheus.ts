@@ -1,8 +1,8 @@
 // A report in Prometheus' text format.
+import { printable } from '../common/text.ts';
 import { SECOND } from '../common/time.ts';
 import { isComplete } from '../inspect/findings.ts';
 import type { Report } from '../inspect/report.ts';
-import { printable } from './escape.ts';
 
 type Sample = [labels: Record<string, string | undefined>, value: number];
 

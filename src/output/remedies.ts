@@ -1,65 +1,29 @@
 // Commands that mend, ready to paste.
+
 import { SECOND } from '../common/time.ts';
 import type { Finding, Remedy } from '../inspect/findings.ts';
 import type { Diagnosis } from '../inspect/report.ts';
-import type { TargetKind } from '../kube/kinds.ts';
-import type { Ref } from '../kube/objects.ts';
+import type { Options } from '../options/flags.ts';
+import { commandLine, readsCertificates, selectionOf, shellLine } from '../options/options.ts';
 import type { Policy } from '../secret/checks.ts';
+import { CHECK_SERVICE, findTarget } from '../targets/read.ts';
+import { isEmpty } from '../targets/selection.ts';
 import type { Remedies } from './findings.ts';
 
-/** How this run was called, so that a remedy reaches the same objects. */
-export interface Invocation {
-  offline: boolean;
-  live: boolean;
-  /** The Secrets and their targets come from Certificates. */
-  standsIn: boolean;
-  /** The flags that name the cluster or the files. */
-  accessFlags: string[];
-  secretFlags: string[];
-  targetFlags: string[];
-}
-
-export const TARGET_FLAGS = {
-  ValidatingWebhookConfiguration: 'validating-name',
-  MutatingWebhookConfiguration: 'mutating-name',
-  APIService: 'apiservice-name',
-  CustomResourceDefinition: 'crds',
-} as const satisfies Record<TargetKind, string>;
-
-export const CHECK_SERVICE = 'Check --service, --namespace and any target flags.';
-
-function shellWord(word: string): string {
-  return /^[\w./:=,@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
-
-export function commandLine(
-  { standsIn, accessFlags, secretFlags, targetFlags }: Invocation,
-  command: string,
-  ...more: string[]
-): string {
-  const name = standsIn && command !== 'status' ? 'ensure' : command;
-  return ['webhook-certgen', name, ...secretFlags, ...accessFlags, ...targetFlags, ...more].map(shellWord).join(' ');
-}
-
-export function findTarget({ kind }: Ref, offline: boolean): string {
-  const flavour = /^(Validating|Mutating)/.exec(kind)?.[0].toLowerCase();
-  const hint = flavour ? ` If --webhook-name has no ${flavour} configuration, add --patch-${flavour}=false.` : '';
-  return `Check the name, or ${offline ? 'pass its file with -f' : 'apply it first'}.${hint}`;
-}
-
 /** For the findings of one Secret. Each command is put together once, since it may name a thousand targets. */
-export function remediesFor(invocation: Invocation, diagnosis: Diagnosis, policy: Policy): Remedies {
-  const run = invocation.offline ? 'Run this, and apply its output' : 'Run';
-  const patch = commandLine(invocation, 'patch');
+export function remediesFor(given: Options, diagnosis: Diagnosis, policy: Policy): Remedies {
+  const offline = given.filename.length > 0;
+  const run = offline ? 'Run this, and apply its output' : 'Run';
+  const patch = commandLine(given, 'patch');
   const fixed: Partial<Record<Remedy, string>> = {
-    renew: renewal(invocation, diagnosis, policy),
-    'renew-now': renewal(invocation, diagnosis, policy, '--renew'),
+    renew: renewal(given, diagnosis, policy),
+    'renew-now': renewal(given, diagnosis, policy, '--renew'),
     patch:
       diagnosis.secret.cas?.length === 0
         ? 'Put the CA that signed the certificate into the caBundle.'
         : `${run}: ${patch}`,
     drop: `If no server needs that any more, run: ${patch} --drop-previous`,
-    'look-again': `Then run again: ${commandLine(invocation, 'status')}`,
+    'look-again': `Then run again: ${commandLine(given, 'status')}`,
     'find-callers': CHECK_SERVICE,
     'name-targets': 'Name them with the flags of "patch", or check the whole cluster with "status --all".',
     'shorten-window': 'Shorten --renew-before, or renew with a longer --validity.',
@@ -67,7 +31,7 @@ export function remediesFor(invocation: Invocation, diagnosis: Diagnosis, policy
   };
   return (finding) => {
     const { remedy, ref } = finding;
-    if (remedy === 'find-target' && ref) return findTarget(ref, invocation.offline);
+    if (remedy === 'find-target' && ref) return findTarget(ref, offline);
     return (remedy && fixed[remedy]) ?? serviceRemedy(finding, diagnosis.secret.namespace);
   };
 }
@@ -75,11 +39,11 @@ export function remediesFor(invocation: Invocation, diagnosis: Diagnosis, policy
 export function serviceRemedy({ remedy, ref }: Finding, namespace = 'NAMESPACE'): string {
   switch (remedy) {
     case 'restart':
-      return `Restart the server: kubectl rollout restart --namespace ${shellWord(namespace)} deployment/NAME`;
+      return `Restart the server: kubectl rollout restart --namespace ${shellLine(namespace)} deployment/NAME`;
     case 'find-service':
       return 'Correct the targets that call it, or delete them if their server is gone for good.';
     case 'find-pods':
-      return `Look at its pods: kubectl get pods --namespace ${shellWord(ref?.namespace ?? namespace)}`;
+      return `Look at its pods: kubectl get pods --namespace ${shellLine(ref?.namespace ?? namespace)}`;
     case 'probe-again':
       return 'Run this in the cluster, or reach one server through "kubectl port-forward" and --probe=HOST:PORT.';
     default:
@@ -88,30 +52,26 @@ export function serviceRemedy({ remedy, ref }: Finding, namespace = 'NAMESPACE')
 }
 
 /** Makes the Secret right, and its targets if any were checked. */
-function renewal(
-  invocation: Invocation,
-  { secret, targets, findings }: Diagnosis,
-  policy: Policy,
-  ...more: string[]
-): string {
+function renewal(given: Options, { secret, targets, findings }: Diagnosis, policy: Policy, ...more: string[]): string {
   if (secret.origin === 'newer-release')
     return 'A newer release of webhook-certgen wrote the Secret: use that release.';
-  if (invocation.standsIn && secret.origin !== 'foreign')
-    return `Run this, and apply its output: ${commandLine(invocation, 'ensure', ...more)}`;
+  if (readsCertificates(given) && secret.origin !== 'foreign')
+    return `Run this, and apply its output: ${commandLine(given, 'ensure', ...more)}`;
   // In manifests, `ensure` finds the targets as `status` did.
-  const hasTargets = invocation.targetFlags.length > 0 || targets.length > 0;
+  const hasTargets = !isEmpty(selectionOf(given)) || targets.length > 0;
   const foreign = secret.origin === 'foreign';
   // `create` insists on a host, and keeps the live certificate's beside it.
   const hosts = policy.hosts.length > 0 || hasTargets ? policy.hosts : [secret.hosts?.[0] ?? 'HOST'];
   const window = findings.some(({ code }) => code === 'renew-before-too-long') ? undefined : policy.renewBefore;
   const flags = [
-    ...(hosts.length > 0 && !invocation.standsIn ? [`--host=${hosts.join(',')}`] : []),
+    ...(hosts.length > 0 && !readsCertificates(given) ? [`--host=${hosts.join(',')}`] : []),
     ...(window === undefined ? [] : [`--renew-before=${window / SECOND}s`]),
     ...more,
     ...(foreign ? ['--adopt'] : []),
   ];
   let lead = foreign ? 'Mend it at its source, or take it over' : 'Run';
   if (!hasTargets) lead += ' (then "patch --promote" with its targets)';
-  else if (invocation.offline) lead += ' (apply its output, and if it staged a certificate, run it again on that)';
-  return `${lead}: ${commandLine(invocation, hasTargets ? 'ensure' : 'create', ...flags)}`;
+  else if (given.filename.length > 0)
+    lead += ' (apply its output, and if it staged a certificate, run it again on that)';
+  return `${lead}: ${commandLine(given, hasTargets ? 'ensure' : 'create', ...flags)}`;
 }

@@ -1,13 +1,16 @@
 // What mends a finding of `status --all`. Most Secrets are other tools', so taking one over is never advised.
+
 import type { Finding } from '../inspect/findings.ts';
 import type { Survey } from '../inspect/rows.ts';
 import type { Judged } from '../inspect/survey.ts';
+import type { CommandName, Options } from '../options/flags.ts';
+import { commandLine } from '../options/options.ts';
 import { trusts } from '../pki/trust.ts';
 import { isOurs } from '../secret/state.ts';
 import type { Remedies } from './findings.ts';
-import { commandLine, type Invocation, serviceRemedy } from './remedies.ts';
+import { serviceRemedy } from './remedies.ts';
 
-export function surveyRemedies(invocation: Invocation, { rows }: Survey): Remedies {
+export function surveyRemedies(given: Options, { rows }: Survey): Remedies {
   const sources = new Map<Finding, Judged>();
   for (const judged of rows.flatMap(({ entries }) => entries))
     for (const finding of judged.findings) sources.set(finding, judged);
@@ -16,13 +19,13 @@ export function surveyRemedies(invocation: Invocation, { rows }: Survey): Remedi
     const { remedy } = finding;
     const judged = sources.get(finding);
     if (judged && (remedy === 'patch' || remedy === 'renew' || remedy === 'renew-now'))
-      return certificateRemedy(invocation, judged, remedy);
+      return certificateRemedy(given, judged, remedy);
     return serviceRemedy(finding, judged?.entry.service?.namespace);
   };
 }
 
 function certificateRemedy(
-  invocation: Invocation,
+  given: Options,
   { entry, claim, secret }: Judged,
   remedy: 'patch' | 'renew' | 'renew-now',
 ): string {
@@ -34,11 +37,8 @@ function certificateRemedy(
       : 'Have whatever made the certificate renew it.';
 
   const { name, namespace } = secret.secret.metadata;
-  const run = (command: string, ...more: string[]): string => {
-    const secretFlags = [`--namespace=${namespace}`, `--secret-name=${name}`];
-    const targetFlags = [`--service=${entry.service?.name}`];
-    return commandLine({ ...invocation, secretFlags, targetFlags }, command, ...more);
-  };
+  const options = { ...given, namespace, secretName: name, service: [entry.service.name] };
+  const run = (command: CommandName, ...more: string[]): string => commandLine(options, command, ...more);
   if (remedy === 'patch' && trusts(secret.bundle.cas, secret.live.chain, secret.live.chain[0]?.notBefore ?? 0))
     return `Run: ${run('patch')}`;
   if (isOurs(secret))

@@ -1,11 +1,11 @@
 // What `status --all` prints: a table to read at a glance, then what is wrong, then a count.
+
 import { styleText } from 'node:util';
-import { groupBy } from '../common/group.ts';
-import { counted } from '../common/words.ts';
+import { groupBy } from '../common/collections.ts';
+import { counted, printable } from '../common/text.ts';
 import { type Finding, type FindingCode, isComplete } from '../inspect/findings.ts';
 import type { Row, Survey } from '../inspect/rows.ts';
 import { nameOf } from '../kube/objects.ts';
-import { printable } from './escape.ts';
 import { eachOnce, placeOf, type Remedies } from './findings.ts';
 import { table, wrapped } from './table.ts';
 

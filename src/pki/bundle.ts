@@ -1,6 +1,6 @@
 // Lists of certificates, as a CA bundle is.
 
-import { memoised } from '../common/memoised.ts';
+import { memoised } from '../common/collections.ts';
 import { type Certificate, parseCertificates, toPem } from './certificate.ts';
 
 export function formatCertificates(certificates: readonly Certificate[]): string {

@@ -78,3 +78,9 @@ export function parseHostPort(text: string): Address | undefined {
 export function formatHostPort({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
+
+/** A bare host:port is HTTPS if there is anything to secure it with. */
+export function serverUrl(address: string, secure: boolean): URL | undefined {
+  const text = address.includes('://') ? address : `${secure ? 'https' : 'http'}://${address}`;
+  return /^https?:/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+}

@@ -6,7 +6,7 @@ import { allowsServers, EXTENSION, unhandledExtension } from './extensions.ts';
 import { forbiddenName, MOST_COMPARISONS } from './name-constraints.ts';
 import { isSameEntity } from './paths.ts';
 
-export type DistrustCode = 'unknown-authority' | 'expired' | 'not-yet-valid' | 'not-for-servers' | 'invalid-chain';
+export type ChainFault = 'unknown-authority' | 'expired' | 'not-yet-valid' | 'not-for-servers' | 'invalid-chain';
 
 /** One certificate of a path. */
 export interface Link {
@@ -18,7 +18,7 @@ export interface Link {
 }
 
 /** The text fits after the certificate's name. */
-export type Check = [DistrustCode, (link: Link) => string | false | undefined];
+export type Check = [ChainFault, (link: Link) => string | false | undefined];
 
 /** For all that the server sends, even a certificate that no path needs. */
 export const SERVED_CHECKS: Check[] = [

@@ -1,8 +1,8 @@
 // Whether the API server trusts a chain: a leaf, then its intermediates. The host is judged apart, by `covers`.
 
-import type { TimeSource } from '../common/clock.ts';
+import type { TimeSource } from '../common/time.ts';
 import type { Certificate } from './certificate.ts';
-import { type Check, type DistrustCode, dateChecks, type Link, PATH_CHECKS, SERVED_CHECKS } from './path-checks.ts';
+import { type ChainFault, type Check, dateChecks, type Link, PATH_CHECKS, SERVED_CHECKS } from './path-checks.ts';
 import { findPaths, namesAsIssuer } from './paths.ts';
 
 /** Go tries this many issuers, and no more. */
@@ -11,14 +11,15 @@ const MOST_SIGNATURE_CHECKS = 100;
 const LARGEST_CHAIN = 256 * 1024;
 const LONGEST_NAME = 100;
 
-export interface Distrust {
-  code: DistrustCode;
+/** Why a certificate will not do. */
+export interface Reason<Code = string> {
+  code: Code;
   /** Fits after "because". */
   text: string;
 }
 
 interface Fault {
-  distrust: Distrust;
+  reason: Reason<ChainFault>;
   /** How many checks passed before it. */
   passed: number;
 }
@@ -27,7 +28,7 @@ export function whyUntrusted(
   chain: readonly Certificate[],
   roots: readonly Certificate[],
   now: number,
-): Distrust | undefined {
+): Reason<ChainFault> | undefined {
   const refusal = whyNotServable(chain);
   if (refusal) return refusal;
 
@@ -39,7 +40,7 @@ export function whyUntrusted(
     // The path that came nearest to being trusted says best what to mend.
     if (!nearest || fault.passed > nearest.passed) nearest = fault;
   }
-  if (nearest) return nearest.distrust;
+  if (nearest) return nearest.reason;
   if (!cutShort) return { code: 'unknown-authority', text: 'no CA of the bundle signed the certificate' };
   return { code: 'invalid-chain', text: `Go gives up after trying ${MOST_SIGNATURE_CHECKS} CAs with a fitting name` };
 }
@@ -49,9 +50,9 @@ export function whyUntrustedBy(
   chain: readonly Certificate[],
   roots: readonly Certificate[],
   time: TimeSource,
-): Distrust | undefined {
-  const distrust = whyUntrusted(chain, roots, time.now());
-  return distrust?.code === 'not-yet-valid' && !time.authoritative ? undefined : distrust;
+): Reason<ChainFault> | undefined {
+  const reason = whyUntrusted(chain, roots, time.now());
+  return reason?.code === 'not-yet-valid' && !time.authoritative ? undefined : reason;
 }
 
 export function trusts(bundle: readonly Certificate[], chain: readonly Certificate[], now: number): boolean {
@@ -72,10 +73,10 @@ export function issuersOf(chain: readonly Certificate[], bundle: readonly Certif
   return bundle.filter((ca) => found.has(ca) || (gaveUp && chain.some((link) => namesAsIssuer(link, ca))));
 }
 
-function whyNotServable(chain: readonly Certificate[]): Distrust | undefined {
+function whyNotServable(chain: readonly Certificate[]): Reason<ChainFault> | undefined {
   const size = chain.reduce((sum, { x509 }) => sum + x509.raw.length, 0);
   if (size > LARGEST_CHAIN) return { code: 'invalid-chain', text: 'the chain is larger than 256 KiB' };
-  return firstFault(SERVED_CHECKS, chain)?.distrust;
+  return firstFault(SERVED_CHECKS, chain)?.reason;
 }
 
 /** The longest-lived first. */
@@ -104,7 +105,7 @@ function firstFault(checks: Check[], path: readonly Certificate[]): Fault | unde
   for (const [passed, [code, check]] of checks.entries()) {
     for (const link of links) {
       const text = check(link);
-      if (text) return { distrust: { code, text: `${nameOf(link)} ${text}` }, passed };
+      if (text) return { reason: { code, text: `${nameOf(link)} ${text}` }, passed };
     }
   }
   return undefined;

@@ -1,18 +1,13 @@
+import { createHash } from 'node:crypto';
 import type { V1EnvVar, V1JobSpec, V1PodSpec } from '@kubernetes/client-node';
 import { SECOND } from '../common/time.ts';
+import type { OptionName, Options } from '../options/flags.ts';
+import { FLAGS_OF, LONGEST_JOB_NAME } from '../options/flags.ts';
+import { argumentsOf, timeoutOf } from '../options/options.ts';
 import type { Address } from '../pki/hosts.ts';
 
-export interface Pod {
-  image: string;
-  pullSecrets: readonly string[];
-  controlPlane: boolean;
-  apiServer: Address | undefined;
-  /** The run's own --timeout. */
-  timeout: number;
-}
+export type JobCommand = 'create' | 'patch' | 'ensure';
 
-/** A CronJob's limit, which also leaves a Job room for its suffix. */
-export const LONGEST_NAME = 52;
 export const LABELS = { 'app.kubernetes.io/name': 'webhook-certgen' };
 /** As the host of --api-server: the address of the node that the pod is on. */
 const NODE_ADDRESS = 'host-ip';
@@ -37,11 +32,12 @@ const ON_CONTROL_PLANE: Partial<V1PodSpec> = {
   })),
 };
 
-export function jobSpec(pod: Pod, serviceAccountName: string, args: string[], secondsKept?: number): V1JobSpec {
+export function jobSpec(options: Options, command: JobCommand, secondsKept?: number): V1JobSpec {
+  const { image, imagePullSecret, controlPlane, apiServer } = options;
   return {
     backoffLimit: RETRIES,
     // A pod that never starts would otherwise hold up every later run of a CronJob.
-    activeDeadlineSeconds: SECONDS_TO_START + (RETRIES + 1) * Math.ceil(pod.timeout / SECOND),
+    activeDeadlineSeconds: SECONDS_TO_START + (RETRIES + 1) * Math.ceil(timeoutOf(options) / SECOND),
     ...(secondsKept && { ttlSecondsAfterFinished: secondsKept }),
     template: {
       // A sidecar never exits, so the Job would never end.
@@ -50,19 +46,19 @@ export function jobSpec(pod: Pod, serviceAccountName: string, args: string[], se
         annotations: { 'linkerd.io/inject': 'disabled' },
       },
       spec: {
-        serviceAccountName,
+        serviceAccountName: accountNameOf(options),
         restartPolicy: 'Never',
         nodeSelector: { 'kubernetes.io/os': 'linux' },
-        ...(pod.controlPlane && ON_CONTROL_PLANE),
-        ...(pod.pullSecrets.length > 0 && { imagePullSecrets: pod.pullSecrets.map((name) => ({ name })) }),
+        ...(controlPlane && ON_CONTROL_PLANE),
+        ...(imagePullSecret.length > 0 && { imagePullSecrets: imagePullSecret.map((name) => ({ name })) }),
         securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
         containers: [
           {
-            name: args[0] ?? 'webhook-certgen',
-            image: pod.image,
+            name: command,
+            image,
             // The kubelet expands $(NAME), and reads $$ as one dollar sign.
-            args: args.map((arg) => arg.replaceAll('$', () => '$$')),
-            ...(pod.apiServer && { env: endpoint(pod.apiServer) }),
+            args: jobArguments(options, command).map((arg) => arg.replaceAll('$', () => '$$')),
+            ...(apiServer && { env: endpoint(apiServer) }),
             // From the figures in docs/performance.md.
             resources: { requests: { cpu: '100m', memory: '64Mi' }, limits: { memory: '256Mi' } },
             securityContext: {
@@ -77,6 +73,14 @@ export function jobSpec(pod: Pod, serviceAccountName: string, args: string[], se
   };
 }
 
+function jobArguments(options: Options, command: JobCommand): string[] {
+  const first: OptionName[] = ['namespace', 'secretName'];
+  const local: OptionName[] = ['kubeconfig', 'context', 'filename'];
+  const passed = FLAGS_OF[command].filter((name) => !first.includes(name) && !local.includes(name));
+  const promote = command === 'patch' && options.promote === undefined ? ['--promote'] : [];
+  return [command, ...argumentsOf(options, [...first, ...passed]), ...promote];
+}
+
 /** Not --server: in a URL, a node's IPv6 address would need brackets that an IPv4 one must not have. */
 function endpoint({ host, port }: Address): V1EnvVar[] {
   const value = host === NODE_ADDRESS ? { valueFrom: { fieldRef: { fieldPath: 'status.hostIP' } } } : { value: host };
@@ -84,4 +88,17 @@ function endpoint({ host, port }: Address): V1EnvVar[] {
     { name: 'KUBERNETES_SERVICE_HOST', ...value },
     { name: 'KUBERNETES_SERVICE_PORT', value: String(port) },
   ];
+}
+
+export function digest(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
+}
+
+/** It also names the Role and the CronJob. */
+export function accountNameOf({ name: given, secretName = '' }: Options): string {
+  if (given) return given;
+  const name = `${secretName}-certgen`;
+  if (name.length <= LONGEST_JOB_NAME && !name.includes('.')) return name;
+  const suffix = `-${digest(secretName)}`;
+  return name.replaceAll('.', '-').slice(0, LONGEST_JOB_NAME - suffix.length) + suffix;
 }

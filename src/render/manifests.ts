@@ -1,58 +1,43 @@
 import type { V1ObjectMeta } from '@kubernetes/client-node';
-import { toYaml } from '../backends/files/yaml/write.ts';
-import { type JsonObject, objectAt } from '../common/json.ts';
+import { Failure } from '../common/failure.ts';
+import type { Path } from '../common/json.ts';
+import { at, isObject, type JsonObject, listAt, withValue } from '../common/json.ts';
+import { formatDuration, MINUTE } from '../common/time.ts';
 import type { Manifest } from '../kube/objects.ts';
+import { nameOf } from '../kube/objects.ts';
+import type { Options } from '../options/flags.ts';
+import { secretOf, selectionOf, settleOf, timeoutOf } from '../options/options.ts';
 import { isEmpty } from '../targets/selection.ts';
-import { jobSpec, LABELS, type Pod } from './job.ts';
-import { defaultName, digest } from './names.ts';
-import { withOverrides } from './overrides.ts';
-import { type Grant, rbac } from './rbac.ts';
-
-export interface ManifestsOptions extends Grant, Pod {
-  namespace: string;
-  name: string | undefined;
-  schedule: string | undefined;
-  hook: 'helm' | 'argocd' | undefined;
-  overrides: JsonObject | undefined;
-  /** The container's arguments for each command that a Job may run. */
-  args: Record<'create' | 'patch' | 'ensure', string[]>;
-  /** For a Job that is part of an install: what it is for, beyond its arguments. It stays, or GitOps would see drift. */
-  revision?: unknown;
-}
+import type { JobCommand } from './job.ts';
+import { accountNameOf, digest, jobSpec, LABELS } from './job.ts';
+import { rbac } from './rbac.ts';
 
 type Part = 'rbac' | 'create' | 'patch';
 
 /** Argo CD waits for ever on a Job that is gone before it has seen it finish. */
 const SECONDS_KEPT = 600;
 
-export function renderManifests(options: ManifestsOptions): string {
-  return certgenObjects(options).map(toYaml).join('---\n');
-}
-
-export function podLabelsOf(objects: Manifest[]): JsonObject {
-  return objectAt(
-    objects.find(({ kind }) => kind === 'Job'),
-    'spec',
-    'template',
-    'metadata',
-    'labels',
-  );
-}
-
-export function certgenObjects(options: ManifestsOptions): Manifest[] {
-  const { namespace, schedule, hook, args, revision, overrides } = options;
-  const whole = isEmpty(options.selection) ? 'create' : 'ensure';
-  const name = options.name ?? defaultName(options.secretName);
+/**
+ * `revision` is for a Job that is part of an install: what it is for, beyond its arguments. Such a Job has no TTL, or
+ * GitOps would see drift.
+ */
+export function certgenObjects(given: Options, revision?: unknown): Manifest[] {
+  // Not the context's namespace: the same flags are to print the same bytes anywhere.
+  const options = { ...given, namespace: given.namespace ?? 'default' };
+  const { namespace, schedule, hook, overrides } = options;
+  const whole = isEmpty(selectionOf(options)) ? 'create' : 'ensure';
+  if (whole === 'ensure') checkDeadline(options);
+  const name = accountNameOf(options);
   const metadata = (ownName: string, part?: Part): V1ObjectMeta => ({
     name: ownName,
     namespace,
     labels: LABELS,
     ...(hook && part && { annotations: hookAnnotations(hook, part, schedule !== undefined) }),
   });
-  const job = (command: keyof typeof args): Manifest => {
+  const job = (command: JobCommand): Manifest => {
     const template = {
       metadata: metadata(name, command === 'ensure' ? undefined : command),
-      spec: jobSpec(options, name, args[command], revision ? undefined : SECONDS_KEPT),
+      spec: jobSpec(options, command, revision ? undefined : SECONDS_KEPT),
     };
     const { metadata: own, spec } = withOverrides(template, overrides);
     // A Job's template cannot be changed, so another template is another Job.
@@ -65,11 +50,21 @@ export function certgenObjects(options: ManifestsOptions): Manifest[] {
   objects.push(...(hook ? [job('create'), job('patch')] : [job(whole)]));
   if (schedule) {
     // With no TTL, so that the log of a failed renewal stays. The CronJob's history limits tidy up.
-    const jobTemplate = withOverrides({ spec: jobSpec(options, name, args[whole]) }, overrides);
+    const jobTemplate = withOverrides({ spec: jobSpec(options, whole) }, overrides);
     const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate };
     objects.push({ apiVersion: 'batch/v1', kind: 'CronJob', metadata: metadata(name), spec });
   }
   return objects;
+}
+
+function checkDeadline(options: Options): void {
+  if (options.promote === false || settleOf(options) < timeoutOf(options)) return;
+  const [pause, deadline] = [settleOf(options), timeoutOf(options)].map(formatDuration);
+  throw new Failure(
+    'usage',
+    `The Job for ${nameOf(secretOf(options))} could never make a renewed certificate live: it pauses for ${pause} first, and gives up after ${deadline}.`,
+    `Give --timeout=${formatDuration(settleOf(options) + 2 * MINUTE)} or more.`,
+  );
 }
 
 function hookAnnotations(hook: 'helm' | 'argocd', part: Part, scheduled: boolean): Record<string, string> {
@@ -91,4 +86,25 @@ function hookAnnotations(hook: 'helm' | 'argocd', part: Part, scheduled: boolean
     'helm.sh/hook-weight': order,
     'helm.sh/hook-delete-policy': stays ? 'before-hook-creation' : 'before-hook-creation,hook-succeeded',
   };
+}
+
+const CONTAINERS: Path = ['spec', 'template', 'spec', 'containers'];
+
+/** --overrides: a JSON merge patch (RFC 7386) on a Job, in which the first container merges into ours. */
+function withOverrides<T extends object>(job: T, overrides: JsonObject = {}): T {
+  const merged = mergePatch(job, overrides) as T;
+  const patches = listAt(overrides, ...CONTAINERS);
+  if (patches.length === 0) return merged;
+  const containers = patches.map((patch, index) => mergePatch(at(job, ...CONTAINERS, index), patch));
+  return withValue(merged, CONTAINERS, containers);
+}
+
+function mergePatch(original: unknown, patch: unknown): unknown {
+  if (!isObject(patch)) return patch;
+  const fields = new Map(Object.entries(isObject(original) ? original : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) fields.delete(key);
+    else fields.set(key, mergePatch(fields.get(key), value));
+  }
+  return Object.fromEntries(fields);
 }

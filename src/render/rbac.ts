@@ -1,21 +1,16 @@
 import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
 import { KINDS, type Kind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
 import type { Manifest, Ref } from '../kube/objects.ts';
-import { isEmpty, type Selection } from '../targets/selection.ts';
+import type { Options } from '../options/flags.ts';
+import { secretOf, selectionOf } from '../options/options.ts';
+import { isEmpty } from '../targets/selection.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
-export interface Grant {
-  secretName: string;
-  selection: Selection;
-  jsonPatch: boolean;
-  restart: readonly Ref[];
-  owner: Ref | undefined;
-}
-
 /** A ServiceAccount with just the rights that `ensure` uses. */
-export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string): Manifest[] {
+export function rbac(options: Options, metadata: V1ObjectMeta, clusterName: string): Manifest[] {
   const { namespace, ...unscoped } = metadata;
+  const { restart, owner } = options;
   const subjects = [{ kind: 'ServiceAccount', name: metadata.name, namespace }];
   const role = (kind: string, meta: V1ObjectMeta, rules: V1PolicyRule[]): Manifest[] => [
     { apiVersion: `${RBAC}/v1`, kind, metadata: meta, rules },
@@ -30,18 +25,21 @@ export function rbac(grant: Grant, metadata: V1ObjectMeta, clusterName: string):
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     ...role('Role', metadata, [
-      { apiGroups: [''], resources: ['secrets'], resourceNames: [grant.secretName], verbs: ['get', 'update'] },
+      { apiGroups: [''], resources: ['secrets'], resourceNames: [secretOf(options).name], verbs: ['get', 'update'] },
       // RBAC cannot limit a create by name.
       { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
-      ...WORKLOAD_KINDS.flatMap((kind) => byName(kind, grant.restart, ['get', 'patch'])),
-      ...(grant.owner ? byName(grant.owner.kind, [grant.owner], ['get']) : []),
+      ...WORKLOAD_KINDS.flatMap((kind) => byName(kind, restart, ['get', 'patch'])),
+      ...(owner ? byName(owner.kind, [owner], ['get']) : []),
     ]),
-    ...(isEmpty(grant.selection) ? [] : role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(grant))),
+    ...(isEmpty(selectionOf(options))
+      ? []
+      : role('ClusterRole', { ...unscoped, name: clusterName }, targetRules(options))),
   ];
 }
 
-function targetRules({ selection: { named, crdGroups }, jsonPatch }: Grant): V1PolicyRule[] {
-  const write = jsonPatch ? 'patch' : 'update';
+function targetRules(options: Options): V1PolicyRule[] {
+  const { named, crdGroups } = selectionOf(options);
+  const write = options.patchMode ?? 'update';
   const rules = TARGET_KINDS.flatMap((kind) => byName(kind, named, ['get', write]));
   // The names of a group's CRDs are not known until the run.
   if (crdGroups.length > 0) rules.push({ ...resourceOf('CustomResourceDefinition'), verbs: ['list', write] });

@@ -1,127 +1,146 @@
 // The step that makes the Secret hold a good certificate.
 
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { futureStart, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
+import { Failure } from '../common/failure.ts';
+import { quoted } from '../common/text.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { askedKeys, secretOf } from '../options/options.ts';
+import { issue } from '../pki/issue.ts';
+import type { Policy } from '../secret/checks.ts';
+import { clockSkew, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
 import { keysOf } from '../secret/layout.ts';
-import { decide, earliestPromotion, type IssuingPolicy, type Plan, requestFor } from '../secret/plan.ts';
-import { isOurs, outdatedKeys, type SecretState, withTakenKeys } from '../secret/state.ts';
-import type { Done, Shortfall } from './outcomes.ts';
-import { type Owner, readOwner, setOwner } from './owner.ts';
+import type { IssuingPolicy, Plan } from '../secret/plan.ts';
+import { checkRenewalWindow, decide, earliestPromotion, requestFor } from '../secret/plan.ts';
+import type { SecretState } from '../secret/state.ts';
+import { filledKeys, isOurs, notOurs, outdatedKeys, withTakenKeys } from '../secret/state.ts';
+import type { Owner } from './owner.ts';
+import { readOwner, setOwner } from './owner.ts';
 import type { Run } from './run.ts';
-import type { SecretReader } from './secret-reader.ts';
-import { type SecretUpdateOptions, updateSecret } from './update-secret.ts';
-
-export interface CreateOptions extends SecretUpdateOptions {
-  policy: Policy;
-  adopt: boolean;
-  immediate: boolean;
-  owner?: Ref | undefined;
-}
+import { logDetails } from './run.ts';
+import type { Mended } from './update-secret.ts';
+import { updateSecret } from './update-secret.ts';
 
 /** One pass of read, decide and write. `called` are the hosts that `ensure` found in its targets. */
-export async function issueIfNeeded(
-  run: Run,
-  options: CreateOptions,
-  reader: SecretReader,
-  called?: string[],
-): Promise<Done> {
-  const owner = options.owner && (await readOwner(run, options.owner));
-  const done = await mendSecret(run, options, reader, called, owner);
-  return owner ? setOwner(run, reader, done, owner) : done;
-}
+export async function issueIfNeeded(run: Run, called?: string[]): Promise<SecretState> {
+  const owner = await readOwner(run);
+  const found = await run.secret.read();
+  const policy = issuingPolicy(run, found, called);
+  const { state: mended, wasRight } = await (found ? mendSecret(run, found, policy) : createSecret(run, policy, owner));
+  const state = owner ? await setOwner(run, mended, owner) : mended;
 
-async function mendSecret(
-  run: Run,
-  options: CreateOptions,
-  reader: SecretReader,
-  called: string[] | undefined,
-  owner: Owner | undefined,
-): Promise<Done> {
-  const state = await reader.read();
-  const policy = issuingPolicy(options, reader, state, called, run.clock.now());
-  if (!state) return createSecret(run, options, reader, policy, owner);
-
-  const start = futureStart(state.live, run.clock.now());
-  if (start && !run.clock.authoritative) run.report({ type: 'clock-skew', state, start });
-  const mayWrite = isOurs(state) || (state.origin === 'foreign' && options.adopt);
-  if (!mayWrite) return leaveToOwner(run, options, state, policy);
-  if (keysOf(state.taken).length > 0 && !options.adopt) throw run.failure('input', { type: 'keys-taken', state });
-
-  const adopted = withTakenKeys(state);
-  const plan = planFor(run, adopted, policy);
-  return updateSecret(run, options, reader, { state: adopted, plan, next: await carryOut(run, reader, adopted, plan) });
+  // Last, since it is left unsaid if the owner has been set.
+  const { name, staged } = state;
+  if (wasRight && staged)
+    run.log.unchanged(name, `${name} already has a staged certificate.`, logDetails(state, staged));
+  else if (wasRight) run.log.unchanged(name, `${name} is already right.`, logDetails(state));
+  return state;
 }
 
 function issuingPolicy(
-  { policy, immediate }: CreateOptions,
-  reader: SecretReader,
+  { options, secret, clock }: Run,
   state: SecretState | undefined,
-  called: string[] | undefined,
-  now: number,
+  called?: string[],
 ): IssuingPolicy {
-  const peersReady = !policy.clientAuth || (state?.staged !== undefined && now >= earliestPromotion(state));
-  const renew = policy.renew === true && !reader.isNew(state?.live) && !reader.isNew(state?.staged);
-  const hosts = [...new Set([...policy.hosts, ...(called ?? [])])];
+  const peersReady = !options.clientAuth || (state?.staged !== undefined && clock.now() >= earliestPromotion(state));
+  const renew = options.renew === true && !secret.isNew(state?.live) && !secret.isNew(state?.staged);
+  const hosts = [...new Set([...options.host, ...(called ?? [])])];
   return {
-    ...policy,
+    ...options,
     hosts,
     renew,
-    shedHosts: renew && policy.hosts.length > 0,
-    immediate: immediate && peersReady,
-    yieldToStaged: called !== undefined && reader.isNew(state?.staged),
-    justIssued: state && reader.hasIssued(state.live, hosts),
+    shedHosts: renew && options.host.length > 0,
+    immediate: options.immediate && peersReady,
+    yieldToStaged: called !== undefined && secret.isNew(state?.staged),
+    justIssued: state && secret.hasIssued(state.live, hosts),
   };
 }
 
-async function createSecret(
-  run: Run,
-  { ref: { name, namespace }, type = 'Opaque', metadata }: CreateOptions,
-  reader: SecretReader,
-  policy: IssuingPolicy,
-  owner: Owner | undefined,
-): Promise<Done> {
-  const blank = reader.inspect({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
-  const secret = await carryOut(run, reader, blank, planFor(run, blank, policy));
-  const owned = owner && 'object' in owner ? edit.withOwner(secret, owner.object) : secret;
-  const state = reader.inspect(await run.store.create(edit.withMetadata(owned, metadata)));
-  return { state, outcomes: [{ type: 'created', state }] };
+async function createSecret(run: Run, policy: IssuingPolicy, owner: Owner | undefined): Promise<Mended> {
+  const { options, secret, store, log } = run;
+  const { name, namespace } = secretOf(options);
+  const type = options.secretType ?? 'Opaque';
+  const blank = secret.inspect({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
+  const filled = await carryOut(run, blank, planFor(run, blank, policy));
+  const owned = owner && 'object' in owner ? edit.withOwner(filled, owner.object) : filled;
+  const state = secret.inspect(await store.create(edit.withMetadata(owned, options)));
+  log.changed(state.name, 'create', `${state.name} with a new CA and certificate.`, logDetails(state));
+  warnOfNewCa(run);
+  return { state };
 }
 
-function leaveToOwner(run: Run, { asked, metadata }: CreateOptions, state: SecretState, policy: Policy): Done {
-  const { live, bundle, secret } = state;
-  const reason = whyNoCa(bundle);
-  if (reason) throw run.failure('input', { type: 'foreign-without-ca', state, reason });
+async function mendSecret(run: Run, found: SecretState, policy: IssuingPolicy): Promise<Mended> {
+  const { adopt } = run.options;
+  const skew = clockSkew(found.live, run.clock);
+  if (skew) run.log.warn(skew);
+  if (!isOurs(found) && !(found.origin === 'foreign' && adopt)) return leaveToMaker(run, found, policy);
+  if (keysOf(found.taken).length > 0 && !adopt) {
+    const problem = `${found.name} holds something else under ${quoted(keysOf(found.taken))}, which would be lost.`;
+    throw new Failure('input', problem, 'Check --ca-name, --cert-name and --key-name, or overwrite it with --adopt.');
+  }
 
-  const unusable = whyUnusable(live, bundle, run.clock);
-  const shortfall: Shortfall = {
-    unusable,
-    due: unusable ? undefined : whyDue(live, bundle, policy, run.clock.now()),
-    missingKeys: outdatedKeys(state, asked),
-    lacksMetadata: edit.withMetadata(secret, metadata) !== secret,
-  };
-  return { state, outcomes: [{ type: 'left-to-owner', state, shortfall }] };
+  const state = withTakenKeys(found);
+  const plan = planFor(run, state, policy);
+  const mended = await updateSecret(run, {
+    state,
+    plan,
+    next: edit.withMetadata(await carryOut(run, state, plan), run.options),
+  });
+  if (found.origin === 'placeholder') warnOfNewCa(run);
+  return mended;
 }
 
-function planFor(run: Run, state: SecretState, policy: IssuingPolicy): Plan {
-  const { renewBefore } = policy;
-  const { lifetime } = requestFor(state, policy);
-  // Every new certificate would be due at once.
-  if (renewBefore !== undefined && renewBefore >= lifetime)
-    throw run.failure('usage', { type: 'renew-before-too-long', renewBefore, lifetime });
-  return decide(state, policy, run.clock);
+function warnOfNewCa({ seesCluster, log }: Run): void {
+  if (seesCluster) return;
+  log.warn(
+    'The manifests held no certificate, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, add --live.',
+  );
 }
 
-async function carryOut(run: Run, reader: SecretReader, state: SecretState, plan: Plan): Promise<KubeObject> {
-  const now = run.clock.now();
+function leaveToMaker({ options, clock, log }: Run, state: SecretState, policy: Policy): Mended {
+  const { name, live, bundle, secret } = state;
+  const noCa = whyNoCa(bundle);
+  if (noCa) {
+    const filled = [...filledKeys(state.values, state.layout), ...keysOf(state.taken)];
+    const loss = state.origin === 'foreign' && filled.length > 0 ? ` That overwrites ${quoted(filled)}.` : '';
+    throw new Failure(
+      'input',
+      `${name} has no CA: ${noCa.text}.`,
+      `If it is under another key, give --ca-name. ${notOurs(state)}${loss}`,
+    );
+  }
+
+  const unusable = whyUnusable(live, bundle, clock);
+  const due = !unusable && whyDue(live, bundle, policy, clock.now());
+  const missingKeys = outdatedKeys(state, askedKeys(options));
+  const faults = [
+    unusable && `is not usable, because ${unusable.text}`,
+    due && `is due for renewal, because ${due.text}`,
+    missingKeys.length > 0 && `lacks ${quoted(missingKeys)}, which the flags ask for`,
+    edit.withMetadata(secret, options) !== secret && 'lacks labels or annotations that the flags ask for',
+  ].filter(Boolean);
+  if (faults.length > 0) log.warn(`${name} ${faults.join(', and ')}. ${notOurs(state)}`);
+  else log.unchanged(name, `${name} is already right. It is not ours, so its maker renews it.`, logDetails(state));
+  return { state };
+}
+
+function planFor({ clock }: Run, state: SecretState, policy: IssuingPolicy): Plan {
+  checkRenewalWindow(requestFor(state, policy).lifetime, policy.renewBefore);
+  return decide(state, policy, clock);
+}
+
+async function carryOut({ clock, log, secret }: Run, state: SecretState, plan: Plan): Promise<KubeObject> {
+  const now = clock.now();
   if (plan.step === 'keep') return edit.kept(state);
   if (plan.step === 'promote') return edit.promoted(state, now);
   if (plan.step === 'discard') return edit.discarded(state, now);
-  if (plan.request.hosts.length === 0) throw run.failure('usage', { type: 'no-host', state });
-  run.log.progress(`Making ${plan.request.keyType} keys`);
-  // Most runs issue nothing.
-  const { issue } = await import('../pki/issue.ts');
+  if (plan.request.hosts.length === 0)
+    throw new Failure(
+      'usage',
+      `There is no host to make a certificate for, in the flags or in ${state.name}.`,
+      'Give --host.',
+    );
+  log.progress(`Making ${plan.request.keyType} keys`);
   const generation = await issue(plan.request, now);
-  reader.noteIssued(generation, plan.request);
+  secret.noteIssued(generation, plan.request);
   return (plan.step === 'stage' ? edit.staged : edit.replaced)(state, generation, now);
 }

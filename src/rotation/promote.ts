@@ -1,76 +1,86 @@
+// Makes the staged certificate live, once nothing that works would break by it.
+
 import { Failure, orFailure } from '../common/failure.ts';
-import { formatDuration } from '../common/time.ts';
-import { type Caller, callersOf, listCallers } from '../inspect/callers.ts';
+import { formatDuration, formatTime } from '../common/time.ts';
 import { TARGET_KINDS } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
+import { namesOf, SELECTING } from '../options/flags.ts';
+import { argumentsOf, readOptions, readsCertificates, selectionOf, settleOf, withTargets } from '../options/options.ts';
 import { trusts } from '../pki/trust.ts';
 import { hostsLost, uncovered, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
 import { earliestPromotion } from '../secret/plan.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import {
-  entriesOnly,
-  hasEntries,
-  hostsCalled,
-  inEffect,
-  type Selection,
-  type Target,
-  type TargetRef,
-} from '../targets/selection.ts';
-import type { Done, Hold } from './outcomes.ts';
-import type { Publication, Published } from './publish.ts';
-import { type Run, updateIfAllowed, waits } from './run.ts';
-import type { SecretReader } from './secret-reader.ts';
+import type { Caller } from '../targets/read.ts';
+import { callersOf, listCallers } from '../targets/read.ts';
+import type { Target, TargetRef } from '../targets/selection.ts';
+import { entriesOnly, hasEntries, hostsCalled, inEffect, namesNoTarget } from '../targets/selection.ts';
+import type { Publication } from './publish.ts';
+import type { Run } from './run.ts';
+import { logDetails, updateIfAllowed } from './run.ts';
 import { readSelected } from './selected.ts';
 
-export interface PromoteOptions {
-  selection: Selection;
-  promote: boolean;
-  settle: number;
-}
+export const PROMOTE = '"patch --promote" with all of the Secret\'s targets';
+const APPLY_FIRST =
+  'The targets have to trust it first: apply this output, then run again without --renew, on it or with --live.';
 
 /** Call only when every target has been given the publication. The write conflicts if the Secret has changed since. */
-export async function promote(
-  run: Run,
-  options: PromoteOptions,
-  reader: SecretReader,
-  publication: Publication,
-  published: Published[],
-): Promise<Done> {
+export async function promote(run: Run, publication: Publication, targets: Target[]): Promise<SecretState> {
+  const { options, log, clock } = run;
   const { state } = publication;
-  const targets = published.map(({ target }) => target);
-  const staysStaged = (hold: Hold): Done => ({ state, outcomes: [{ type: 'stays-staged', state, hold }] });
-  if (!options.promote) return staysStaged({ why: 'not-asked' });
-  if (run.offline && reader.isNew(state.staged)) return staysStaged({ why: 'not-applied' });
-  const unfit = whyUnfit(run, state, targets);
-  if (unfit) return staysStaged(unfit);
-  if (run.live && lacksStagedCa(run, publication, targets)) return staysStaged({ why: 'not-applied' });
-  const pause = run.dryRun || (run.offline && !run.live) ? 0 : options.settle;
-  const until = earliestPromotion(state);
-  if (run.clock.now() + pause < until) return staysStaged({ why: 'too-soon', until });
+  const pause = run.settles ? settleOf(options) : 0;
+  const held = whyHeld(run, publication, targets, pause);
+  if (held) return staysStaged(run, state, held);
 
   // Before the pause, so that it also covers a target that another run has only just patched.
-  const callers = await findLeftOut(run, publication, targets);
-  if (callers.length > 0)
-    throw run.failure('rejected', { type: 'left-out', state, callers, selection: options.selection });
-  if (!hasEntries(targets)) throw run.failure('rejected', { type: 'no-entries', state });
+  const leftOut = await findLeftOut(run, publication, targets);
+  if (leftOut.length > 0) throw wouldBreak(run, state, leftOut);
+  if (!hasEntries(targets)) {
+    const problem = `The certificate in ${state.name} stays staged: none of the selected targets makes calls, so nothing is known to trust it.`;
+    throw new Failure(
+      'rejected',
+      problem,
+      "Check the target flags, and run this again with all of the Secret's targets.",
+    );
+  }
 
   // Also when this run wrote nothing: the run that did may have been killed a moment ago.
   if (pause > 0) await settle(run, state, pause);
-  if (waits(run)) await checkUnchanged(run, options.selection, publication, published);
+  if (run.waits) await checkUnchanged(run, publication, targets);
 
-  const stored = await updateIfAllowed(run, state.secret, promoted(state, run.clock.now()));
-  if (stored instanceof Failure) return staysStaged({ why: 'refused', refusal: stored });
-  const after = reader.inspect(stored);
-  return { state: after, outcomes: [{ type: 'promoted', state: after }] };
+  const stored = await updateIfAllowed(run, state.secret, promoted(state, clock.now()));
+  if (stored instanceof Failure) return staysStaged(run, state, stored.message);
+  const after = run.secret.inspect(stored);
+  const what = `the staged certificate in ${state.name}. The one before it stays trusted while servers reload.`;
+  log.changed(state.name, 'promote', what, logDetails(after));
+  return after;
 }
 
-function whyUnfit({ clock }: Run, { live, staged = live, bundle }: SecretState, targets: Target[]): Hold | undefined {
-  const reason = whyUnusable(staged, bundle, clock);
-  if (reason) return { why: 'unusable', reason };
+export function staysStaged({ log }: Run, state: SecretState, why: string): SecretState {
+  log.warn(`${state.name} has a staged certificate that is not live yet. ${why}`);
+  return state;
+}
+
+export function tooSoon(state: SecretState): string {
+  return `It is for clients too, so every pod must have its CA first. Run this again after ${formatTime(earliestPromotion(state))}.`;
+}
+
+/** Why the pair stays staged, where that is no failure. */
+function whyHeld(run: Run, publication: Publication, targets: Target[], pause: number): string | undefined {
+  const { state } = publication;
+  if (!run.options.promote) return `Run ${PROMOTE}.`;
+  if (run.offline && run.secret.isNew(state.staged)) return APPLY_FIRST;
+  const unfit = whyUnfit(run, state, targets);
+  if (unfit) return `It is not promoted, because ${unfit}. Run "create" or "ensure" to stage another.`;
+  if (run.options.live && lacksStagedCa(run, publication, targets)) return APPLY_FIRST;
+  return run.clock.now() + pause < earliestPromotion(state) ? tooSoon(state) : undefined;
+}
+
+function whyUnfit({ clock }: Run, { live, staged = live, bundle }: SecretState, targets: Target[]): string | undefined {
   const hosts = hostsLost(live, staged, hostsCalled(targets));
-  return hosts.length > 0 ? { why: 'hosts-lost', hosts } : undefined;
+  const lacking = hosts.length > 0 ? `it lacks ${hosts.join(', ')}, which a target calls` : undefined;
+  return whyUnusable(staged, bundle, clock)?.text ?? lacking;
 }
 
 /** The entries that are not selected, work now, and would not after the promotion. */
@@ -83,9 +93,8 @@ async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Tar
 
   run.log.progress('Looking for other targets of the Secret');
   // A Job's RBAC has no list.
-  const lists = await Promise.all(
-    TARGET_KINDS.map((kind) => orFailure(listCallers(run.live ?? run.store, kind), 'denied')),
-  );
+  const store = (run.offline && run.cluster) || run.store;
+  const lists = await Promise.all(TARGET_KINDS.map((kind) => orFailure(listCallers(store, kind), 'denied')));
   const listed = lists.flatMap((callers) => (callers instanceof Failure ? [] : callers));
   // Even so it has read the entries that --service leaves out of the named targets.
   const read = targets.flatMap(({ ref, wanted, deployed }) => callersOf(ref, wanted, deployed));
@@ -94,30 +103,53 @@ async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Tar
   );
 }
 
-async function settle(run: Run, state: SecretState, pause: number): Promise<void> {
-  run.log.progress(`Letting the API servers' caches settle for ${formatDuration(pause)}`);
-  const cause = await orFailure(run.clock.sleep(pause), 'timeout');
-  if (cause) throw run.failure('timeout', { type: 'settle-cut-short', state, cause });
+function wouldBreak({ options, given }: Run, state: SecretState, callers: Caller[]): Failure {
+  const refs = [...new Map(callers.map(({ ref }) => [nameOf(ref), ref])).values()];
+  const narrowed = options.service.length > 0;
+  const services = callers.flatMap(({ entry: { service } }) =>
+    narrowed && service && service.namespace === options.namespace ? service.name : [],
+  );
+  const named = namesNoTarget(selectionOf(options)) ? [] : refs;
+  const more = withTargets({ ...readOptions({}), service: [...new Set(services)] }, named);
+  let again = `Run this again with ${argumentsOf(more, namesOf(SELECTING)).join(' ')} added.`;
+  if (readsCertificates(given)) again = "Pass those too, with the injector's annotation.";
+  else if (narrowed && services.length < callers.length)
+    again = "Run this again without --service, naming all of the Secret's targets.";
+
+  const [{ kind, name } = { kind: '', name: '' }] = refs;
+  const loss = kind === 'CustomResourceDefinition' ? ', which also deletes its objects' : '';
+  return new Failure(
+    'rejected',
+    `The certificate in ${state.name} stays staged, since it would break the calls of what is not selected: ${refs.map(nameOf).join(', ')}.`,
+    `${again} Delete one that is abandoned, as in "kubectl delete ${kind.toLowerCase()} ${name}"${loss}.`,
+  );
+}
+
+async function settle({ log, clock }: Run, { name }: SecretState, pause: number): Promise<void> {
+  log.progress(`Letting the API servers' caches settle for ${formatDuration(pause)}`);
+  const cause = await orFailure(clock.sleep(pause), 'timeout');
+  if (!cause) return;
+  const problem = `${cause.problem} The certificate in ${name} is published, but still staged.`;
+  throw new Failure('timeout', problem, 'Run this again with a --timeout well above --settle.', { cause });
 }
 
 /**
  * A deploy or a GitOps tool may have put an earlier bundle back. If another run has mended that, caches may still hold
  * it. The conflict starts the round again.
  */
-async function checkUnchanged(
-  run: Run,
-  selection: Selection,
-  publication: Publication,
-  published: Published[],
-): Promise<void> {
-  const { targets, failures } = await readSelected(run, selection, entriesOnly);
+async function checkUnchanged(run: Run, publication: Publication, published: Target[]): Promise<void> {
+  const { targets, failures } = await readSelected(run, entriesOnly);
   failures.throwIfAny();
-  const revisions = new Map(published.map(({ target, revision }) => [nameOf(target.ref), revision]));
+  const revisions = new Map(published.map(({ ref, revision }) => [nameOf(ref), revision]));
   const changed =
     targets.find(({ ref, revision }) => revision !== revisions.get(nameOf(ref))) ??
     lacksStagedCa(run, publication, targets);
-  if (changed || !hasEntries(targets) || whyUnfit(run, publication.state, targets))
-    throw run.failure('conflict', { type: 'changed-while-settling', ref: changed?.ref });
+  if (!changed && hasEntries(targets) && !whyUnfit(run, publication.state, targets)) return;
+  throw new Failure(
+    'conflict',
+    `${changed ? nameOf(changed.ref) : 'The targets'} changed during --settle.`,
+    'If this goes on, find what keeps writing there: a chart or a GitOps tool must leave the caBundle out.',
+  );
 }
 
 function lacksStagedCa({ clock }: Run, { state, casOf }: Publication, targets: Target[]): Target | undefined {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Failure, isFailure, orFailure } from '../common/failure.ts';
 import { listAt } from '../common/json.ts';
 import { retrying } from '../common/retry.ts';
+import { quoted } from '../common/text.ts';
 import { type KubeObject, refOf } from '../kube/objects.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
@@ -18,7 +19,8 @@ export async function recreate(
 ): Promise<KubeObject | Failure> {
   const { store, clock } = run;
   const finalizers = listAt(state.secret, 'metadata', 'finalizers');
-  if (finalizers.length > 0) return run.failure('rejected', { type: 'finalizers', finalizers });
+  if (finalizers.length > 0)
+    return new Failure('rejected', `Its finalizers (${finalizers.join(', ')}) would hold up the deletion.`);
 
   // "Already exists" comes after RBAC, admission and validation, so it means yes.
   const trial = await orFailure(store.create(body, { trial: true, optional }), 'conflict', 'denied', 'rejected');
@@ -32,7 +34,7 @@ export async function recreate(
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       if (error.code === 'conflict') return afterConflict(run, state, body, error);
-      throw run.failure('rejected', { type: 'may-be-gone', state, cause: error });
+      throw mayBeGone(state, error);
     }
   });
 }
@@ -40,10 +42,21 @@ export async function recreate(
 /** The Secret that is in the way is still the old one, or ours from a try whose reply was lost, or a rival's. */
 async function afterConflict(run: Run, state: SecretState, body: KubeObject, conflict: Failure): Promise<KubeObject> {
   const present = await persist(run, () => run.store.get(refOf(body)));
-  if (!present) throw run.failure('rejected', { type: 'may-be-gone', state, cause: conflict });
+  if (!present) throw mayBeGone(state, conflict);
   if (present.metadata.uid === state.secret.metadata.uid) throw conflict;
   if (present.type === body.type && isDeepStrictEqual(present.data, body.data)) return present;
-  throw run.failure('rejected', { type: 'lost-to-rival', state });
+  throw new Failure(
+    'rejected',
+    `${state.name} was deleted to change its type, and something else created it before this run could. What it held is lost: ${quoted([...state.values.keys()])}.`,
+    'Run "create" and "patch" again, restart the pods that mount it, and put back any keys of your own.',
+  );
+}
+
+function mayBeGone({ name }: SecretState, cause: Failure): Failure {
+  const problem = `${name} may be gone: it was being deleted and created again, to change its type. ${cause.problem}`;
+  return new Failure('rejected', problem, 'Run "create" and "patch" again, then restart the pods that mount it.', {
+    cause,
+  });
 }
 
 function persist<T>(run: Run, request: () => Promise<T>): Promise<T> {

@@ -1,12 +1,20 @@
 // Rolls the pods of servers that never reload. All state is in the workload, so any run makes up for a killed one.
+
+import { Failure } from '../common/failure.ts';
 import { at, withValue } from '../common/json.ts';
-import type { KubeObject } from '../kube/objects.ts';
-import { isRolledOut, restartAnnotation, type WorkloadRef } from '../kube/workloads.ts';
-import { type Reason, uncovered, whyUnusable } from '../secret/checks.ts';
+import type { KubeObject, Ref } from '../kube/objects.ts';
+import { absenceOf, nameOf } from '../kube/objects.ts';
+import { isRolledOut, restartAnnotation } from '../kube/workloads.ts';
+import type { Options } from '../options/flags.ts';
+import { uncovered, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { hostsCalled, type Target } from '../targets/selection.ts';
-import type { Outcome } from './outcomes.ts';
+import type { Target } from '../targets/selection.ts';
+import { hostsCalled } from '../targets/selection.ts';
 import type { Run } from './run.ts';
+
+export function workloadsOf({ restart, namespace }: Options): Ref[] {
+  return restart.map((workload) => ({ ...workload, namespace }));
+}
 
 function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState): boolean {
   const [leaf] = live.chain;
@@ -14,30 +22,40 @@ function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState)
 }
 
 /** Call only when the targets trust the live certificate. */
-export async function restart(run: Run, state: SecretState, targets: Target[], ref: WorkloadRef): Promise<Outcome> {
+export async function restart(run: Run, state: SecretState, targets: Target[], ref: Ref): Promise<void> {
+  const { store, log } = run;
   const { live, bundle, secret } = state;
-  const workload = await run.store.get(ref);
-  if (!workload) throw run.failure('missing', { type: 'workload-missing', ref });
+  const name = nameOf(ref);
+  const certificate = `the live certificate in ${state.name}`;
+  const workload = await store.get(ref);
+  if (!workload) throw new Failure('missing', absenceOf(ref, run.offline), 'Check --restart and --namespace.');
+
   // New pods could not serve it, and the old ones may still work.
-  const reason = whyUnusable(live, bundle, run.clock) ?? whyUncalled(state, targets);
-  if (reason) return { type: 'not-restarted', workload: ref, state, reason };
-  if (hasLiveCertificate(workload, state)) return { type: 'already-restarted', workload: ref, state };
+  const why = whyUnusable(live, bundle, run.clock)?.text ?? whyUncalled(state, targets);
+  if (why) return log.warn(`${name} is not restarted, since its new pods could not use ${certificate}: ${why}.`);
+  if (hasLiveCertificate(workload, state))
+    return log.unchanged(name, `${name} has already been restarted for ${certificate}.`);
 
   const rolling = withValue(workload, restartAnnotation(secret.metadata.name), live.chain[0]?.fingerprint);
-  await run.store.update(workload, rolling, { jsonPatch: true });
-  return { type: 'restarted', workload: ref, state };
+  await store.update(workload, rolling, { jsonPatch: true });
+  log.changed(name, 'restart', `${name}, so that its pods load ${certificate}.`);
 }
 
 /** After a mistyped host, or with no entry at all, nothing is known to accept the live certificate. */
-function whyUncalled({ live }: SecretState, targets: Target[]): Reason | undefined {
+function whyUncalled({ live }: SecretState, targets: Target[]): string | undefined {
   const hosts = hostsCalled(targets);
-  if (uncovered(live, hosts).length < hosts.length) return undefined;
-  return { code: 'host-not-covered', text: 'it covers no host that a selected target calls' };
+  return uncovered(live, hosts).length < hosts.length ? undefined : 'it covers no host that a selected target calls';
 }
 
 /** Those that may still have a pod with an earlier certificate than the live one. */
-export async function notRolledOut(run: Run, state: SecretState, refs: readonly WorkloadRef[]): Promise<WorkloadRef[]> {
-  const workloads = await Promise.all(refs.map((ref) => run.store.get(ref)));
+export async function notRolledOut({ store, options }: Run, state: SecretState): Promise<Ref[]> {
+  const refs = workloadsOf(options);
+  const workloads = await Promise.all(refs.map((ref) => store.get(ref)));
   const done = workloads.map((workload) => workload && hasLiveCertificate(workload, state) && isRolledOut(workload));
   return refs.filter((_ref, index) => !done[index]);
+}
+
+export function notRolledOutOn(workloads: readonly Ref[]): string {
+  const verb = workloads.length === 1 ? 'has' : 'have';
+  return `${workloads.map(nameOf).join(', ')} ${verb} not rolled out on the live certificate.`;
 }

@@ -1,87 +1,62 @@
 // Drop, publish, promote, restart. A conflict or a wait anywhere starts the round again for all targets.
-import { mapConcurrently } from '../common/concurrently.ts';
+
+import { mapConcurrently } from '../common/collections.ts';
+import { Failure } from '../common/failure.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { injectorClaim } from '../targets/entries.ts';
-import { type DropOptions, type Dropped, drop } from './drop.ts';
-import { OF_ONE_OBJECT } from './failures.ts';
-import { type PromoteOptions, promote } from './promote.ts';
-import {
-  otherCas,
-  type Publication,
-  type Published,
-  type PublishOptions,
-  publicationOf,
-  publish,
-  remainingFaults,
-} from './publish.ts';
-import { restart } from './restart.ts';
-import { type Run, reported, waits } from './run.ts';
-import type { SecretOptions, SecretReader } from './secret-reader.ts';
+import type { Dropped } from './drop.ts';
+import { drop, warnPutOff } from './drop.ts';
+import { promote } from './promote.ts';
+import { publicationOf, publish, warnOfFailingCalls, warnOfOtherCas } from './publish.ts';
+import { notRolledOutOn, restart, workloadsOf } from './restart.ts';
+import type { Run } from './run.ts';
 import type { Selected } from './selected.ts';
-
-export interface PatchOptions extends SecretOptions, DropOptions, PublishOptions, PromoteOptions {}
+import { OF_ONE_OBJECT } from './selected.ts';
 
 /**
  * `found` must have been read after the targets. Then a run with an older bundle than theirs also holds an older
  * resourceVersion, and conflicts.
  */
-export async function round(
-  run: Run,
-  options: PatchOptions,
-  reader: SecretReader,
-  selected: Selected,
-  found: SecretState,
-): Promise<{ state: SecretState; promoted: boolean }> {
-  const { targets, failures } = selected;
-  checkBundle(run, found);
+export async function round(run: Run, { targets, failures }: Selected, found: SecretState): Promise<SecretState> {
+  const { options, log, clock } = run;
+  checkBundle(found);
+  const dropped: Dropped = (await failures.gather(drop(run, found), ['denied', 'rejected'])) ?? { state: found };
 
-  const unchanged: Dropped = { state: found, outcomes: [] };
-  const dropped = (await failures.gather(drop(run, options, reader, found), ['denied', 'rejected'])) ?? unchanged;
-  let state = reported(run, dropped);
-
-  const publication = publicationOf(state, dropped.exclusive ?? false, run.clock.now());
-  const published = await publishAll(run, options, publication, selected);
+  const publication = publicationOf(dropped.state, dropped.exclusive ?? false, clock.now());
+  const results = await mapConcurrently(log, 'Patching targets', targets, (target) =>
+    failures.gather(publish(run, publication, target), OF_ONE_OBJECT),
+  );
+  const published = results.flatMap((target) => target ?? []);
   failures.throwIfAny();
-  if (!dropped.rollingOut) run.report(...otherCas(state, published));
+  if (!dropped.rollingOut) warnOfOtherCas(run, dropped.state, published);
 
-  if (state.staged) state = reported(run, await promote(run, options, reader, publication, published));
-  const promoted = found.staged !== undefined && state.staged === undefined;
-  run.report(...remainingFaults(run, state, published));
+  const state = dropped.state.staged ? await promote(run, publication, published) : dropped.state;
+  warnOfFailingCalls(run, state, published);
 
-  for (const workload of options.restart) {
-    const outcome = await failures.gather(restart(run, state, targets, workload), OF_ONE_OBJECT);
-    if (outcome) run.report(outcome);
+  for (const workload of workloadsOf(options))
+    await failures.gather(restart(run, state, targets, workload), OF_ONE_OBJECT);
+  failures.throwIfAny();
+
+  const promoted = found.staged && !state.staged;
+  const workloads = promoted && options.dropPrevious ? workloadsOf(options) : (dropped.rollingOut ?? []);
+  if (workloads.length === 0) return state;
+  const remedy =
+    'No CA that its pods may need is dropped. See "kubectl rollout status", and run this again or raise --timeout.';
+  if (run.waits) throw new Failure('missing', notRolledOutOn(workloads), remedy);
+  warnPutOff(run, state, workloads);
+  return state;
+}
+
+function checkBundle({ name, origin, bundle }: SecretState): void {
+  const reason = whyNoCa(bundle);
+  if (reason) {
+    const remedy = origin === 'foreign' ? 'Give the key that holds it with --ca-name.' : 'Run "create" to mend it.';
+    // A placeholder is about to be filled by a `create` beside this run.
+    throw new Failure(origin === 'placeholder' ? 'missing' : 'input', `${name} has no CA: ${reason.text}.`, remedy);
   }
-  failures.throwIfAny();
-
-  const workloads = promoted && options.dropPrevious ? options.restart : (dropped.rollingOut ?? []);
-  if (workloads.length === 0) return { state, promoted };
-  if (waits(run)) throw run.failure('missing', { type: 'rolling-out', workloads });
-  run.report({ type: 'drop-put-off', state, workloads });
-  return { state, promoted };
-}
-
-async function publishAll(
-  run: Run,
-  options: PatchOptions,
-  publication: Publication,
-  { targets, failures }: Selected,
-): Promise<Published[]> {
-  const results = await mapConcurrently(run.log, 'Patching targets', targets, async (target) => {
-    const claim = injectorClaim(target.object);
-    if (claim) run.report({ type: 'claimed', target, state: publication.state, claim });
-    const published = await failures.gather(publish(run, options, publication, target), OF_ONE_OBJECT);
-    if (published) run.report(...published.outcomes);
-    return published ?? [];
-  });
-  return results.flat();
-}
-
-function checkBundle(run: Run, state: SecretState): void {
-  const reason = whyNoCa(state.bundle);
-  // A placeholder is about to be filled by a `create` beside this run.
-  if (reason) throw run.failure(state.origin === 'placeholder' ? 'missing' : 'input', { type: 'no-ca', state, reason });
-  if (holdsPrivateKey(state.bundle.pem)) throw run.failure('input', { type: 'ca-holds-key', state });
+  if (holdsPrivateKey(bundle.pem)) {
+    const problem = `The key "${bundle.keyName}" of ${name} holds a private key, which a caBundle would show to all who can read the target.`;
+    throw new Failure('input', problem, 'Keep only certificates there.');
+  }
 }

@@ -1,9 +1,67 @@
-import { mapConcurrently } from '../common/concurrently.ts';
-import { readTargets } from '../inspect/read-targets.ts';
+// The start of a round: the selected targets, and what went wrong with some of them.
+
+import { mapConcurrently } from '../common/collections.ts';
+import { Failure, type FailureCode, orFailure } from '../common/failure.ts';
+import type { Log } from '../common/log.ts';
+import { absenceOf } from '../kube/objects.ts';
+import { selectionOf } from '../options/options.ts';
 import { entriesOf } from '../targets/entries.ts';
-import { hasEntries, type Selection, type Target } from '../targets/selection.ts';
-import { Failures, OF_ONE_OBJECT } from './failures.ts';
+import { CHECK_SERVICE, findTarget, readTargets, uncalled } from '../targets/read.ts';
+import type { Target } from '../targets/selection.ts';
+import { hasEntries } from '../targets/selection.ts';
 import type { Run } from './run.ts';
+
+/** These pass, or may. */
+const TRANSIENT: FailureCode[] = ['conflict', 'missing', 'unavailable'];
+/** These concern one object, so the others are still written. */
+export const OF_ONE_OBJECT: FailureCode[] = [...TRANSIENT, 'denied', 'rejected'];
+
+/** What goes wrong in one round while it carries on with the rest. */
+export class Failures {
+  readonly #all: Failure[] = [];
+
+  constructor(private readonly log: Log) {}
+
+  add(failure: Failure): void {
+    this.#all.push(failure);
+    if (!TRANSIENT.includes(failure.code)) this.log.error(failure.message);
+  }
+
+  /** Undefined if the work fails with one of the codes. */
+  async gather<T>(work: Promise<T>, codes: FailureCode[]): Promise<T | undefined> {
+    const result = await orFailure(work, ...codes);
+    if (!(result instanceof Failure)) return result;
+    this.add(result);
+    return undefined;
+  }
+
+  throwIfAny(): void {
+    if (this.#all.length > 0) throw this.combined();
+  }
+
+  /** Lasting failures are in the log already. While any may pass, the round is worth another try. */
+  combined(...first: Failure[]): Failure {
+    const failures = [...first, ...this.#all];
+    if (failures[0] && failures.length === 1) return failures[0];
+    const transient = failures.filter(({ code }) => TRANSIENT.includes(code));
+    const waits = transient.filter(({ code }) => code !== 'conflict');
+    const causes = waits.length > 0 ? waits : transient;
+    if (!causes[0])
+      return new Failure(
+        'rejected',
+        `${failures.length} steps failed, as reported above.`,
+        'Mend the cause and run this again; what is done stays done.',
+      );
+
+    const join = (sentences: string[]): string => [...new Set(sentences)].join(' ');
+    return new Failure(
+      causes[0].code,
+      join(causes.map(({ problem }) => problem)),
+      join(causes.map(({ remedy }) => remedy)),
+      { retryAfter: Math.max(...causes.map(({ retryAfter }) => retryAfter)) },
+    );
+  }
+}
 
 export interface Selected {
   targets: Target[];
@@ -11,26 +69,24 @@ export interface Selected {
   failures: Failures;
 }
 
-/** The start of a round. */
-export async function readSelected(
-  run: Run,
-  selection: Selection,
-  keep?: (target: Target) => Target,
-): Promise<Selected> {
-  const { targets, unread, emptyGroups, uncalled } = await readTargets(run, selection, OF_ONE_OBJECT, keep);
-  const failures = new Failures(run);
-  for (const group of emptyGroups) run.report({ type: 'empty-group', group });
-  for (const { ref, failure } of unread)
-    failures.add(failure ?? run.failure('missing', { type: 'target-missing', ref }));
-  if (uncalled.length > 0 && hasEntries(targets)) run.report({ type: 'uncalled', services: uncalled });
-  else if (uncalled.length > 0) failures.add(run.failure('missing', { type: 'uncalled', services: uncalled }));
-  return { targets: await withDeployed(run, targets), failures };
+export async function readSelected(run: Run, keep?: (target: Target) => Target): Promise<Selected> {
+  const { log, offline } = run;
+  const reading = await readTargets(run, selectionOf(run.options), OF_ONE_OBJECT, keep);
+  const failures = new Failures(log);
+  for (const { ref, failure } of reading.unread)
+    failures.add(failure ?? new Failure('missing', absenceOf(ref, offline), findTarget(ref, offline)));
+  if (reading.uncalled.length > 0) {
+    const failure = new Failure('missing', uncalled(reading.uncalled), CHECK_SERVICE);
+    if (hasEntries(reading.targets)) log.warn(failure.message);
+    else failures.add(failure);
+  }
+  return { targets: await withDeployed(run, reading.targets), failures };
 }
 
-async function withDeployed({ live, log }: Run, targets: Target[]): Promise<Target[]> {
-  if (!live) return targets;
+async function withDeployed({ options, cluster, log }: Run, targets: Target[]): Promise<Target[]> {
+  if (!options.live || !cluster) return targets;
   return mapConcurrently(log, "Reading the cluster's targets", targets, async (target) => {
-    const object = await live.get(target.ref);
+    const object = await cluster.get(target.ref);
     return { ...target, deployed: object ? entriesOf(object) : [] };
   });
 }

@@ -1,21 +1,19 @@
 // Writes a Secret that exists, as far as RBAC and Kubernetes let it be written.
+
 import { isDeepStrictEqual } from 'node:util';
-import { Failure, orFailure } from '../common/failure.ts';
+import { Failure, isFailure, orFailure } from '../common/failure.ts';
+import { quoted } from '../common/text.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { WriteOptions } from '../kube/store.ts';
+import { askedKeys, commandLine, selectionOf } from '../options/options.ts';
 import * as edit from '../secret/edit.ts';
 import type { Plan } from '../secret/plan.ts';
-import { outdatedKeys, type SecretState } from '../secret/state.ts';
-import type { Defect, Done, Outcome } from './outcomes.ts';
+import type { SecretState } from '../secret/state.ts';
+import { outdatedKeys } from '../secret/state.ts';
+import { isEmpty } from '../targets/selection.ts';
 import { recreate } from './recreate.ts';
-import { type Run, updateIfAllowed } from './run.ts';
-import type { SecretOptions, SecretReader } from './secret-reader.ts';
-
-export interface SecretUpdateOptions extends SecretOptions {
-  metadata: edit.Metadata;
-  /** Only if a flag gave it. */
-  type: string | undefined;
-}
+import type { Run } from './run.ts';
+import { logDetails, updateIfAllowed } from './run.ts';
 
 /** `next` is the Secret with the plan carried out. */
 interface Update {
@@ -24,103 +22,146 @@ interface Update {
   next: KubeObject;
 }
 
-export async function updateSecret(
-  run: Run,
-  options: SecretUpdateOptions,
-  reader: SecretReader,
-  planned: Update,
-): Promise<Done> {
-  const update = { ...planned, next: edit.withMetadata(planned.next, options.metadata) };
-  if (changesImmutableData(update)) await writeMetadataAlone(run, options, update.state);
-  if (options.type !== undefined && options.type !== update.state.type)
-    return updateWithType(run, options, reader, update, options.type);
-  if (!changes(update, options)) return kept(update);
-  const defect = defectOf(update, options);
-  const stored = await tryUpdate(run, update, { optional: !defect }).catch((error: unknown) => {
-    if (!(defect && error instanceof Failure && error.webhook)) throw error;
-    // The webhook that is in the way may be the one that needs this Secret.
-    throw run.failure(error.code, { type: 'repair-blocked', state: update.state, cause: error });
+export interface Mended {
+  state: SecretState;
+  /** There was nothing to write. */
+  wasRight?: boolean;
+}
+
+export async function updateSecret(run: Run, update: Update): Promise<Mended> {
+  const { state } = update;
+  const { secretType = state.type } = run.options;
+  if (changesImmutableData(update)) await writeMetadataAlone(run, state);
+  if (secretType !== state.type) return updateWithType(run, update, secretType);
+  if (!changes(run, update)) return { state, wasRight: true };
+
+  const broken = whyBrokenAsItIs(run, update);
+  const stored = await tryUpdate(run, update, { optional: !broken }).catch((error: unknown) => {
+    throw broken && error instanceof Failure && error.webhook ? repairBlocked(run, state, error) : error;
   });
-  return stored instanceof Failure ? refused(run, options, update, stored) : written(update, reader.inspect(stored));
+  return stored instanceof Failure ? refused(run, update, stored) : written(run, update, stored);
 }
 
 /** Kubernetes cannot update a type. A chart that grants delete but not update means the Secret to be recreated. */
-async function updateWithType(
-  run: Run,
-  options: SecretUpdateOptions,
-  reader: SecretReader,
-  update: Update,
-  type: string,
-): Promise<Done> {
+async function updateWithType(run: Run, update: Update, type: string): Promise<Mended> {
   const { state, plan } = update;
-  const changed = changes(update, options);
-  const typeStays = ({ state, outcomes }: Done): Done => ({
-    state,
-    outcomes: [...outcomes, { type: 'type-stays', state, wanted: type }],
-  });
-  const notWritten = (refusal: Failure): Done =>
-    typeStays(changed ? refused(run, options, update, refusal) : kept(update));
+  const changed = changes(run, update);
+  const typeStays = (result: KubeObject | Failure): Mended => {
+    let mended: Mended = { state, wasRight: true };
+    if (changed) mended = result instanceof Failure ? refused(run, update, result) : written(run, update, result);
+    run.log.warn(
+      `${state.name} has the type ${state.type}, not ${type}, and Kubernetes cannot update a type. Pods can mount it as it is. To change the type, delete the Secret and run this again.`,
+    );
+    return mended;
+  };
 
   // With nothing to write, a trial still tells which of the two the chart grants.
   const stored = await tryUpdate(run, update, { trial: !changed, optional: true });
-  if (!(stored instanceof Failure)) return typeStays(changed ? written(update, reader.inspect(stored)) : kept(update));
-  if (stored.code !== 'denied') return notWritten(stored);
+  if (!isFailure(stored, 'denied')) return typeStays(stored);
 
   // Whoever may not update could never promote, so no renewal is staged on the way.
-  const body = plan.step === 'stage' ? edit.withMetadata(edit.kept(state), options.metadata) : update.next;
-  const recreated = await recreate(run, state, edit.retyped(body, type), !defectOf(update, options));
+  const body = plan.step === 'stage' ? edit.withMetadata(edit.kept(state), run.options) : update.next;
+  const recreated = await recreate(run, state, edit.retyped(body, type), !whyBrokenAsItIs(run, update));
   if (recreated instanceof Failure)
-    return notWritten(run.failure('denied', { type: 'not-recreated', denial: stored, refusal: recreated }));
+    return typeStays(
+      new Failure('denied', `${stored.problem} Nor can it be recreated. ${recreated.problem}`, stored.remedy),
+    );
 
-  const after = reader.inspect(recreated);
-  const outcomes: Outcome[] = [{ type: 'recreated', state: after }];
-  if (plan.step === 'stage') outcomes.push({ type: 'not-written', state: after, plan, refusal: stored });
-  else if (changed) outcomes.push({ type: 'written', state: after, before: state, plan });
-  return { state: after, outcomes };
+  run.log.changed(state.name, 'recreate', `${state.name} with the type ${type}, and lost no key.`);
+  if (plan.step === 'stage') warnUnwritten(run, state, plan, stored);
+  else if (changed) return written(run, update, recreated);
+  return { state: run.secret.inspect(recreated) };
 }
 
-async function writeMetadataAlone(run: Run, { metadata }: SecretUpdateOptions, state: SecretState): Promise<void> {
-  const labelled = edit.withMetadata(state.secret, metadata);
+async function writeMetadataAlone(run: Run, state: SecretState): Promise<void> {
+  const labelled = edit.withMetadata(state.secret, run.options);
   if (labelled === state.secret) return;
   const stored = await updateIfAllowed(run, state.secret, labelled);
-  if (stored instanceof Failure) run.report({ type: 'not-written', state, plan: { step: 'keep' }, refusal: stored });
-  else run.report({ type: 'labelled', state });
+  if (stored instanceof Failure) warnUnwritten(run, state, { step: 'keep' }, stored);
+  else run.log.changed(state.name, 'update', `${state.name}: its labels and annotations, same certificate.`);
 }
 
-async function tryUpdate(run: Run, { state, next }: Update, how: WriteOptions): Promise<KubeObject | Failure> {
-  if (changesImmutableData({ state, next })) return run.failure('rejected', { type: 'immutable' });
-  return orFailure(run.store.update(state.secret, next, how), 'denied', 'rejected');
+async function tryUpdate({ store }: Run, update: Update, how: WriteOptions): Promise<KubeObject | Failure> {
+  if (changesImmutableData(update)) return new Failure('rejected', 'It is immutable.');
+  return orFailure(store.update(update.state.secret, update.next, how), 'denied', 'rejected');
 }
 
 /** `immutable` guards only the data. */
-function changesImmutableData({ state: { secret }, next }: Pick<Update, 'state' | 'next'>): boolean {
+function changesImmutableData({ state: { secret }, next }: Update): boolean {
   return secret.immutable === true && !isDeepStrictEqual(next.data, secret.data);
 }
 
-function changes({ state, next }: Update, { metadata }: SecretUpdateOptions): boolean {
+function changes({ options }: Run, { state: { origin, secret }, next }: Update): boolean {
   // Our annotation alone is no reason to write kube-webhook-certgen's Secret, which most charts may not do.
-  if (state.origin !== 'kube-webhook-certgen') return !isDeepStrictEqual(next, state.secret);
-  return !isDeepStrictEqual(next.data, state.secret.data) || edit.withMetadata(state.secret, metadata) !== state.secret;
+  if (origin !== 'kube-webhook-certgen') return !isDeepStrictEqual(next, secret);
+  return !isDeepStrictEqual(next.data, secret.data) || edit.withMetadata(secret, options) !== secret;
 }
 
-function defectOf({ state, plan }: Update, { asked }: SecretUpdateOptions): Defect | undefined {
-  if (plan.step === 'replace' && !plan.works) return { unusable: plan.reason };
-  const missingKeys = outdatedKeys(state, asked);
-  return missingKeys.length > 0 ? { missingKeys } : undefined;
+/** Why pods cannot work with the Secret unless it is written. */
+function whyBrokenAsItIs({ options }: Run, { state, plan }: Update): string | undefined {
+  if (plan.step === 'replace' && !plan.works) return `is not usable, because ${plan.reason.text}`;
+  const missing = outdatedKeys(state, askedKeys(options));
+  return missing.length > 0 ? `lacks ${quoted(missing)}, which the flags ask for and pods may mount` : undefined;
 }
 
-function kept({ state }: Update): Done {
-  return { state, outcomes: [{ type: 'kept', state }] };
-}
-
-function written({ state: before, plan }: Update, state: SecretState): Done {
-  return { state, outcomes: [{ type: 'written', state, before, plan }] };
+function written({ log, secret }: Run, { state: before, plan }: Update, stored: KubeObject): Mended {
+  const state = secret.inspect(stored);
+  const { name } = state;
+  const details = logDetails(state, plan.step === 'stage' ? state.staged : state.live);
+  if (plan.step === 'keep') {
+    const copies = outdatedKeys(before, before.layout);
+    const added = copies.length > 0 ? `a copy under ${quoted(copies)}` : 'its labels and annotations';
+    log.changed(
+      name,
+      'update',
+      `${name}: ${before.origin === 'foreign' ? 'adopted' : added}, same certificate.`,
+      details,
+    );
+  } else if (plan.step === 'promote') {
+    log.changed(name, 'promote', `the staged certificate in ${name}, as --immediate asks.`, details);
+  } else if (before.origin === 'placeholder') {
+    log.changed(name, 'update', `the placeholder ${name} with a new CA and certificate.`, details);
+  } else {
+    const { step, reason } = plan;
+    const which = { stage: 'a new', replace: 'the', discard: 'the staged' }[step];
+    const facts = { ...(step !== 'discard' && details), reason: reason.code };
+    log.changed(name, step, `${which} certificate in ${name}, because ${reason.text}.`, facts);
+  }
+  return { state };
 }
 
 /** A Secret that still works never fails the run. */
-function refused(run: Run, options: SecretUpdateOptions, update: Update, refusal: Failure): Done {
+function refused(run: Run, update: Update, refusal: Failure): Mended {
   const { state, plan } = update;
-  const defect = defectOf(update, options);
-  if (defect) throw run.failure(refusal.code, { type: 'beyond-repair', state, defect, refusal });
-  return { state, outcomes: [{ type: 'not-written', state, plan, refusal }] };
+  const broken = whyBrokenAsItIs(run, update);
+  if (broken)
+    throw new Failure(
+      refusal.code,
+      `${state.name} ${broken}, and it cannot be mended. ${refusal.problem}`,
+      orDelete(state, refusal),
+    );
+  warnUnwritten(run, state, plan, refusal);
+  return { state };
+}
+
+function warnUnwritten({ log }: Run, state: SecretState, plan: Plan, refusal: Failure): void {
+  let need = `has a staged certificate to ${plan.step}`;
+  if (plan.step === 'stage' || plan.step === 'replace') need = `is due for renewal, because ${plan.reason.text}`;
+  if (plan.step === 'keep') need = 'is to get the labels, annotations or key names that the flags ask for';
+  const wayOut = plan.step === 'keep' ? refusal.remedy : orDelete(state, refusal);
+  log.warn(`${state.name} ${need}, but it stays as it is. ${refusal.problem} ${wayOut}`.trim());
+}
+
+function orDelete({ secret: { metadata } }: SecretState, { remedy }: Failure): string {
+  const deletion = `"kubectl delete secret ${metadata.name} --namespace ${metadata.namespace}", and then "create" and "patch". The targets go on trusting the old CA, for pods that have not reloaded.`;
+  return remedy ? `${remedy} Or run ${deletion}` : `Run ${deletion}`;
+}
+
+/** The webhook that is in the way may be the one that needs this Secret. */
+function repairBlocked({ given }: Run, { name }: SecretState, cause: Failure): Failure {
+  const named = isEmpty(selectionOf(given)) ? ['--validating-name=NAME'] : [];
+  const open = commandLine(given, 'patch', ...named, '--patch-failure-policy=Ignore');
+  const mend = commandLine(given, 'ensure', ...named, '--patch-failure-policy=Fail');
+  const remedy = `If that webhook uses this Secret, it blocks its own repair. Let requests pass it for a moment with "${open}", then run "${mend}" and have its server reload.`;
+  return new Failure(cause.code, `${name} cannot be mended. ${cause.problem}`, remedy, { cause });
 }

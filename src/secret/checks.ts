@@ -1,8 +1,9 @@
-import type { TimeSource } from '../common/clock.ts';
+import type { TimeSource } from '../common/time.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import { encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
+import type { Reason } from '../pki/trust.ts';
 import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Bundle, Pair } from './state.ts';
 
@@ -22,12 +23,6 @@ export type ReasonCode =
   | 'usage-differs'
   | 'lifetime-too-long'
   | 'renewal-due';
-
-export interface Reason {
-  code: ReasonCode;
-  /** Fits after "because". */
-  text: string;
-}
 
 /** What the flags ask of a certificate. What they leave out is never a reason to renew. */
 export interface Policy {
@@ -105,7 +100,13 @@ function unreadable(name: string, value: string, what: string): string {
   return `the key "${name}" holds no readable ${what}${hint}`;
 }
 
-function firstReason(checks: Check[], pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {
+function firstReason(
+  checks: Check[],
+  pair: Pair,
+  bundle: Bundle,
+  policy: Policy,
+  now: number,
+): Reason<ReasonCode> | undefined {
   const [leaf] = pair.chain;
   if (!leaf) return { code: 'cert-unreadable', text: unreadable(pair.certName, pair.cert, 'certificate') };
   const subject = { pair, leaf, bundle, policy, now };
@@ -116,22 +117,22 @@ function firstReason(checks: Check[], pair: Pair, bundle: Bundle, policy: Policy
   return undefined;
 }
 
-export function whyNoCa(bundle: Bundle): Reason | undefined {
+export function whyNoCa(bundle: Bundle): Reason<ReasonCode> | undefined {
   if (bundle.cas.length > 0) return undefined;
   return { code: 'ca-unreadable', text: unreadable(bundle.keyName, bundle.pem, 'CA certificate') };
 }
 
-export function whyUnusable(pair: Pair, bundle: Bundle, time: TimeSource): Reason | undefined {
+export function whyUnusable(pair: Pair, bundle: Bundle, time: TimeSource): Reason<ReasonCode> | undefined {
   const reason = whyNoCa(bundle) ?? firstReason(KEY_CHECKS, pair, bundle, { hosts: [] }, time.now());
   if (reason) return reason;
-  const distrust = whyUntrustedBy(pair.chain, bundle.cas, time);
-  if (!distrust) return undefined;
-  const { code, text } = distrust;
+  const untrusted = whyUntrustedBy(pair.chain, bundle.cas, time);
+  if (!untrusted) return undefined;
+  const { code, text } = untrusted;
   if (code === 'unknown-authority' || code === 'invalid-chain') return { code: 'chain-broken', text };
   return { code, text };
 }
 
-export function whyDue(pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason | undefined {
+export function whyDue(pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason<ReasonCode> | undefined {
   return firstReason(DUE, pair, bundle, policy, now);
 }
 
@@ -148,6 +149,8 @@ export function hostsLost(live: Pair, staged: Pair, hosts: readonly string[]): s
   return uncovered(staged, hosts).filter((host) => uncovered(live, [host]).length === 0);
 }
 
-export function futureStart({ chain: [leaf] }: Pair, now: number): number | undefined {
-  return leaf && leaf.notBefore > now ? leaf.notBefore : undefined;
+/** By a clock that may be wrong, a start in the future is only worth a warning. */
+export function clockSkew({ chain: [leaf] }: Pair, time: TimeSource): string | undefined {
+  if (time.authoritative || !leaf || leaf.notBefore <= time.now()) return undefined;
+  return `The certificate is not valid before ${formatTime(leaf.notBefore)}, which is still to come. Check this machine's clock, and that of the one that made it.`;
 }

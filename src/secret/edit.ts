@@ -16,9 +16,9 @@ interface Pems {
   key: string;
 }
 
-export interface Metadata {
-  labels: Readonly<Record<string, string>>;
-  annotations: Readonly<Record<string, string>>;
+interface Metadata {
+  label: Readonly<Record<string, string>>;
+  annotation: Readonly<Record<string, string>>;
 }
 
 function write(state: SecretState, bundle: string, live: Pems, staged: Pems | undefined): KubeObject {
@@ -73,8 +73,8 @@ export function replaced(state: SecretState, generation: Generation, now: number
 
 /** The same object if it has all of the metadata already. */
 export function withMetadata(secret: KubeObject, metadata: Metadata): KubeObject {
-  const changes = (['labels', 'annotations'] as const).flatMap((field) =>
-    Object.entries(metadata[field]).map(([key, value]): Change => [['metadata', field, key], value]),
+  const changes = (['label', 'annotation'] as const).flatMap((field) =>
+    Object.entries(metadata[field]).map(([key, value]): Change => [['metadata', `${field}s`, key], value]),
   );
   return withValues(secret, changes);
 }

@@ -1,3 +1,4 @@
+import { Failure } from '../common/failure.ts';
 import { at, listAt, parseJson, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { isKeyName } from '../kube/secret-data.ts';
@@ -46,4 +47,14 @@ export function clashingKey(layout: Layout): string | undefined {
     taken.add(name);
   }
   return undefined;
+}
+
+export function checkLayout(layout: Layout): void {
+  const key = clashingKey(layout);
+  if (key === undefined) return;
+  throw new Failure(
+    'usage',
+    `The key "${key}" of the Secret would have to hold two different things.`,
+    `Give --ca-name, --cert-name and --key-name each a name of its own, other than ${STAGED.cert} and ${STAGED.key}.`,
+  );
 }

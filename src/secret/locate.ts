@@ -1,7 +1,8 @@
+import type { KeyObject } from 'node:crypto';
+import { memoised } from '../common/collections.ts';
 import { isFilled, isKeyName, type Values } from '../kube/secret-data.ts';
-import { type Certificate, looksLikeKeyMaterial } from '../pki/certificate.ts';
-import { holdsPrivateKey } from '../pki/keys.ts';
-import type { Contents } from './contents.ts';
+import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
+import { holdsPrivateKey, parsePrivateKey } from '../pki/keys.ts';
 import { type Layout, perRole, type Role, STAGED, TLS_NAMES, TLS_TYPE } from './layout.ts';
 
 /** The subject of kube-webhook-certgen's CA. */
@@ -102,4 +103,19 @@ function likeliestKey(
   const plausible = (name: string): boolean => named[role].length === 0 || looksLikeKeyMaterial(values.get(name) ?? '');
   const known = recorded?.[role].length ? recorded[role] : [...named[role], ...usual[role].filter(plausible)];
   return known.find((name) => values.get(name)) ?? known[0] ?? (type === TLS_TYPE ? TLS_NAMES[role] : role);
+}
+
+/** What each key of a Secret holds. Parsing is a good part of a run, so each is parsed once, and only if asked for. */
+export interface Contents {
+  values: Values;
+  certificatesIn(name: string): Certificate[];
+  privateKeyIn(name: string): KeyObject | undefined;
+}
+
+export function contentsOf(values: Values): Contents {
+  return {
+    values,
+    certificatesIn: memoised((name) => parseCertificates(values.get(name) ?? '')),
+    privateKeyIn: memoised((name) => parsePrivateKey(values.get(name) ?? '')),
+  };
 }

@@ -1,9 +1,11 @@
-import type { TimeSource } from '../common/clock.ts';
-import { MINUTE, SECOND, YEAR } from '../common/time.ts';
+import { Failure } from '../common/failure.ts';
+import type { TimeSource } from '../common/time.ts';
+import { formatDuration, MINUTE, SECOND, YEAR } from '../common/time.ts';
 import { BACKDATE } from '../pki/certificate.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { encodingOf, KEY_TYPES } from '../pki/keys.ts';
-import { hostsLost, type Policy, type Reason, whyDue, whyUnusable } from './checks.ts';
+import type { Reason } from '../pki/trust.ts';
+import { hostsLost, type Policy, whyDue, whyUnusable } from './checks.ts';
 import type { SecretState } from './state.ts';
 
 export const DEFAULT_VALIDITY = 100 * YEAR;
@@ -78,4 +80,14 @@ export function requestFor({ live }: SecretState, policy: IssuingPolicy): Certif
 export function earliestPromotion({ staged }: SecretState): number {
   const [leaf] = staged?.chain ?? [];
   return leaf?.clientAuth ? leaf.notBefore + BACKDATE + CLIENT_AUTH_DELAY : 0;
+}
+
+/** Otherwise every new certificate would be due at once. */
+export function checkRenewalWindow(lifetime: number | undefined, renewBefore = 0): void {
+  if (lifetime === undefined || renewBefore < lifetime) return;
+  throw new Failure(
+    'usage',
+    `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
+    'Shorten it, or renew with a longer --validity.',
+  );
 }

@@ -3,10 +3,9 @@ import { at, textAt } from '../common/json.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { isFilled, type Values, valuesOf } from '../kube/secret-data.ts';
 import { type Certificate, looksLikeKeyMaterial } from '../pki/certificate.ts';
-import type { Contents } from './contents.ts';
-import { contentsOf } from './contents.ts';
 import { keysOf, type Layout, perRole, ROLES, type Role, recordOf, STAGED } from './layout.ts';
-import { GO_CA, locate } from './locate.ts';
+import type { Contents } from './locate.ts';
+import { contentsOf, GO_CA, locate } from './locate.ts';
 
 export interface Bundle {
   keyName: string;
@@ -104,4 +103,11 @@ export function outdatedKeys(state: SecretState, layout: Layout): string[] {
 
 export function isOurs({ origin }: SecretState): boolean {
   return origin !== 'foreign' && origin !== 'newer-release';
+}
+
+/** Why a Secret that is not ours is left alone, and what to do about it. */
+export function notOurs({ origin }: SecretState): string {
+  return origin === 'newer-release'
+    ? 'A newer release of webhook-certgen wrote it, so this one leaves it alone: use that release.'
+    : 'Another tool or a person made it, so it is left alone: mend it at its source, or take it over with --adopt.';
 }

@@ -1,9 +1,17 @@
 // Which CAs an entry is to trust. One that it has may be working for a server that this run cannot see, so it stays
 // unless its own Secret has let it go.
 
+import { isDeepStrictEqual } from 'node:util';
+import type { Change } from '../common/json.ts';
+import { withValues } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { toBase64 } from '../kube/secret-data.ts';
 import { formatCertificates, idOf, unexpired, without } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
+import type { Entry, FailurePolicy } from './entries.ts';
+import { entriesOf } from './entries.ts';
 import type { Owners } from './sharing.ts';
+import { formatSharing, SHARING_ANNOTATION } from './sharing.ts';
 
 /** Beside the Secret's own. */
 export const MOST_OTHER_CAS = 16;
@@ -79,4 +87,25 @@ function withOwner(owners: Owners, { uid, cas }: Source, kept: Certificate[]): O
     .map(([owner, ids]) => [owner, ids.filter((id) => present.has(id))] as const)
     .filter(([, ids]) => ids.length > 0);
   return { ...Object.fromEntries(remaining), ...(uid && { [uid]: cas.map(idOf) }) };
+}
+
+/** An entry, and what it is to hold. */
+export interface EntryUpdate extends Merged {
+  entry: Entry;
+}
+
+/** The same object if that changes nothing. */
+export function withBundles(target: KubeObject, updates: EntryUpdate[], policy: FailurePolicy | undefined): KubeObject {
+  const changes: Change[] = [];
+  for (const { entry, pem } of updates) {
+    if (entry.bundle !== pem) changes.push([[...entry.path, 'caBundle'], toBase64(pem)]);
+    // The API server refuses an APIService that has both.
+    if (entry.skipsVerification) changes.push([[...entry.path, 'insecureSkipTLSVerify'], undefined]);
+    if (policy && entry.failurePolicy) changes.push([[...entry.path.slice(0, -1), 'failurePolicy'], policy]);
+  }
+  if (updates.some(({ entry, owners }) => !isDeepStrictEqual(entry.owners, owners))) {
+    const updated = new Map(updates.map(({ entry: { name }, owners }) => [name, { name, owners }]));
+    changes.push([SHARING_ANNOTATION, formatSharing(entriesOf(target).map((old) => updated.get(old.name) ?? old))]);
+  }
+  return withValues(target, changes);
 }

@@ -1,6 +1,6 @@
 import { at, type JsonObject, listAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { selects } from '../kube/selectors.ts';
+import { selects } from '../kube/pods.ts';
 import { type Entry, entriesOf } from './entries.ts';
 
 /** The fail-closed webhooks that are asked about such a pod's creation, unless their matchConditions say otherwise. */

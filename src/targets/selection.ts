@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../common/json.ts';
+import { at, withValue, withValues } from '../common/json.ts';
 import type { TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
-import { withConversion } from './conversion.ts';
 import { calls, type Entry, entriesOf, type ServiceRef } from './entries.ts';
 
 export interface TargetRef {
@@ -29,8 +30,8 @@ export interface Target {
   entries: Entry[];
   /** With --live, the entries that the cluster has of it now. */
   deployed?: Entry[];
-  /** Of the object, once that has been let go. */
-  revision?: string;
+  /** Differs if the target has been written since, in a way that may matter. */
+  revision: string;
 }
 
 export function namesNoTarget({ named, crdGroups }: Selection): boolean {
@@ -45,7 +46,7 @@ export function targetOf(ref: TargetRef, object: KubeObject, services: readonly 
   const wanted = ref.conversion ? withConversion(object, ref.conversion) : object;
   const selected = (entry: Entry): boolean =>
     services.length === 0 || services.some((service) => calls(entry, service));
-  return { ref, object, wanted, entries: entriesOf(wanted).filter(selected) };
+  return { ref, object, wanted, entries: entriesOf(wanted).filter(selected), revision: revisionOf(object) };
 }
 
 /** What the API server calls by now. With --live, a new entry goes by one that calls the same host, if there is one. */
@@ -54,10 +55,10 @@ export function inEffect({ deployed }: Target, entry: Entry): Entry | undefined 
   return deployed.find(({ name }) => name === entry.name) ?? deployed.find(({ host }) => host === entry.host);
 }
 
-/** Lets go of the object, which may be a CRD of a megabyte. */
-export function entriesOnly({ ref, object, entries }: Target): Target {
-  const stub = { kind: ref.kind, metadata: { name: ref.name } };
-  return { ref, entries, object: stub, wanted: stub, revision: revisionOf(object) };
+/** Without the object, which may be a CRD of a megabyte. */
+export function entriesOnly(target: Target): Target {
+  const stub = { kind: target.ref.kind, metadata: { name: target.ref.name } };
+  return { ...target, object: stub, wanted: stub };
 }
 
 /**
@@ -82,4 +83,24 @@ export function isCertifiable(host: string): boolean {
 export function hostsCalled(targets: readonly Target[]): string[] {
   const hosts = targets.flatMap(({ entries }) => entries.flatMap(({ host }) => host ?? []));
   return [...new Set(hosts)].filter(isCertifiable);
+}
+
+// In a CRD's `spec.conversion`, as --crds gives it in JSON.
+const CLIENT = ['webhook', 'clientConfig'];
+const SERVICE = [...CLIENT, 'service'];
+
+export function withServiceIn(conversion: JsonObject, namespace: string): JsonObject {
+  if (!at(conversion, ...SERVICE)) return conversion;
+  return withValues(conversion, [
+    [[...SERVICE, 'namespace'], namespace],
+    // The server would fill the port in, and the next run would see a difference.
+    [[...SERVICE, 'port'], at(conversion, ...SERVICE, 'port') ?? 443],
+  ]);
+}
+
+/** The CRD with that conversion and the bundle it had. The same object if that changes nothing. */
+function withConversion(crd: KubeObject, wanted: JsonObject): KubeObject {
+  const present = at(crd, 'spec', 'conversion');
+  const conversion = withValue(wanted, [...CLIENT, 'caBundle'], at(present, ...CLIENT, 'caBundle'));
+  return isDeepStrictEqual(present, conversion) ? crd : withValue(crd, ['spec', 'conversion'], conversion);
 }

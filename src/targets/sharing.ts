@@ -1,5 +1,5 @@
 // The annotation in which a target records its shared entries, and which Secret put which CA there.
-import { groupBy } from '../common/group.ts';
+import { groupBy } from '../common/collections.ts';
 import { at, listAt, objectAt, parseJson, textAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 

@@ -243,6 +243,17 @@ describe('a Secret in the input', () => {
       'Secret',
     ]);
   });
+
+  test.skipIf(lacking('kubectl')).each<[string, (items: object[]) => string]>([
+    ['YAML', (items) => asList(...items.map((item) => yaml(item)))],
+    ['indented YAML with CRLF', (items) => yaml({ apiVersion: 'v1', kind: 'List', items }).replaceAll('\n', '\r\n')],
+    ['JSON', (items) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items }, null, 2)],
+  ])('that is absent goes between its Namespace and the webhook of one List in %s', async (_form, listOf) => {
+    const input = listOf([{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'app' } }, HOOK]);
+    const { stdout } = await succeeds(offline('ensure', input));
+    expect((await readByKubectl(stdout)).map(({ kind }) => kind)).toEqual(['Namespace', 'Secret', HOOK.kind]);
+    expect((await succeeds(offline('ensure', stdout))).stdout).toBe(stdout);
+  });
 });
 
 test.each(LENIENT)('%s in a target is refused, with its line', async (_name, form, line, remedy) => {

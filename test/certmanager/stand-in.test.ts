@@ -423,3 +423,16 @@ test('create takes --key-encoding and --client-auth, and a renewal keeps both', 
     'EC PRIVATE KEY, 256, server, 1',
   ]);
 });
+
+test('a --timeout that ends before the pods have the new CA is a usage error', async () => {
+  const input = [issuer(), certificate({ usages: ['client auth'] }), HOOK];
+  await fails(run('manifests --image i --timeout 2m', input), 2, 'pauses for 5m10s first, and gives up after 2m');
+  await succeeds(run('manifests --image i --timeout 6m', input));
+});
+
+test('a password in --server reaches neither a Job nor a remedy', async () => {
+  const server = '--server=https://me:token-of-mine@host';
+  const job = await succeeds(run(`manifests --image i ${server}`, [issuer(), certificate(), HOOK]));
+  const report = await run(`status ${server}`, [issuer(), certificate(), HOOK]);
+  for (const { stdout } of [job, report]) expect(stdout).toMatch(/--server=https:\/\/host\s/);
+});

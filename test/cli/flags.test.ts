@@ -1,36 +1,36 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { COMMANDS } from '../../src/cli/commands.ts';
-import { FLAGS, readFlags } from '../../src/cli/flags.ts';
-import { helpFor } from '../../src/cli/help.ts';
-import { selectionOf } from '../../src/cli/options.ts';
-import { parse } from '../../src/cli/parse.ts';
+import { parse, sortArguments } from '../../src/cli/parse.ts';
 import { checkUsage } from '../../src/cli/usage.ts';
-import { cli, fails, words } from '../support/cli.ts';
+import { FLAGS, FLAGS_OF } from '../../src/options/flags.ts';
+import { argumentsOf, flagOf, selectionOf } from '../../src/options/options.ts';
+import { cli, commandOf, fails, succeeds, words } from '../support/cli.ts';
 import { madeOf, resultOrFailure, SEEDED } from '../support/property.ts';
 
-function read(args: string[]) {
-  const invocation = parse(args);
-  if (!invocation) throw new Error('help');
-  return readFlags(invocation.typed);
-}
+const read = (args: string[]) => commandOf(args).options;
 
 test.each<[string[], object]>([
   [words('-n a create'), { namespace: 'a' }],
   [
     words('--kubeconfig create --log-level=WARN create -n=a'),
-    { kubeconfig: 'create', 'log-level': 'warn', namespace: 'a' },
+    { kubeconfig: 'create', logLevel: 'warn', namespace: 'a' },
   ],
   [words('create -na --namespace b'), { namespace: 'b' }],
-  [words('--dry-run create'), { 'dry-run': true }],
-  [words('patch --patch-mutating --patch-validating=F'), { 'patch-mutating': true, 'patch-validating': false }],
+  [words('status -Ao json'), { all: true, output: 'json' }],
+  [words('-Aojson status -nA -n=b'), { all: true, output: 'json', namespace: 'b' }],
+  [words('status -Af dump.yaml -A=false'), { all: false, filename: ['dump.yaml'] }],
+  [words('create --server https://me:p@ss@host:1/a@b'), { server: 'https://host:1/a@b' }],
+  [words('create --server me:pw@host:1'), { server: 'host:1' }],
+  [words('--dry-run create'), { dryRun: true }],
+  [words('patch --patch-mutating --patch-validating=F'), { patchMutating: true, patchValidating: false }],
   [
     words('patch --patch-mutating= --server= --patch-failure-policy=Fail --patch-failure-policy='),
-    { 'patch-mutating': undefined, server: undefined, 'patch-failure-policy': undefined },
+    { patchMutating: undefined, server: undefined, patchFailurePolicy: undefined },
   ],
   [
     ['patch', '--patch-failure-policy', '', '', '--secret-name', ' a\n'],
-    { 'patch-failure-policy': undefined, 'secret-name': 'a' },
+    { patchFailurePolicy: undefined, secretName: 'a' },
   ],
   [['create', '--host= a ,\n B.,,a\r\n', '--host', 'c\nd', '--host='], { host: ['a', 'b', 'c', 'd'] }],
   [
@@ -41,7 +41,7 @@ test.each<[string[], object]>([
   [words('create --validity 10s --timeout 1m30s'), { validity: 10_000, timeout: 90_000 }],
   [
     ['manifests', '--schedule', '*/5 1-3,7 ? jan-MAR sun', '--api-server', 'https://[::1]:6443/'],
-    { 'api-server': { host: '::1', port: 6443 } },
+    { apiServer: { host: '::1', port: 6443 } },
   ],
 ])('%j is read as %j', (args, flags) => expect(read(args)).toMatchObject(flags));
 
@@ -121,6 +121,9 @@ test.each([
   [`${MANIFESTS} --hook helm`, '--hook needs --host'],
   [`${MANIFESTS} --name ${'a'.repeat(53)}`, 'at most 52'],
   [`${MANIFESTS} -f x`, '--filename cannot'],
+  ['manifests --image i -f - --secret-name s', '--filename cannot go with --secret-name'],
+  [`${MANIFESTS} --schedule @daily --settle 2m`, 'pauses for 2m first, and gives up after 60s. Give --timeout=4m'],
+  [`${MANIFESTS} --settle 2m --timeout 2m`, 'could never make a renewed certificate live'],
   [`${MANIFESTS} --cert-dir x`, '--cert-dir cannot'],
   [`${MANIFESTS} --server a:1 --api-server a:1`, 'Give one'],
 ])('"%s" is a usage error', async (line, message) => {
@@ -141,13 +144,38 @@ test.each([
   expect(() => read(['manifests', '--schedule', schedule])).toThrow('not a cron schedule');
 });
 
+test.each(['--settle 2m --timeout 121s', '--settle 2m --promote=false'])('a Job with %s is printed', (flags) =>
+  succeeds(cli(words(`${MANIFESTS} ${flags}`))),
+);
+
+test('options that are printed as arguments are read back as they were', () => {
+  const given = read([
+    ...words('ensure -n a --secret-name b --host B.example,::1 --host c --validity 1y --timeout 1500ms --settle 0'),
+    ...words('--webhook-name d --patch-mutating=0 --adopt --restart deploy/e,sts/f --owner sa/g -f h,i -f j'),
+    ...words('--crds k.l --crds {"name":"m.n","conversion":{"strategy":"None"}} --label o=p --label q='),
+    '--annotation=r=s, t=$(u)',
+  ]);
+  expect(read(['ensure', ...argumentsOf(given, FLAGS_OF.ensure)])).toEqual(given);
+});
+
+test.each([
+  ['create', ['--secret-name', '--host']],
+  ['patch', ['--secret-name', '--validating-name']],
+  ['ensure', ['--secret-name', '--validating-name']],
+  ['manifests', ['--image', '--secret-name']],
+])('the help of %s opens with what is required', (command, flags) => {
+  const help = String(parse(sortArguments([command, '--help']))).replace(/\n {6,}/g, ' ');
+  const rows = help.split('\n').filter((line) => line.startsWith('  -'));
+  expect(rows.slice(0, 2).map((row) => /(--\S+).*required/i.exec(row)?.[1])).toEqual(flags);
+});
+
 test('any arguments give flags, help or a named error', async () => {
   const seen = new Set<string>();
   const value = madeOf(
     ['a', 'true', '1', 'h', '=', ',', '.', ':', '/', '-', '{', '}', '"name"', '$(', ')', ' ', '*', '__proto__'],
     5,
   );
-  const flag = fc.constantFrom(...Object.keys(FLAGS).map((name) => `--${name}`), '-n', '-f', '-h', '--', '--version');
+  const flag = fc.constantFrom(...Object.keys(FLAGS).map(flagOf), '-n', '-f', '-h', '--', '--version');
   const arg = fc.oneof(flag, value, { weight: 6, arbitrary: fc.tuple(flag, value).map((parts) => parts.join('=')) });
   await fc.assert(
     fc.asyncProperty(
@@ -156,10 +184,10 @@ test('any arguments give flags, help or a named error', async () => {
       async (command, args) => {
         const argv = [command, '--secret-name=a', ...args];
         const outcome = await resultOrFailure(() => {
-          const line = parse(argv);
-          if (line) checkUsage(line.command, readFlags(line.typed));
-          else expect(helpFor(argv)).not.toBe('');
-          return line ? 'flags' : 'help';
+          const line = parse(sortArguments(argv));
+          if (typeof line === 'string') expect(line).not.toBe('');
+          else checkUsage(line.command, line.options);
+          return typeof line === 'string' ? 'help' : 'flags';
         });
         seen.add(outcome ?? 'error');
       },

@@ -1,12 +1,13 @@
 // What the real API server refuses or warns of, and what we make of it.
+
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { apiStore } from '../../src/backends/cluster/api-store.ts';
 import { connect } from '../../src/backends/cluster/connection.ts';
 import { findAccess } from '../../src/backends/cluster/find-access.ts';
-import { metadata, schedule } from '../../src/cli/values.ts';
 import { Failure, isFailure } from '../../src/common/failure.ts';
-import { createLog } from '../../src/output/log.ts';
+import { createLog } from '../../src/common/log.ts';
+import { metadata, schedule } from '../../src/options/values.ts';
 import { cli, fails, succeeds, words } from '../support/cli.ts';
 import { pathOf } from '../support/cluster.ts';
 import { ADMIN_TOKEN } from '../support/control-plane.ts';
@@ -250,7 +251,7 @@ withCluster('admission', () => {
         const text = `${key}=${value}`;
         expect
           .soft(
-            accepts(() => metadata(kind)([text], kind)),
+            accepts(() => metadata(kind).read([text], kind)),
             text.slice(0, 80),
           )
           .toBe(await serverTakes(object));

@@ -1,13 +1,26 @@
 // What earlier releases wrote and printed goes on working, unchanged.
 import { expect, onTestFinished, test } from 'vitest';
-import { jobs, secrets } from '../fixtures/release-cd70789.json' with { type: 'json' };
+import second from '../fixtures/release-206f7e3.json' with { type: 'json' };
+import first from '../fixtures/release-cd70789.json' with { type: 'json' };
 import firstFormat from '../fixtures/secret-v1.json' with { type: 'json' };
 import { succeeds } from '../support/cli.ts';
 import { pathOf } from '../support/cluster.ts';
 import { app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
-import { decoded } from '../support/objects.ts';
+import { bundlesOf, decoded } from '../support/objects.ts';
+import { verifies } from '../support/openssl.ts';
 import { playPod, podOf, whyNoPods } from '../support/pod.ts';
 import { skipBecause } from '../support/tools.ts';
+
+const secrets = { ...first.secrets, ...second.secrets };
+const jobs = [...first.jobs, ...second.jobs];
+
+async function apply(objects): Promise<void> {
+  for (const object of objects) {
+    const { kind, metadata } = object;
+    await cluster.api('DELETE', pathOf(kind, metadata.name, metadata.namespace));
+    await cluster.create(object);
+  }
+}
 
 /** In the namespace that the fixtures name. */
 async function released() {
@@ -37,7 +50,12 @@ withCluster('a release', () => {
       await succeeds(site.ensure('--settle 0'));
       const promoted = cert ? { cert, key, ...(live['tls.crt'] && { 'tls.crt': cert, 'tls.key': key }) } : {};
       expect(await site.values()).toEqual({ ...live, ...promoted });
-      expect((await site.secret()).metadata).toMatchObject(fixture.metadata);
+      // A promotion starts the record of the live certificate anew.
+      const { 'webhook-certgen/live': _, ...lasting } = fixture.metadata.annotations;
+      expect((await site.secret()).metadata).toMatchObject({
+        ...fixture.metadata,
+        ...(cert && { annotations: lasting }),
+      });
       await (live.cert ? site.reload() : site.reload('tls.crt', 'tls.key'));
       await site.works();
     },
@@ -51,17 +69,38 @@ withCluster('a release', () => {
     expect(await site.values()).toEqual({ ...rest, cert, key, 'tls.crt': cert, 'tls.key': key });
   });
 
+  test("its record of sharing keeps the other Secret's CA, and lets this one's go", async () => {
+    const site = await released();
+    await cluster.create(second.shared.secrets[0]);
+    // The record names the Secret by its UID, which the API server gives.
+    const uids = [second.shared.secrets[0].metadata.uid, (await site.secret()).metadata.uid] as const;
+    await apply([JSON.parse(JSON.stringify(second.shared.target).replaceAll(...uids))]);
+    const patch = (flags: string, as = {}) => succeeds(site.run(`patch --validating-name released ${flags}`, as));
+    const via = await relay();
+    await patch('', { via });
+    expect(via.writes()).toEqual([]);
+
+    await patch('--drop-previous-after 0');
+    const [bundle] = bundlesOf(await cluster.get(VALIDATING, 'released'));
+    expect(second.shared.secrets.map((one) => verifies(bundle, decoded(one).cert, site.host))).toEqual([true, true]);
+    expect(bundle.match(/BEGIN/g)).toHaveLength(2);
+  });
+
+  test.skipIf(skipBecause(whyNoPods()))('its Job and CronJob for a Certificate install', async () => {
+    const site = await released();
+    await apply(second.standIn.objects);
+    for (const job of second.standIn.objects.filter(({ kind }) => kind.endsWith('Job')))
+      expect((await playPod(cluster, 'released', podOf(job)))[0].warnings).toEqual([]);
+    await site.reload('tls.crt', 'tls.key').then(site.works);
+  });
+
   test.skipIf(skipBecause(whyNoPods())).each(jobs)(
     'its Jobs for $flags renew under their own RBAC',
     async ({ objects }) => {
       const site = await released();
       await cluster.create(secrets.live);
       await site.reload();
-      for (const object of objects) {
-        const { kind, metadata } = object;
-        await cluster.api('DELETE', pathOf(kind, metadata.name, metadata.namespace));
-        await cluster.create(object);
-      }
+      await apply(objects);
       for (const job of objects.filter(({ kind }) => kind.endsWith('Job')))
         expect((await playPod(cluster, 'released', podOf(job)))[0].warnings).toEqual([]);
       await site.works();

@@ -56,7 +56,7 @@ test.each([
   const objects = (await render(`--hook ${hook} --validity 1d ${flags}`)).slice(4);
   expect(objects.map(({ metadata }) => metadata.annotations?.[annotation])).toEqual(expected);
   expect(objects.slice(1, 3).map((job) => podOf(job).containers[0].args.join(' '))).toEqual([
-    'create --namespace=default --secret-name=tls --host=h --validity=1d',
+    'create --namespace=default --secret-name=tls --host=h --validity=24h',
     'patch --namespace=default --secret-name=tls --validating-name=v --promote',
   ]);
 });
@@ -76,7 +76,7 @@ test('--owner is granted by name, and given to the Job that issues', async () =>
   expect(objects.find(({ kind }) => kind === 'Role').rules.slice(2)).toEqual([
     { apiGroups: ['apps'], resources: ['statefulsets'], resourceNames: ['server'], verbs: ['get'] },
   ]);
-  expect(objects.slice(-2).map((job) => podOf(job).containers[0].args.includes('--owner=sts/server'))).toEqual([
+  expect(objects.slice(-2).map((job) => podOf(job).containers[0].args.includes('--owner=statefulset/server'))).toEqual([
     true,
     false,
   ]);

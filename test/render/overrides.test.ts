@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readFlags } from '../../src/cli/flags.ts';
+import { readOptions } from '../../src/options/options.ts';
 import { cli, fails, succeeds, words } from '../support/cli.ts';
 import { documentsOf } from '../support/objects.ts';
 import { podOf } from '../support/pod.ts';
@@ -73,7 +73,7 @@ test.each([
   ['needs a list of one or more objects', JSON.stringify(inPod({ containers: [] }))],
   ['needs a list of one or more objects', JSON.stringify(inPod({ containers: [null] }))],
 ])('--overrides %s', (message, text) => {
-  expect(() => readFlags({ overrides: [text] })).toThrow(`--overrides ${message}`);
+  expect(() => readOptions({ overrides: [text] })).toThrow(`--overrides ${message}`);
 });
 
 test('bad overrides are a usage error, and nothing is printed', async () => {

@@ -5,7 +5,7 @@ import { DAY, MINUTE, YEAR } from '../../src/common/time.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
 import { trusts } from '../../src/pki/trust.ts';
-import { futureStart } from '../../src/secret/checks.ts';
+import { clockSkew } from '../../src/secret/checks.ts';
 import { decide, type IssuingPolicy } from '../../src/secret/plan.ts';
 import { inspect } from '../../src/secret/state.ts';
 import { secret } from '../support/objects.ts';
@@ -64,8 +64,9 @@ test('with nothing to inherit, it is P-256 for 100 years', () => {
 
 test("by this machine's clock, a start in the future is only clock skew", () => {
   expect(outcome(decide(state, { hosts: ['a'] }, at(START - DAY, false)))).toBe('keep');
-  expect(futureStart(state.live, START - 5 * MINUTE)).toBeUndefined();
-  expect(futureStart(state.live, START - 5 * MINUTE - 1)).toBe(START - 5 * MINUTE);
+  const skewAt = (now: number) => clockSkew(state.live, { now: () => now, authoritative: false });
+  expect(skewAt(START - 5 * MINUTE)).toBeUndefined();
+  expect(skewAt(START - 5 * MINUTE - 1)).toContain('is still to come');
 });
 
 describe('chains', () => {

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { parse, sortArguments } from '../../src/cli/parse.ts';
 import { type Exit, type Launch, launch } from './process.ts';
 import { ROOT } from './tools.ts';
 
@@ -45,3 +46,10 @@ export const succeeds = (run: Promise<Result>, message: string | RegExp = '') =>
 export const fails = (run: Promise<Result>, code: 1 | 2 | 3, message: string | RegExp) => exits(run, code, message);
 
 export const words = (line: string): string[] => line.split(/\s+/).filter(Boolean);
+
+/** What the arguments are read as, in this process. */
+export function commandOf(args: string[]) {
+  const parsed = parse(sortArguments(args));
+  if (typeof parsed === 'string') throw new Error('That asks for help.');
+  return parsed;
+}

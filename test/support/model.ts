@@ -1,19 +1,17 @@
 // The commands on a store in memory, with a clock and an order of steps that the test chooses. Only decisions are
 // judged here; how Kubernetes behaves is for test/e2e.
+
 import { X509Certificate } from 'node:crypto';
-import { readFlags } from '../../src/cli/flags.ts';
-import { createOptions, invocationOf, patchOptions, selectionOf } from '../../src/cli/options.ts';
-import { parse } from '../../src/cli/parse.ts';
-import { create } from '../../src/commands/create.ts';
-import { ensure } from '../../src/commands/ensure.ts';
-import { patch } from '../../src/commands/patch.ts';
+import { modeOf } from '../../src/backends/backend.ts';
+import { createOnce } from '../../src/commands/create.ts';
+import { ensureOnce } from '../../src/commands/ensure.ts';
+import { patchOnce } from '../../src/commands/patch.ts';
 import { Failure } from '../../src/common/failure.ts';
+import type { Log } from '../../src/common/log.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import type { Store } from '../../src/kube/store.ts';
-import type { OutcomeLog } from '../../src/output/log.ts';
-import { createReporter } from '../../src/output/reporter.ts';
-import type { Run } from '../../src/rotation/run.ts';
-import { words } from './cli.ts';
+import { untilDone } from '../../src/rotation/run.ts';
+import { commandOf, words } from './cli.ts';
 import { bundlesOf, decoded, encoded, webhooks } from './objects.ts';
 import { pemBlocks } from './openssl.ts';
 
@@ -76,9 +74,7 @@ export class World {
 
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
-    const invocation = parse(['--secret-name=tls', ...words(line)]);
-    if (!invocation) throw new Error(line);
-    const flags = readFlags(invocation.typed);
+    const { command, options } = commandOf(['--namespace=app', '--secret-name=tls', ...words(line)]);
     const steps: string[] = [];
     const warnings: string[] = [];
     const step = async (name: string) => {
@@ -102,30 +98,21 @@ export class World {
       update: (_before, after) => write('update', after),
     };
     const log = { ...SILENT, warn: (message) => warnings.push(message) };
-    const run: Run = {
-      ...createReporter(log, invocationOf(flags, invocation.typed, 'app')),
-      store: store as Store,
-      log,
-      clock: {
-        now: () => this.now,
-        authoritative: true,
-        sleep: (time) => step(`sleep ${Math.round(time)}`),
-        uninterrupted: (work) => work(),
-      },
-      dryRun: false,
-      offline: false,
+    const clock = {
+      now: () => this.now,
+      authoritative: true,
+      signal: new AbortController().signal,
+      sleep: (time) => step(`sleep ${Math.round(time)}`),
+      uninterrupted: (work) => work(),
     };
-    const { command } = invocation;
-    await { create, patch, ensure }[command](run, {
-      ...createOptions(flags, 'app'),
-      ...patchOptions(command, flags, 'app', selectionOf(flags, 'app')),
-    });
+    const backend = { ...modeOf(options), command, options, given: options, store: store as Store, log, clock };
+    await untilDone(backend, { create: createOnce, patch: patchOnce, ensure: ensureOnce }[command]);
     return { steps, warnings, writes: steps.filter((name) => /^(create|update)/.test(name)) };
   }
 }
 
 const nothing = () => {};
-export const SILENT: OutcomeLog = {
+export const SILENT: Log = {
   debug: nothing,
   info: nothing,
   warn: nothing,

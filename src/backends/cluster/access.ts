@@ -1,6 +1,6 @@
 // What says how to reach a cluster, and as whom.
 
-import { readBytes } from '../../common/files.ts';
+import { readBytes } from '../../common/failure.ts';
 import { type JsonObject, textAt } from '../../common/json.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;

@@ -1,13 +1,12 @@
-// What each refusal of the API server means, in a sentence and a next step.
+// What each refusal or warning of the API server means, in a sentence and a next step.
 
 import { Failure } from '../../common/failure.ts';
 import { textAt } from '../../common/json.ts';
 import { SECOND } from '../../common/time.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { nameOf, type Ref } from '../../kube/objects.ts';
-import { failedWebhook, isAdmissionDenial } from './admission.ts';
 import type { Connection } from './connection.ts';
-import { quote } from './quote.ts';
+import { isAdmissionDenial } from './connection.ts';
 import type { Reply } from './transport.ts';
 
 export interface Call {
@@ -18,7 +17,7 @@ export interface Call {
 /** What an authorizer adds to a 403, such as the name of a Role that is bound but does not exist. */
 const AUTHORIZER_REASON = /(?:in the namespace "[^"]*"|at the cluster scope): (.+)/s;
 
-export function explain({ verb, ref }: Call, reply: Reply, answer: unknown, connection: Connection): Failure {
+export function apiFault({ verb, ref }: Call, reply: Reply, answer: unknown, connection: Connection): Failure {
   const { status } = reply;
   // Only the API server's own words are quoted: a proxy's error page may echo the request.
   const message = textAt(answer, 'kind') === 'Status' ? textAt(answer, 'message') : undefined;
@@ -100,4 +99,40 @@ export function notKubernetes({ address }: Connection, { status }: Reply): Failu
     `${address} answered ${status}, and not as a Kubernetes API server would.`,
     'Check the scheme, port and path of the server address, and any proxy on the way.',
   );
+}
+
+/** The name of the webhook that the API server could not call. */
+function failedWebhook(message = ''): string | undefined {
+  return /failed calling webhook "([^"]+)"/.exec(message)?.[1];
+}
+
+const LONGEST_QUOTE = 600;
+
+/** A server's text, fit for a log. An admission webhook may quote the Secret that it sees, and a proxy the token. */
+function quote(message: string, connection: Connection): string {
+  const safe = connection
+    .redact(message)
+    .replace(/-----BEGIN.*/s, '[redacted]')
+    .replace(/[A-Za-z0-9+/]{64,}=*/g, '[redacted]');
+  return safe.length > LONGEST_QUOTE ? `${safe.slice(0, LONGEST_QUOTE)}...` : safe.replace(/\.$/, '');
+}
+
+/** CODE AGENT "TEXT", perhaps with a quoted date. Sticky, so that a malformed one ends its header. */
+const WARNING = /\s*(\d{3}) [^ ]+ "((?:[^"\\\p{Cc}]|\\\P{Cc})*)"\s*(?:"[^"]*"\s*)?(?:,|$)/guy;
+/** The other codes are those of HTTP caches. */
+const KUBERNETES_CODE = '299';
+
+/** Reads the Warning headers as client-go does. */
+export function warningsOf({ warningHeaders }: Reply, connection: Connection): string[] {
+  return warningHeaders.flatMap(parseWarnings).map((text) => `The API server warns: ${quote(text, connection)}.`);
+}
+
+function parseWarnings(header: string): string[] {
+  // Node gives a header's bytes as characters; the server writes UTF-8.
+  const decoded = Buffer.from(header, 'latin1').toString();
+  const texts: string[] = [];
+  for (const [, code, text] of decoded.matchAll(WARNING)) {
+    if (code === KUBERNETES_CODE && text) texts.push(text.replace(/\\(.)/gs, '$1'));
+  }
+  return texts;
 }

@@ -1,16 +1,14 @@
-import type { Clock } from '../../common/clock.ts';
 import { Failure, orFailure } from '../../common/failure.ts';
 import { isObject, listAt, textAt } from '../../common/json.ts';
 import type { Log } from '../../common/log.ts';
 import { retrying } from '../../common/retry.ts';
+import type { Clock } from '../../common/time.ts';
 import { SECOND } from '../../common/time.ts';
 import { apiVersionOf, KINDS } from '../../kube/kinds.ts';
 import { type KubeObject, refOf } from '../../kube/objects.ts';
 import type { Store, WriteOptions } from '../../kube/store.ts';
-import { type Call, explain, notKubernetes } from './api-errors.ts';
+import { apiFault, type Call, notKubernetes, warningsOf } from './api-errors.ts';
 import type { Connection } from './connection.ts';
-import { ServerClock } from './server-clock.ts';
-import { warningsOf } from './warnings.ts';
 import { fromWire, toWire } from './wire.ts';
 
 /** As kube-webhook-certgen's, so that ownership of the fields carries over. */
@@ -47,7 +45,7 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
     const answer = fromWire(reply.body);
     // An error page is dated by the proxy that made it.
     if (textAt(answer, 'kind')) serverClock.observe(reply.headers.date, sentAt);
-    if (reply.status < 200 || reply.status > 299) throw explain(call, reply, answer, connection);
+    if (reply.status < 200 || reply.status > 299) throw apiFault(call, reply, answer, connection);
     if (!isObject(answer) || !textAt(answer, 'kind')) throw notKubernetes(connection, reply);
     return answer;
   }
@@ -136,4 +134,24 @@ function jsonPatch(before: KubeObject, after: KubeObject): unknown[] {
     { op: 'replace', path: '/metadata/resourceVersion', value: before.metadata.resourceVersion },
     ...changed.map((field) => ({ op: 'add', path: `/${field}`, value: after[field] })),
   ];
+}
+
+/** The API server's time, from the Date headers of its replies. It is that clock which judges a certificate. */
+class ServerClock {
+  #offset = 0;
+
+  constructor(private readonly local: () => number) {}
+
+  now(): number {
+    return this.local() + this.#offset;
+  }
+
+  /** The header has whole seconds, so the clock moves only as far as it must to agree with it. */
+  observe(header: string | undefined, sentAt: number): void {
+    const date = Date.parse(header ?? '');
+    if (Number.isNaN(date)) return;
+    const least = date - this.local();
+    const most = date + SECOND - sentAt;
+    this.#offset = Math.min(Math.max(this.#offset, least), most);
+  }
 }

@@ -1,14 +1,13 @@
 // The `auth-provider` entries of older kubeconfigs, through client-node's authenticators.
+
 import { appendFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import type { User } from '@kubernetes/client-node';
 import { AzureAuth } from '@kubernetes/client-node/dist/azure_auth.js';
 import { GoogleCloudPlatformAuth } from '@kubernetes/client-node/dist/gcp_auth.js';
 import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
-import { Failure } from '../../common/failure.ts';
-import { readBytes } from '../../common/files.ts';
+import { describeSystemError, Failure, readBytes } from '../../common/failure.ts';
 import { type JsonObject, listAt, objectAt, parseJson, textAt, withValue } from '../../common/json.ts';
-import { describeSystemError } from '../../common/system-error.ts';
 import { SECOND } from '../../common/time.ts';
 import { rewrite } from '../files/yaml/edit.ts';
 import { parseDocument } from '../files/yaml/read.ts';

@@ -1,10 +1,11 @@
+import { getDefaultAutoSelectFamilyAttemptTimeout, setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Failure } from '../../common/failure.ts';
 import { parseJson, textAt } from '../../common/json.ts';
-import { VERSION } from '../../common/version.ts';
+import { VERSION } from '../../common/text.ts';
+import { SECOND } from '../../common/time.ts';
+import { serverUrl } from '../../pki/hosts.ts';
 import { type Access, type Credentials, dataOrFile, type Environment } from './access.ts';
-import { isAdmissionDenial } from './admission.ts';
 import { impersonationHeaders, signIn } from './credentials.ts';
-import { waitForSlowAddresses } from './dual-stack.ts';
 import { type Reply, Stall, sizeOf, Transport } from './transport.ts';
 
 /** Signed-in requests to the API server. One try per request. */
@@ -100,8 +101,24 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
   };
 }
 
-/** A bare host:port is HTTPS if there is anything to secure it with. */
-export function serverUrl(address: string, secure: boolean): URL | undefined {
-  const text = address.includes('://') ? address : `${secure ? 'https' : 'http'}://${address}`;
-  return /^https?:/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+// A webhook or a policy picks the status code of its denial, so only the API server's wording tells one apart.
+const WEBHOOK_DENIAL = /^admission webhook "[^"]*" denied the request/;
+const POLICY_DENIAL =
+  / is forbidden: (ValidatingAdmissionPolicy|policy) '[^']*'( with binding '[^']*')? denied request/;
+
+export function isAdmissionDenial(message = ''): boolean {
+  return WEBHOOK_DENIAL.test(message) || POLICY_DENIAL.test(message);
+}
+
+/** Enough for a lost first packet, which TCP sends again after a second. */
+const LONGEST_ATTEMPT = 2 * SECOND;
+
+/**
+ * Go races the addresses of a host. Node drops each but the last after as little as 250 ms, and so never reaches a
+ * distant host whose last address has no route. This is Node's default, so it also holds for proxies and issuers.
+ */
+function waitForSlowAddresses(patience: number): void {
+  // A third, so that a dead address leaves the request time for the next.
+  const attempt = Math.min(Math.round(patience / 3), LONGEST_ATTEMPT);
+  setDefaultAutoSelectFamilyAttemptTimeout(Math.max(attempt, getDefaultAutoSelectFamilyAttemptTimeout()));
 }

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
-import { readBytes } from '../../common/files.ts';
+import { readBytes } from '../../common/failure.ts';
 import { at, type JsonObject, listAt, objectAt, textAt } from '../../common/json.ts';
 import { type Access, basic, type Credentials, dataOrFile, type Environment } from './access.ts';
+import { runPlugin } from './exec-plugin.ts';
 
-/** In client-go's order. What is seldom needed is loaded only then. */
+/** In client-go's order. */
 export async function signIn(access: Access, env: Environment, signal: AbortSignal): Promise<Credentials> {
   const { user } = access;
   const certificate = { cert: dataOrFile(user, 'client-certificate'), key: dataOrFile(user, 'client-key') };
@@ -13,7 +14,7 @@ export async function signIn(access: Access, env: Environment, signal: AbortSign
     const { providerAuthorization } = await import('./auth-provider.ts');
     return { ...certificate, authorization: await providerAuthorization(access, env, signal) };
   }
-  if (at(user, 'exec') && !certificate.cert) return (await import('./exec-plugin.ts')).runPlugin(access, env, signal);
+  if (at(user, 'exec') && !certificate.cert) return runPlugin(access, env, signal);
   return certificate;
 }
 

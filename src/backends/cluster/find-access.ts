@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { Failure } from '../../common/failure.ts';
-import { readBytes } from '../../common/files.ts';
+import { Failure, readBytes } from '../../common/failure.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
 import type { Access, Environment } from './access.ts';
+import { loadKubeconfig } from './kubeconfig.ts';
 
 interface AccessOptions {
   kubeconfig?: string | undefined;
@@ -17,11 +17,7 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 /** Chooses as kubectl does. Undefined if nothing names a cluster. */
 export async function findAccess(options: AccessOptions, env: Environment): Promise<Access | undefined> {
   const files = options.kubeconfig ? [options.kubeconfig] : defaultFiles(env).filter((file) => existsSync(file));
-  // A pod has no kubeconfig, and so never loads the YAML parser.
-  const configured =
-    files.length > 0 || options.context
-      ? await (await import('./kubeconfig.ts')).loadKubeconfig(files, options.context)
-      : undefined;
+  const configured = files.length > 0 || options.context ? await loadKubeconfig(files, options.context) : undefined;
   const pod = inCluster(env);
   // In a pod, kubectl falls back on the pod's namespace even when a kubeconfig names the cluster.
   const access = configured ? { ...configured, namespace: configured.namespace ?? pod?.namespace } : pod;

@@ -1,8 +1,8 @@
 // client-node's KubeConfig merges files and names fields otherwise than kubectl, so they are read here by client-go's
 // rules.
+
 import { dirname, resolve } from 'node:path';
-import { Failure } from '../../common/failure.ts';
-import { readBytes } from '../../common/files.ts';
+import { Failure, readBytes } from '../../common/failure.ts';
 import { isObject, type JsonObject, listAt, objectAt, textAt, withValue } from '../../common/json.ts';
 import { parseDocument } from '../files/yaml/read.ts';
 import { decodeText, splitDocuments } from '../files/yaml/source.ts';

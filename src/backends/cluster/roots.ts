@@ -1,10 +1,10 @@
 // Which CAs a connection trusts.
+
 import { X509Certificate } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { Failure } from '../../common/failure.ts';
-import { readBytes } from '../../common/files.ts';
+import { Failure, readBytes } from '../../common/failure.ts';
 import type { Environment } from './access.ts';
 
 /** Of Debian, Red Hat, SUSE and Alpine. */

@@ -1,6 +1,5 @@
 // Which faults of a connection pass, and what to say of each.
-import { Failure, messageOf, systemCode } from '../../common/failure.ts';
-import { describeSystemError } from '../../common/system-error.ts';
+import { describeSystemError, Failure, messageOf, systemCode } from '../../common/failure.ts';
 
 const TRANSIENT_FAULTS: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',

@@ -1,6 +1,6 @@
 // Finds objects by kind and name, and parses just the sections that may hold them.
+import { append, groupBy } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';
-import { append, groupBy } from '../../common/group.ts';
 import { type JsonObject, withValue } from '../../common/json.ts';
 import type { Log } from '../../common/log.ts';
 import { apiVersionOf, isNamespaced, type Kind } from '../../kube/kinds.ts';

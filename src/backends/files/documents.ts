@@ -1,9 +1,11 @@
 // Cuts a document into sections without parsing it, and puts it together again.
+import type { Manifest } from '../../kube/objects.ts';
 import { CRD, headOfFields, itemTypeOf, summaryOfCrd, type TypeMeta } from './heads.ts';
 import { type Item, printSection, type Section } from './sections.ts';
 import { type Child, type Excerpt, fieldsOf, isBlank, itemsOf } from './yaml/outline.ts';
 import { headerLength, type Source } from './yaml/source.ts';
 import { lineStart } from './yaml/splice.ts';
+import { inline, toYaml } from './yaml/write.ts';
 
 export interface Document {
   source: Source;
@@ -66,8 +68,12 @@ function withoutLastLineBreak(text: string): string {
   return text.endsWith('\n') ? text.slice(0, -1) : text;
 }
 
-/** The document's text, in pieces, with the changed items of each section. */
-export async function printDocument({ source, sections }: Document, changes: Map<Section, Item[]>): Promise<string[]> {
+/** The document's text, in pieces, with the changed items of each section, and the new items that follow it. */
+export async function printDocument(
+  { source, sections }: Document,
+  changes: Map<Section, Item[]>,
+  added: Map<Section, Manifest[]>,
+): Promise<string[]> {
   const isRemoved = (section: Section): boolean =>
     changes.get(section)?.filter(({ removed }) => removed).length === section.heads.length;
   const firstKept = sections.findIndex((section) => !isRemoved(section));
@@ -77,13 +83,24 @@ export async function printDocument({ source, sections }: Document, changes: Map
   let position = 0;
   for (const [index, section] of sections.entries()) {
     const items = changes.get(section);
-    if (!items) continue;
+    if (!items && !added.has(section)) continue;
     const removed = isRemoved(section);
     const [start, end] = removed ? spanOfItem(source.text, sections, index, index < firstKept) : spanOf(section);
-    pieces.push(source.text.slice(position, start), ...(removed ? [] : await printSection(section, items)));
+    pieces.push(source.text.slice(position, start));
+    if (!removed) pieces.push(...(items ? await printSection(section, items) : [section.excerpt.text]));
+    for (const object of added.get(section) ?? []) pieces.push(asItem(object, source.text, start));
     position = end;
   }
   return [...pieces, source.text.slice(position)].filter((piece) => piece !== '');
+}
+
+/** In the style of the List's item that starts at `start`. */
+function asItem(object: Manifest, text: string, start: number): string {
+  if (text[start - 1] !== '-') return `, ${inline(object)}`;
+  const indent = ' '.repeat(start - 1 - lineStart(text, start - 1));
+  const lines = toYaml(object).trimEnd().split('\n');
+  const newline = text.includes('\r\n') ? '\r\n' : '\n';
+  return lines.map((line, index) => `${indent}${index === 0 ? '- ' : '  '}${line}${newline}`).join('');
 }
 
 function spanOf(section: Section | undefined): [start: number, end: number] {

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
+import { append } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';
-import { append } from '../../common/group.ts';
 import type { Log } from '../../common/log.ts';
 import { type KubeObject, type Manifest, nameOf, refOf } from '../../kube/objects.ts';
 import type { Store } from '../../kube/store.ts';
@@ -64,10 +64,14 @@ export async function readManifests(files: File[], namespace: string, log: Log):
     const changes = new Map<Section, Item[]>();
     /** By the index of the document that they go before. */
     const added = new Map<number, Part[]>();
+    /** By the item of a List that they follow. */
+    const listed = new Map<Section, Manifest[]>();
     const insert = (objects: Manifest[]): void => {
       const place = placeForNew(objects[0]?.metadata.namespace, documents);
-      for (const object of objects)
-        append(added, place, { empty: false, pieces: [toYaml(object).replaceAll('\n', newline)] });
+      for (const object of objects) {
+        if (typeof place !== 'number') append(listed, place, object);
+        else append(added, place, { empty: false, pieces: [toYaml(object).replaceAll('\n', newline)] });
+      }
     };
     for (const object of new Map([...doubled, ...store.written]).values()) {
       const copies = await catalog.copiesOf(refOf(object));
@@ -81,7 +85,7 @@ export async function readManifests(files: File[], namespace: string, log: Log):
     const parts: Part[] = [];
     for (const [index, document] of documents.entries()) {
       parts.push(...(added.get(index) ?? []));
-      parts.push({ empty: document.empty, pieces: await printDocument(document, changes) });
+      parts.push({ empty: document.empty, pieces: await printDocument(document, changes, listed) });
     }
     return joinDocuments([...parts, ...(added.get(documents.length) ?? [])], newline);
   }
@@ -141,12 +145,21 @@ function rewritten(copies: Copy[], written: KubeObject): Copy[] {
   return copies.map((copy, index) => ({ ...copy, object: after[index] ?? written }));
 }
 
-/** After its Namespace, but before any webhook, which could refuse the Secret that its own server is waiting for. */
-function placeForNew(namespace: string | undefined, documents: Document[]): number {
-  const firstWith = (test: (head: Head) => boolean): number =>
-    documents.findIndex(({ sections }) => sections.some(({ heads }) => heads.some(test)));
+/**
+ * After its Namespace, but before any webhook, which could refuse the Secret that its own server is waiting for.
+ * Gives the index of the document to go before or, where one List has both, the item to follow.
+ */
+function placeForNew(namespace: string | undefined, documents: Document[]): number | Section {
   // One whose name takes the parser to read may be the one.
-  const afterNamespace = firstWith(({ kind, name }) => kind === 'Namespace' && (name ?? namespace) === namespace) + 1;
-  const webhook = firstWith(({ kind = '' }) => kind.endsWith('WebhookConfiguration'));
-  return webhook < 0 ? documents.length : Math.max(afterNamespace, webhook);
+  const hasNamespace = ({ heads }: Section): boolean =>
+    heads.some(({ kind, name }) => kind === 'Namespace' && (name ?? namespace) === namespace);
+  const hasWebhook = ({ heads }: Section): boolean =>
+    heads.some(({ kind = '' }) => kind.endsWith('WebhookConfiguration'));
+  const ofNamespace = documents.findIndex(({ sections }) => sections.some(hasNamespace));
+  const ofWebhook = documents.findIndex(({ sections }) => sections.some(hasWebhook));
+  if (ofWebhook < 0) return documents.length;
+
+  const items = ofNamespace === ofWebhook ? (documents[ofWebhook]?.sections ?? []) : [];
+  const beforeWebhook = items.slice(0, items.findIndex(hasWebhook));
+  return beforeWebhook.find(hasNamespace) ?? Math.max(ofNamespace + 1, ofWebhook);
 }

@@ -1,0 +1,46 @@
+import { constants, createReadStream, fstatSync, openSync } from 'node:fs';
+import { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
+import { isatty, ReadStream } from 'node:tty';
+import { Failure, unreadableFile } from '../../common/failure.ts';
+import type { Log } from '../../common/log.ts';
+import type { Manifests } from './manifest-store.ts';
+import { readManifests } from './manifest-store.ts';
+import { decodeText } from './yaml/source.ts';
+
+const LARGEST_INPUT = 64 * 1024 * 1024;
+
+/** The files of -f, of which "-" is stdin. */
+export async function openManifests(paths: string[], log: Log): Promise<Manifests> {
+  const files: { name: string; text: string }[] = [];
+  let size = 0;
+  for (const [index, path] of paths.entries()) {
+    const name = path === '-' ? 'stdin' : path;
+    const chunks: Buffer[] = [];
+    log.progress(`Reading ${name}`);
+    try {
+      // Counted as it comes, since a pipe has no size to ask for.
+      for await (const chunk of path === '-' ? process.stdin : openFile(path)) {
+        size += chunk.length;
+        if (size > LARGEST_INPUT) break;
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      throw unreadableFile(name, error);
+    }
+    if (size > LARGEST_INPUT)
+      throw new Failure('input', `With ${name}, the input is over 64 MiB.`, 'Pass only the Secret and its targets.');
+    // In a pipeline, that is a failed `helm template`, and the Secret or another file would hide it.
+    if (index === paths.indexOf('-') && chunks.length === 0)
+      throw new Failure('input', 'Nothing came on stdin.', 'Check the command before the pipe.');
+    files.push({ name, text: decodeText(Buffer.concat(chunks.splice(0))) });
+  }
+  return readManifests(files, '', log);
+}
+
+/** A pipe or terminal is not read as a file: that blocks a thread, and Node waits for its threads before it exits. */
+function openFile(path: string): Readable {
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  if (fstatSync(fd).isFIFO()) return new Socket({ fd, writable: false });
+  return isatty(fd) ? new ReadStream(fd) : createReadStream(path, { fd });
+}

@@ -1,0 +1,47 @@
+import type { Log } from './log.ts';
+
+/** As Map.groupBy, which Node 20 lacks. */
+export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, [T, ...T[]]> {
+  const groups = new Map<Key, [T, ...T[]]>();
+  for (const item of items) append(groups, keyOf(item), item);
+  return groups;
+}
+
+export function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
+  const list = lists.get(key);
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}
+
+/** Computes the result for each text once. */
+export function memoised<T>(compute: (text: string) => T, known: Iterable<[string, T]> = []): (text: string) => T {
+  const results = new Map(known);
+  return (text) => {
+    if (!results.has(text)) results.set(text, compute(text));
+    return results.get(text) as T;
+  };
+}
+
+const CONCURRENCY = 8;
+
+/** Like `Promise.all` over `map`, a few at a time. */
+export async function mapConcurrently<T, R>(
+  log: Log,
+  activity: string,
+  items: readonly T[],
+  work: (item: T) => Promise<R>,
+  concurrency = CONCURRENCY,
+): Promise<R[]> {
+  const results: R[] = [];
+  const queue = items.entries();
+  let done = 0;
+  const worker = async (): Promise<void> => {
+    for (const [index, item] of queue) {
+      log.progress(`${activity}: ${done} of ${items.length}`);
+      results[index] = await work(item);
+      done++;
+    }
+  };
+  await Promise.all(Array.from({ length: concurrency }, worker));
+  return results;
+}

@@ -1,0 +1,228 @@
+// Every flag, once: how it is read and what help says of it. `secretName` is spelled --secret-name.
+
+import { LOG_LEVELS } from '../common/log.ts';
+import { DAY } from '../common/time.ts';
+import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
+import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
+import type { Codec } from './codecs.ts';
+import { BOOLEAN, choice, duration, list, one } from './codecs.ts';
+import { overrides } from './overrides.ts';
+import * as value from './values.ts';
+
+export interface Flag extends Codec<unknown> {
+  short?: string;
+  /** Without it, the flag is hidden. */
+  help?: string;
+}
+type Group = Record<string, Flag>;
+
+/** Longer would overflow a timer. */
+const LONGEST_WAIT = 24 * DAY;
+/** Of a CronJob. It also leaves a Job room for its suffix. */
+export const LONGEST_JOB_NAME = 52;
+const KEY = one('KEY', value.keyName);
+
+export const SECRET = {
+  namespace: {
+    ...one('NAME', value.namespace),
+    short: 'n',
+    help: "The Secret's namespace. Default: the context's or the pod's.",
+  },
+  secretName: { ...one('NAME', value.objectName), help: 'The Secret.' },
+  secretType: {
+    ...one('TYPE', value.secretType),
+    help: 'Default: Opaque. kubernetes.io/tls also asks for the keys ca.crt, tls.crt and tls.key.',
+  },
+  caName: { ...KEY, help: 'The key of the CA bundle. Default: as in the Secret, else ca.' },
+  certName: { ...KEY, help: 'The key of the certificate. Default: as in the Secret, else cert.' },
+  keyName: { ...KEY, help: 'The key of the private key. Default: as in the Secret, else key.' },
+} satisfies Group;
+
+export const ACCESS = {
+  kubeconfig: {
+    ...one('FILE', String),
+    help: "Default: KUBECONFIG, then ~/.kube/config, then the pod's ServiceAccount.",
+  },
+  context: { ...one('NAME', String), help: 'Default: the current context.' },
+  server: { ...one('URL', value.server), help: 'Another address for the same API server. Credentials and CA stay.' },
+  filename: {
+    ...value.files,
+    short: 'f',
+    help: 'Work on YAML or JSON manifests, not on a cluster. Repeatable; - is stdin.',
+  },
+} satisfies Group;
+
+const RUNNING = {
+  dryRun: { ...BOOLEAN, help: 'Say what would change, and store nothing.' },
+  timeout: { ...duration(1, LONGEST_WAIT), help: 'Deadline for the whole run. Default: 60s.' },
+  logLevel: { ...choice('LEVEL', LOG_LEVELS), help: 'error, warn, info, debug or trace. Default: info.' },
+  logFormat: { ...choice('FORMAT', ['text', 'json']), help: 'text or json. Default: text on a terminal, else json.' },
+} satisfies Group;
+
+export const COVERAGE = {
+  host: { ...list(value.host), help: 'DNS names, wildcards and IP addresses that the certificate must cover.' },
+  renewBefore: {
+    ...duration(0, LONGEST_VALIDITY),
+    help: 'How long before expiry a renewal is due. Default: a third of the lifetime.',
+  },
+} satisfies Group;
+
+const ISSUING = {
+  validity: {
+    ...duration(SHORTEST_VALIDITY, LONGEST_VALIDITY),
+    help: 'The lifetime, at least 10s. Default: that of the certificate replaced, else 100y.',
+  },
+  keyType: {
+    ...choice('TYPE', KEY_TYPES),
+    help: `${KEY_TYPES.join(', ')}. Default: that of the key replaced, else the first.`,
+  },
+  keyEncoding: {
+    ...choice('FORM', KEY_ENCODINGS),
+    help: 'pkcs1 (SEC 1 for ECDSA) or pkcs8. Default: that of the key replaced, else pkcs8.',
+  },
+  clientAuth: { ...BOOLEAN, help: 'Make the certificate good for clients too. Default: as the one replaced.' },
+  label: { ...value.metadata('label'), help: 'A label for the Secret. Repeatable.' },
+  annotation: { ...value.metadata('annotation'), help: 'An annotation for the Secret. Repeatable.' },
+  owner: {
+    ...value.owner,
+    help: 'Have the Secret deleted with this serviceaccount, deployment, statefulset or daemonset.',
+  },
+  renew: { ...BOOLEAN, help: 'Renew now, with a fresh key. With --host, for just those hosts.' },
+  adopt: { ...BOOLEAN, help: 'Take over a Secret that another tool or a person made.' },
+  certDir: { ...one('DIR', String), help: 'Also write the live CA bundle, certificate and key to this folder.' },
+} satisfies Group;
+
+const IMMEDIATE = {
+  immediate: { ...BOOLEAN, help: 'Make a renewed certificate live at once. Calls fail until its CA is trusted.' },
+} satisfies Group;
+
+const AGAINST_CLUSTER = {
+  live: {
+    ...BOOLEAN,
+    help: "With -f: keep the cluster's Secrets, and the CAs that its targets trust. Only reads there.",
+  },
+} satisfies Group;
+
+export const SELECTING = {
+  webhookName: { ...value.targets, help: 'Each names a Validating and a MutatingWebhookConfiguration.' },
+  patchValidating: { ...BOOLEAN, help: 'Whether --webhook-name means the validating one. Default: true.' },
+  patchMutating: { ...BOOLEAN, help: 'Whether --webhook-name means the mutating one. Default: true.' },
+  validatingName: { ...value.targets, help: 'ValidatingWebhookConfigurations.' },
+  mutatingName: { ...value.targets, help: 'MutatingWebhookConfigurations.' },
+  apiserviceName: { ...value.targets, help: 'APIServices. Patching also clears insecureSkipTLSVerify.' },
+  crds: {
+    ...value.crds,
+    help: 'CRDs with a conversion webhook. Or JSON, {"name", "conversion"}, which first sets spec.conversion.',
+  },
+  crdApiGroups: { ...list(value.objectName), help: 'Every CRD of these API groups.' },
+  service: {
+    ...list(value.serviceName),
+    help: 'Only the entries that call these Services in --namespace. Alone, it searches all targets.',
+  },
+  admissionRegistrationVersion: choice('VERSION', ['v1']),
+} satisfies Group;
+
+const PUBLISHING = {
+  patchFailurePolicy: {
+    ...choice('POLICY', ['Ignore', 'Fail']),
+    help: 'Ignore or Fail, for every webhook. Default: unchanged.',
+  },
+  patchMode: {
+    ...choice('MODE', ['update', 'patch']),
+    help: 'The verb that writes targets: update or patch. Default: update.',
+  },
+  promote: {
+    ...BOOLEAN,
+    help: "Make a staged certificate live. Name all of the Secret's targets. Default: false in patch, true in ensure.",
+  },
+  settle: {
+    ...duration(0, LONGEST_WAIT),
+    help: "Pause for the cluster's caches, before a promotion and after a rollout. Default: 2s.",
+  },
+  dropPrevious: {
+    ...BOOLEAN,
+    help: 'Stop trusting earlier CAs, and any that the Secret does not hold. Only once every server has reloaded.',
+  },
+  dropPreviousAfter: {
+    ...duration(0, LONGEST_VALIDITY),
+    help: "Stop trusting the Secret's earlier CAs once the certificate has been live this long.",
+  },
+  restart: {
+    ...value.workloads,
+    help: 'Roll these once for each certificate: deployment/NAME, statefulset/NAME or daemonset/NAME.',
+  },
+} satisfies Group;
+
+const REPORTING = {
+  all: { ...BOOLEAN, short: 'A', help: 'Check every webhook, APIService and conversion of the cluster.' },
+  expiresWithin: {
+    ...duration(0, LONGEST_VALIDITY),
+    help: 'An end this near is an error. Default with --all: the last tenth of the lifetime.',
+  },
+  probe: {
+    ...one('ADDRESS', value.probe),
+    help: 'Ask the running server which certificate it serves: HOST:PORT, or auto for every ready endpoint.',
+  },
+  output: {
+    ...choice('FORMAT', ['text', 'json', 'prometheus']),
+    short: 'o',
+    help: 'text, json or prometheus. Default: text.',
+  },
+} satisfies Group;
+
+const RENDERING = {
+  image: { ...one('IMAGE', value.image), help: 'The image of webhook-certgen, by tag or digest.' },
+  imagePullSecret: { ...list(value.objectName), help: 'Secrets for pulling it.' },
+  name: {
+    ...one('NAME', value.dnsLabel(LONGEST_JOB_NAME)),
+    help: "Of the RBAC, and the start of the Job's. Default: from --secret-name.",
+  },
+  schedule: { ...one('CRON', value.schedule), help: 'Also print a CronJob that renews.' },
+  hook: {
+    ...choice('TOOL', ['helm', 'argocd']),
+    help: 'helm or argocd: print hooks that create before a release and patch after it. Needs --host.',
+  },
+  controlPlane: { ...BOOLEAN, help: 'Run on control-plane nodes, on the host network.' },
+  apiServer: {
+    ...one('HOST:PORT', value.hostPort),
+    help: "The API endpoint that the pod uses; host-ip:6443 is the node's own. Default: the cluster's.",
+  },
+  overrides: {
+    ...one('JSON', overrides),
+    help: 'A merge patch for each Job, such as {"spec": ...}. Its first container merges into ours; null removes.',
+  },
+} satisfies Group;
+
+const COMMON = { ...SECRET, ...ACCESS, ...RUNNING };
+const WRITING = { ...COVERAGE, ...ISSUING, ...IMMEDIATE, ...PUBLISHING, ...AGAINST_CLUSTER };
+export const FLAGS = { ...COMMON, ...SELECTING, ...WRITING, ...REPORTING, ...RENDERING };
+export type OptionName = keyof typeof FLAGS;
+
+/** What a run is asked to do, by its flags or by a Certificate. What is not given is undefined or empty. */
+export type Options = { [Name in OptionName]: ReturnType<(typeof FLAGS)[Name]['read']> };
+
+export function namesOf(...groups: Partial<typeof FLAGS>[]): OptionName[] {
+  return groups.flatMap((group) => Object.keys(group) as OptionName[]);
+}
+
+/** In the order in which a Job gets them. */
+export const FLAGS_OF = {
+  create: namesOf(COVERAGE, ISSUING, IMMEDIATE, AGAINST_CLUSTER, COMMON),
+  patch: namesOf(SELECTING, PUBLISHING, AGAINST_CLUSTER, COMMON),
+  ensure: namesOf(SELECTING, COVERAGE, ISSUING, PUBLISHING, AGAINST_CLUSTER, COMMON),
+  status: namesOf(SELECTING, COVERAGE, REPORTING, COMMON),
+  manifests: namesOf(RENDERING, SELECTING, COVERAGE, ISSUING, PUBLISHING, COMMON),
+  version: namesOf(COMMON),
+};
+export type CommandName = keyof typeof FLAGS_OF;
+
+export const HELP_GROUPS = {
+  'The Job:': namesOf(RENDERING),
+  'The report:': namesOf(REPORTING),
+  'Targets:': namesOf(SELECTING),
+  'The certificate:': namesOf(COVERAGE, ISSUING, IMMEDIATE),
+  'Publishing and renewing:': namesOf(PUBLISHING),
+  'The Secret:': namesOf(SECRET),
+  'The cluster, or files:': namesOf(ACCESS, AGAINST_CLUSTER),
+  'The run:': namesOf(RUNNING),
+};

@@ -1,0 +1,94 @@
+// What follows from the options, and the way from options back to a command line.
+
+import { SECOND } from '../common/time.ts';
+import type { TargetKind } from '../kube/kinds.ts';
+import { TARGET_KINDS, TARGETS } from '../kube/kinds.ts';
+import type { Ref } from '../kube/objects.ts';
+import { nameOf } from '../kube/objects.ts';
+import type { Layout } from '../secret/layout.ts';
+import { perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
+import type { Selection, TargetRef } from '../targets/selection.ts';
+import { withServiceIn } from '../targets/selection.ts';
+import type { CommandName, Flag, OptionName, Options } from './flags.ts';
+import { ACCESS, FLAGS, namesOf, SECRET, SELECTING } from './flags.ts';
+
+export const timeoutOf = ({ timeout }: Options): number => timeout ?? 60 * SECOND;
+export const settleOf = ({ settle }: Options): number => settle ?? 2 * SECOND;
+
+export function flagOf(name: OptionName): string {
+  return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+/** `typed` has every occurrence of each flag. */
+export function readOptions(typed: Partial<Record<OptionName, string[]>>): Options {
+  const values = namesOf(FLAGS).map((name) => [name, FLAGS[name].read(typed[name] ?? [], flagOf(name))]);
+  return Object.fromEntries(values) as Options;
+}
+
+/** Those of the options that are given, as arguments for another run. */
+export function argumentsOf(options: Options, names: OptionName[]): string[] {
+  return names.flatMap((name) => {
+    const flag: Flag = FLAGS[name];
+    const value = options[name];
+    return value === true ? flagOf(name) : flag.write(value).map((text) => `${flagOf(name)}=${text}`);
+  });
+}
+
+export function shellLine(...words: string[]): string {
+  return words.map((word) => (/^[\w./:=,@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
+}
+
+/** Ready to paste, and about the same Secret, cluster and targets as `options`. */
+export function commandLine(options: Options, command: CommandName, ...more: string[]): string {
+  const name = readsCertificates(options) && command !== 'status' ? 'ensure' : command;
+  const same = argumentsOf(options, [...namesOf(SECRET, ACCESS), 'live', ...namesOf(SELECTING)]);
+  return shellLine('webhook-certgen', name, ...same, ...more);
+}
+
+/** Whether cert-manager's Certificates in the manifests say which Secrets there are. */
+export function readsCertificates({ filename, secretName, all }: Options): boolean {
+  return filename.length > 0 && !secretName && !all;
+}
+
+export function secretOf({ secretName = '', namespace = 'default' }: Options): Required<Ref> {
+  return { kind: 'Secret', name: secretName, namespace };
+}
+
+export function askedKeys(options: Options): Layout {
+  return perRole((role) => {
+    const name = options[`${role}Name`] ?? (options.secretType === TLS_TYPE ? TLS_NAMES[role] : undefined);
+    return name ? [name] : [];
+  });
+}
+
+export function selectionOf(options: Options): Selection {
+  const { namespace } = secretOf(options);
+  const byWebhookName: Partial<Record<TargetKind, boolean>> = {
+    ValidatingWebhookConfiguration: options.patchValidating ?? true,
+    MutatingWebhookConfiguration: options.patchMutating ?? true,
+  };
+  const named = new Map<string, TargetRef>();
+  for (const kind of TARGET_KINDS) {
+    for (const { name, conversion } of [
+      ...(byWebhookName[kind] ? options.webhookName : []),
+      ...options[TARGETS[kind].option],
+    ]) {
+      // A target that is named twice keeps its conversion.
+      if (conversion)
+        named.set(nameOf({ kind, name }), { kind, name, conversion: withServiceIn(conversion, namespace) });
+      else if (!named.has(nameOf({ kind, name }))) named.set(nameOf({ kind, name }), { kind, name });
+    }
+  }
+  const services = options.service.map((name) => ({ namespace, name }));
+  return { named: [...named.values()], crdGroups: options.crdApiGroups, services };
+}
+
+/** The options with these targets in the place of those of the flags for each kind. */
+export function withTargets(options: Options, refs: readonly TargetRef[]): Options {
+  const changed = { ...options };
+  for (const kind of TARGET_KINDS) {
+    const names = new Set(refs.filter((ref) => ref.kind === kind).map(({ name }) => name));
+    changed[TARGETS[kind].option] = [...names].map((name) => ({ name }));
+  }
+  return changed;
+}

@@ -1,0 +1,64 @@
+// The annotations by which a target asks another tool's injector for a CA.
+
+import { type Change, objectAt, textAt, withValue, withValues } from '../common/json.ts';
+import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
+import type { KubeObject, Ref } from '../kube/objects.ts';
+import { nameOf } from '../kube/objects.ts';
+
+const SOURCES = {
+  'inject-ca-from': 'Certificate',
+  'inject-ca-from-secret': 'Secret',
+  'inject-apiserver-ca': 'cluster',
+} as const;
+const ANNOTATIONS = CERT_MANAGER_GROUPS.flatMap((prefix) =>
+  Object.entries(SOURCES).map(([name, source]) => ({ annotation: `${prefix}/${name}`, source })),
+);
+
+export interface Injection {
+  annotation: string;
+  source: (typeof SOURCES)[keyof typeof SOURCES];
+  /** As namespace/name. */
+  value: string;
+}
+
+/** Of several, the newer spelling counts. */
+export function injectionOf(object: KubeObject): Injection | undefined {
+  for (const { annotation, source } of ANNOTATIONS) {
+    const value = textAt(object, 'metadata', 'annotations', annotation)?.trim();
+    if (value && value !== 'false') return { annotation, source, value };
+  }
+  return undefined;
+}
+
+/** The same object if it has none of the annotations. */
+export function withoutInjection(object: KubeObject): KubeObject {
+  const bare = withValues(
+    object,
+    ANNOTATIONS.map(({ annotation }): Change => [['metadata', 'annotations', annotation], undefined]),
+  );
+  const emptied = bare !== object && Object.keys(objectAt(bare, 'metadata', 'annotations')).length === 0;
+  return emptied ? withValue(bare, ['metadata', 'annotations'], undefined) : bare;
+}
+
+export interface Claim {
+  annotation: string;
+  injector: string;
+}
+
+const CLAIMS: [RegExp, string][] = [
+  [/^(cert-manager\.io|certmanager\.k8s\.io)\/inject-(ca-from|ca-from-secret|apiserver-ca)$/, 'cert-manager'],
+  [/^service\.(alpha|beta)\.openshift\.io\/inject-cabundle$/, "OpenShift's service CA operator"],
+];
+
+/** The annotation by which another injector claims the object's bundles too. */
+export function injectorClaim(object: KubeObject): Claim | undefined {
+  for (const [annotation, value] of Object.entries(objectAt(object, 'metadata', 'annotations'))) {
+    const injector = CLAIMS.find(([pattern]) => pattern.test(annotation))?.[1];
+    if (injector && value && value !== 'false') return { annotation, injector };
+  }
+  return undefined;
+}
+
+export function claimed(target: Ref, { annotation, injector }: Claim): string {
+  return `${nameOf(target)} has the annotation ${annotation}, so ${injector} writes its caBundle too, and the last to write wins.`;
+}

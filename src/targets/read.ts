@@ -1,0 +1,128 @@
+import { mapConcurrently } from '../common/collections.ts';
+import { Failure, type FailureCode, orFailure } from '../common/failure.ts';
+import { textAt } from '../common/json.ts';
+import type { Log } from '../common/log.ts';
+import { TARGET_KINDS, type TargetKind } from '../kube/kinds.ts';
+import type { Ref } from '../kube/objects.ts';
+import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
+import type { Store } from '../kube/store.ts';
+import { listAll } from '../kube/store.ts';
+import { calls, makesCalls, type ServiceRef } from '../targets/entries.ts';
+import { namesNoTarget, type Selection, type Target, type TargetRef, targetOf } from '../targets/selection.ts';
+import type { Entry } from './entries.ts';
+import { entriesOf } from './entries.ts';
+import type { Claim } from './injection.ts';
+import { injectorClaim } from './injection.ts';
+import { hostsCalled } from './selection.ts';
+
+export interface Reading {
+  targets: Target[];
+  /** With no failure, the target does not exist. With no name, it is a whole kind that could not be listed. */
+  unread: { ref: TargetRef; failure?: Failure }[];
+  /** The selected Services that no entry calls. */
+  uncalled: ServiceRef[];
+}
+
+/**
+ * Reads all that can be read. A failure with one of the `tolerated` codes is returned, not thrown. `keep` lets a caller
+ * that will write nothing take less than the whole.
+ */
+export async function readTargets(
+  { store, log }: { store: Store; log: Log },
+  selection: Selection,
+  tolerated: FailureCode[],
+  keep = (target: Target): Target => target,
+): Promise<Reading> {
+  const { named, crdGroups, services } = selection;
+  const found = new Map<string, Target>();
+  const unread: Reading['unread'] = [];
+  const results = await mapConcurrently(log, 'Reading targets', named, async (ref) => {
+    const object = await orFailure(store.get(ref), ...tolerated);
+    return !object || object instanceof Failure ? { ref, failure: object } : keep(targetOf(ref, object, services));
+  });
+  for (const result of results) {
+    if ('entries' in result) found.set(nameOf(result.ref), result);
+    else unread.push(result);
+  }
+
+  const emptyGroups = new Set(crdGroups);
+  const search = async (kind: TargetKind, where: (object: KubeObject) => boolean): Promise<void> => {
+    for await (const object of store.list(kind, { where })) {
+      const ref = { kind, name: object.metadata.name };
+      emptyGroups.delete(groupOf(object));
+      const target = targetOf(ref, object, services);
+      const narrowedAway = services.length > 0 && target.entries.length === 0;
+      if (!narrowedAway && !found.has(nameOf(ref))) found.set(nameOf(ref), keep(target));
+    }
+  };
+  const searchesAll = namesNoTarget(selection) && services.length > 0;
+  const kinds = searchesAll ? TARGET_KINDS : crdGroups.length > 0 ? (['CustomResourceDefinition'] as const) : [];
+  for (const kind of kinds) {
+    const listing = search(kind, searchesAll ? makesCalls : (crd) => crdGroups.includes(groupOf(crd)));
+    const failure = await orFailure(listing, ...tolerated);
+    if (failure) unread.push({ ref: { kind, name: '' }, failure });
+  }
+
+  for (const group of unread.some(({ ref }) => !ref.name) ? [] : emptyGroups)
+    log.warn(`No CustomResourceDefinition belongs to the group ${group}. Check --crd-api-groups.`);
+
+  const targets = [...found.values()];
+  const isCalled = (service: ServiceRef): boolean =>
+    targets.some(({ entries }) => entries.some((entry) => calls(entry, service)));
+  return { targets, unread, uncalled: unread.length > 0 ? [] : services.filter((service) => !isCalled(service)) };
+}
+
+function groupOf(crd: KubeObject): string {
+  return textAt(crd, 'spec', 'group') ?? '';
+}
+
+/** An entry without its object, which may be a CRD of a megabyte. */
+export interface Caller {
+  ref: TargetRef;
+  entry: Entry;
+  claim: Claim | undefined;
+}
+
+export function callersOf(ref: TargetRef, object: KubeObject, entries = entriesOf(object)): Caller[] {
+  const claim = injectorClaim(object);
+  return entries.map((entry) => ({ ref, entry, claim }));
+}
+
+/** Every entry of one kind. A denial is not waited out. */
+export async function listCallers(store: Store, kind: TargetKind): Promise<Caller[]> {
+  const callers: Caller[] = [];
+  for await (const object of store.list(kind, { where: makesCalls, optional: true })) {
+    for (const caller of callersOf({ kind, name: object.metadata.name }, object)) callers.push(caller);
+  }
+  return callers;
+}
+
+export const CHECK_SERVICE = 'Check --service, --namespace and any target flags.';
+
+export function uncalled(services: readonly ServiceRef[]): string {
+  return `No entry calls the Service ${services.map(({ namespace, name }) => `${namespace}/${name}`).join(' or ')}.`;
+}
+
+export function findTarget({ kind }: Ref, offline: boolean): string {
+  const flavour = /^(Validating|Mutating)/.exec(kind)?.[0].toLowerCase();
+  const hint = flavour ? ` If --webhook-name has no ${flavour} configuration, add --patch-${flavour}=false.` : '';
+  return `Check the name, or ${offline ? 'pass its file with -f' : 'apply it first'}.${hint}`;
+}
+
+/** For manifests with no target flags: the targets that call the one Service in the namespace. */
+export async function findCallers(store: Store, namespace: string, orNone: boolean): Promise<TargetRef[]> {
+  const objects = await listAll(store, TARGET_KINDS, { where: makesCalls });
+  const all = objects.map((object) => targetOf(refOf(object) as TargetRef, object));
+  const callers = all.filter(({ entries }) => entries.some(({ service }) => service?.namespace === namespace));
+  const hosts = hostsCalled(callers);
+  if (hosts.length === 1 || (orNone && all.length === 0)) return callers.map(({ ref }) => ref);
+
+  const remedy = 'Name the targets with --validating-name, --mutating-name, --apiservice-name or --crds';
+  if (hosts.length > 1)
+    throw new Failure('usage', `The manifests call more than one Service: ${hosts.join(', ')}.`, `${remedy}.`);
+  throw new Failure(
+    'usage',
+    `Nothing in the manifests calls a Service in the namespace ${namespace}; they call ${hostsCalled(all).join(', ') || 'none at all'}.`,
+    `${remedy}, or check --namespace.`,
+  );
+}
