@@ -27,7 +27,10 @@ const { metafile } = await build({
   alias: {
     // The same code as ES modules, of which the unused parts can be left out.
     yaml: './node_modules/yaml/browser/index.js',
-    debug: './scripts/no-debug.js',
+    // Under DEBUG=*, the proxy agents would log a proxy's password through it.
+    debug: './scripts/left-out.cjs',
+    // client-node's way to refresh an OIDC token, which is never taken.
+    'openid-client': './scripts/left-out.cjs',
   },
   minify: true,
   legalComments: 'none',

@@ -23,7 +23,7 @@ export function parseDuration(text: string): number | undefined {
   if (terms === '0') return 0;
   let total = 0;
   let length = 0;
-  for (const [term, amount, unit = ''] of terms.matchAll(/(\d+(?:\.\d*)?|\.\d+)([nuµμm]s|[smhdy])/gy)) {
+  for (const [term, amount, unit = ''] of terms.matchAll(/(\d+(?:\.\d*)?|\.\d+)([nu\u00b5\u03bcm]s|[smhdy])/gy)) {
     total += Number(amount) * (UNITS[unit] ?? Number.NaN);
     length += term.length;
   }

@@ -60,7 +60,7 @@ export function jobSpec(options: Options, command: JobCommand, secondsKept?: num
             args: jobArguments(options, command).map((arg) => arg.replaceAll('$', () => '$$')),
             ...(apiServer && { env: endpoint(apiServer) }),
             // From the figures in docs/performance.md.
-            resources: { requests: { cpu: '100m', memory: '64Mi' }, limits: { memory: '256Mi' } },
+            resources: { requests: { cpu: '100m', memory: '96Mi' }, limits: { memory: '256Mi' } },
             securityContext: {
               allowPrivilegeEscalation: false,
               readOnlyRootFilesystem: true,

@@ -34,7 +34,7 @@ test('the pod pins no UID, takes no sidecar, asks for resources and stays when i
     labels: { 'sidecar.istio.io/inject': 'false' },
     annotations: { 'linkerd.io/inject': 'disabled' },
   });
-  expect(podOf(job).containers[0].resources.requests.memory).toBe('64Mi');
+  expect(podOf(job).containers[0].resources.requests.memory).toBe('96Mi');
   expect(job.spec.ttlSecondsAfterFinished).toBeGreaterThanOrEqual(60);
 });
 

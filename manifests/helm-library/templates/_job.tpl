@@ -12,7 +12,7 @@ template:
     securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
     containers:
       - name: ensure
-        resources: { requests: { cpu: 100m, memory: 64Mi }, limits: { memory: 256Mi } }
+        resources: { requests: { cpu: 100m, memory: 96Mi }, limits: { memory: 256Mi } }
         securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
 {{- end -}}
 

@@ -3,9 +3,6 @@
 import { appendFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import type { User } from '@kubernetes/client-node';
-import { AzureAuth } from '@kubernetes/client-node/dist/azure_auth.js';
-import { GoogleCloudPlatformAuth } from '@kubernetes/client-node/dist/gcp_auth.js';
-import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
 import { describeSystemError, Failure, readBytes } from '../../common/failure.ts';
 import { type JsonObject, listAt, objectAt, parseJson, textAt, withValue } from '../../common/json.ts';
 import { SECOND } from '../../common/time.ts';
@@ -25,6 +22,7 @@ export async function providerAuthorization(access: Access, env: Environment, si
   const request: RequestOptions = { headers };
   try {
     if (name === 'oidc') {
+      const { OpenIDConnectAuth } = await import('@kubernetes/client-node/dist/oidc_auth.js');
       // An id-token that cannot be read counts as expired, which is what a missing one should mean too.
       config['id-token'] ||= 'none';
       // client-node's own refresh fails before it sends anything, and would not save the new tokens.
@@ -32,6 +30,8 @@ export async function providerAuthorization(access: Access, env: Environment, si
         refresh: () => refresh(access, config, env, signal),
       });
     } else {
+      const { GoogleCloudPlatformAuth } = await import('@kubernetes/client-node/dist/gcp_auth.js');
+      const { AzureAuth } = await import('@kubernetes/client-node/dist/azure_auth.js');
       await [new GoogleCloudPlatformAuth(), new AzureAuth()]
         .find((auth) => auth.isAuthProvider(user))
         ?.applyAuthentication(user, request);

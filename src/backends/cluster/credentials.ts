@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readBytes } from '../../common/failure.ts';
 import { at, type JsonObject, listAt, objectAt, textAt } from '../../common/json.ts';
 import { type Access, basic, type Credentials, dataOrFile, type Environment } from './access.ts';
+import { providerAuthorization } from './auth-provider.ts';
 import { runPlugin } from './exec-plugin.ts';
 
 /** In client-go's order. */
@@ -10,10 +11,8 @@ export async function signIn(access: Access, env: Environment, signal: AbortSign
   const certificate = { cert: dataOrFile(user, 'client-certificate'), key: dataOrFile(user, 'client-key') };
   const authorization = staticAuthorization(user);
   if (authorization) return { ...certificate, authorization };
-  if (at(user, 'auth-provider')) {
-    const { providerAuthorization } = await import('./auth-provider.ts');
+  if (at(user, 'auth-provider'))
     return { ...certificate, authorization: await providerAuthorization(access, env, signal) };
-  }
   if (at(user, 'exec') && !certificate.cert) return runPlugin(access, env, signal);
   return certificate;
 }

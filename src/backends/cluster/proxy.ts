@@ -1,8 +1,13 @@
 // Which proxy a request takes, by the rules of Go's HTTP client.
+
+import type { Agent } from 'node:http';
 import { BlockList } from 'node:net';
 import { Failure } from '../../common/failure.ts';
 import { canonicalHost, hostOf, isAddress } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
+import { proxyRoots } from './roots.ts';
+import type { Route } from './tls.ts';
+import { tlsOptions } from './tls.ts';
 
 const SCHEMES = ['http:', 'https:', 'socks5:', 'socks5h:'];
 
@@ -54,4 +59,23 @@ function inSubnet(rule: string, host: string): boolean {
   const subnet = new BlockList();
   subnet.addSubnet(address, Number(bits), family);
   return subnet.check(host, family);
+}
+
+export async function proxyAgent(proxy: URL, server: URL, route: Route, env: Environment): Promise<Agent> {
+  const keepAlive = true;
+  if (proxy.protocol.startsWith('socks')) {
+    const { SocksProxyAgent } = await import('socks-proxy-agent');
+    // As with Go, the proxy resolves the server's name.
+    const agent = new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), { keepAlive });
+    // It would leave the brackets around an IPv6 address.
+    agent.proxy.host = hostOf(proxy);
+    return agent;
+  }
+  const { HttpProxyAgent } = await import('http-proxy-agent');
+  const { HttpsProxyAgent } = await import('https-proxy-agent');
+  if (proxy.protocol === 'http:')
+    return new (server.protocol === 'http:' ? HttpProxyAgent : HttpsProxyAgent)(proxy, { keepAlive });
+  // As with kubectl, a proxy gets the cluster's TLS settings. But it is verified under its own name.
+  const tls = tlsOptions(proxy, { ...route, serverName: undefined }, proxyRoots(route.ca, env));
+  return new HttpsProxyAgent(proxy, { ...tls, keepAlive });
 }

@@ -3,7 +3,7 @@ import * as https from 'node:https';
 import { Failure } from '../../common/failure.ts';
 import { hostOf } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
-import { portOf, proxyFor } from './proxy.ts';
+import { portOf, proxyAgent, proxyFor } from './proxy.ts';
 import { serverRoots } from './roots.ts';
 import { type Route, tlsOptions } from './tls.ts';
 import { connectionFault, proxyFault } from './transport-errors.ts';
@@ -39,7 +39,7 @@ export class Transport {
     const proxy = proxyFor(server, route.proxyUrl, env);
     const secure = server.protocol === 'https:';
     const agent = proxy
-      ? (await import('./proxy-agent.ts')).proxyAgent(proxy, server, route, env)
+      ? await proxyAgent(proxy, server, route, env)
       : new (secure ? https : http).Agent({ keepAlive: true });
     // Every kind of agent applies these to the server. A proxy agent's constructor takes only those for the proxy.
     if (secure)

@@ -1,0 +1,2 @@
+// Stands in for the libraries that the build leaves out.
+module.exports = () => () => {};
