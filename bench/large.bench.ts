@@ -1,12 +1,20 @@
-// Clusters with many or large CRDs, each on a control plane of its own.
+// Clusters with many or large objects, each on a control plane of its own.
+
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { BIN, cli, succeeds, words } from '../test/support/cli.ts';
 import { pathOf } from '../test/support/cluster.ts';
+import { app, VALIDATING } from '../test/support/e2e.js';
 import { cluster, relay, withCluster } from '../test/support/e2e.ts';
+import { base64, secret } from '../test/support/objects.js';
 import { crd, type Service, webhooks } from '../test/support/objects.ts';
+import { makeCa, makeServer } from '../test/support/openssl.js';
 import { scratch } from '../test/support/process.ts';
+import { tlsValues } from '../test/support/service.js';
 import { findTool } from '../test/support/tools.ts';
 import { localService } from '../test/support/webhook.ts';
+import type { Figure } from './measure.js';
 import { measure, print } from './measure.ts';
 import { schema } from './schema.ts';
 
@@ -71,5 +79,69 @@ withCluster('with large CRDs', () => {
       figures,
     );
     for (const { mib } of Object.values(figures)) expect.soft(mib).toBeLessThan(192);
+  });
+});
+
+const status = (flags = '') => ({ args: [BIN, ...words(`status --all ${flags}`)], env: { KUBECONFIG: cluster.admin } });
+
+/** Webhooks in a new namespace, each with a Service of its own and this bundle. */
+async function calledServices(count: number, bundle: string): Promise<string> {
+  const namespace = await cluster.namespace();
+  for (let index = 0; index < count; index++) {
+    const service = { name: `hook${index}`, namespace };
+    const target = webhooks('Validating', `${namespace}-${index}`, service);
+    Object.assign(target.webhooks[0].clientConfig, { caBundle: base64(bundle) });
+    await cluster.create(localService(service.name, namespace));
+    await cluster.create(target);
+  }
+  return namespace;
+}
+
+withCluster('beside large Secrets', () => {
+  test('status --all', { timeout: 0 }, async () => {
+    const namespace = await calledServices(1, makeCa().cert);
+    const data = { blob: randomBytes(300_000).toString('base64') };
+    for (let index = 0; index < 250; index++)
+      await cluster.create(secret(namespace, {}, { metadata: { name: `blob${index}` }, data }));
+    const figures = await measure(3, { 'status --all': status() });
+    print('250 Secrets of 300 kB', figures);
+    expect(figures['status --all'].mib).toBeLessThan(192);
+  });
+});
+
+withCluster('with many certificates', () => {
+  test('status --all', { timeout: 0 }, async () => {
+    const issuer = makeCa();
+    const figures: Record<string, Figure> = {};
+    for (const services of [5, 50]) {
+      const namespace = await calledServices(services, issuer.cert);
+      for (let index = 0; index < services * 60; index++) {
+        const values = tlsValues(makeServer(issuer, [`hook${index}.${namespace}.svc`]));
+        await cluster.create(secret(namespace, values, { metadata: { name: `tls${index}` } }));
+      }
+      Object.assign(figures, await measure(3, { [`${services} Services`]: status() }));
+      for (let index = 0; index < services; index++) await cluster.remove(VALIDATING, `${namespace}-${index}`);
+    }
+    print('60 Secrets of one CA for each Service', figures);
+    expect(figures['50 Services'].cpu / figures['5 Services'].cpu).toBeLessThan(12);
+  });
+});
+
+withCluster('with many CRDs', () => {
+  test('status --all, and a renewal at 150 ms for each request', { timeout: 0 }, async () => {
+    const site = await app();
+    await site.install();
+    for (let index = 0; index < 2000; index++) {
+      const object = crd(`t${index}s.g${index % 50}.example.com`);
+      // A version that is served costs the API server much more.
+      for (const version of object.spec.versions) version.served = false;
+      await cluster.create(object);
+    }
+    const via = await relay({ before: () => sleep(150) });
+    const env = { KUBECONFIG: cluster.kubeconfig({ server: via.url }) };
+    const figures = await measure(1, { 'status --all': { ...status(), env } });
+    print(`2,000 small CRDs, ${via.requests.length} requests`, figures);
+    expect(via.requests.length).toBeLessThan(100);
+    await succeeds(site.ensure('--renew', { via }), 'Promoted');
   });
 });

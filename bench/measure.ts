@@ -19,6 +19,8 @@ export interface Subject {
 export interface Figure {
   ms: number;
   mib: number;
+  /** In milliseconds. */
+  cpu: number;
 }
 
 async function timeOne({ args, program: other, env, under = [], prepare }: Subject): Promise<Figure> {
@@ -36,7 +38,8 @@ async function timeOne({ args, program: other, env, under = [], prepare }: Subje
     once(child, 'close'),
   ]);
   if (code !== 0) throw new Error(`${args.join(' ')} ended with ${code}: ${log}`);
-  return { ms: performance.now() - start, mib: Number(peak) / 1024 };
+  const [kib, microseconds] = peak.split(' ').map(Number);
+  return { ms: performance.now() - start, mib: kib / 1024, cpu: microseconds / 1000 };
 }
 
 /** The median time and the highest peak of each, taking turns so that a busy moment costs all alike. */
@@ -52,8 +55,8 @@ export async function measure<Name extends string>(
   for (let round = 0; round < rounds; round++)
     for (const { subject, figures } of samples) figures.push(await timeOne(subject));
   const summary = samples.map(({ name, figures }) => {
-    const times = figures.map(({ ms }) => ms).sort((a, b) => a - b);
-    return [name, { ms: times[Math.floor(times.length / 2)], mib: Math.max(...figures.map(({ mib }) => mib)) }];
+    const median = (cost: keyof Figure) => figures.map((one) => one[cost]).sort((a, b) => a - b)[figures.length >> 1];
+    return [name, { ms: median('ms'), cpu: median('cpu'), mib: Math.max(...figures.map(({ mib }) => mib)) }];
   });
   return Object.fromEntries(summary);
 }
@@ -62,8 +65,8 @@ export async function measure<Name extends string>(
 export function print(title: string, figures: Record<string, Figure>): void {
   const [first] = Object.values(figures);
   const rows = Object.entries(figures).map(
-    ([name, { ms, mib }]) =>
-      `  ${name.padEnd(24)}${ms.toFixed(0).padStart(7)} ms${(ms / first.ms).toFixed(2).padStart(7)}x${mib.toFixed(0).padStart(6)} MiB`,
+    ([name, { ms, mib, cpu }]) =>
+      `  ${name.padEnd(24)}${ms.toFixed(0).padStart(7)} ms${(ms / first.ms).toFixed(2).padStart(7)}x${mib.toFixed(0).padStart(6)} MiB${cpu.toFixed(0).padStart(7)} ms of CPU`,
   );
   process.stdout.write(`\n${title}\n${rows.join('\n')}\n`);
 }

@@ -22,3 +22,11 @@ groups:
         annotations:
           summary: Calls to {{ $labels.host }} fail, or its certificate is about to expire.
           description: Run "webhook-certgen status --all" for the cause and the command that mends it.
+
+      # A Pushgateway keeps the last value for ever, so a check that has stopped would look healthy. For hourly checks.
+      - alert: WebhookStatusStale
+        expr: time() - webhook_certgen_last_check_timestamp_seconds > 2.5 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: The metrics about webhooks are out of date, so WebhookUnhealthy cannot fire.
+          description: Find out why "webhook-certgen status --all -o prometheus" no longer runs, or is no longer pushed.

@@ -5,7 +5,7 @@ import type { Clock } from '../common/time.ts';
 import { SECOND } from '../common/time.ts';
 import type { Store } from '../kube/store.ts';
 import type { CommandName, Options } from '../options/flags.ts';
-import { readsCertificates, selectionOf, timeoutOf, withTargets } from '../options/options.ts';
+import { selectionOf, timeoutOf, withTargets } from '../options/options.ts';
 import { findCallers } from '../targets/read.ts';
 import { isEmpty } from '../targets/selection.ts';
 import type { Access } from './cluster/access.ts';
@@ -16,7 +16,7 @@ import { findAccess, noAccess } from './cluster/find-access.ts';
 import { withClusterSecrets } from './cluster-secrets.ts';
 import { openManifests } from './files/input.ts';
 import type { Manifests } from './files/manifest-store.ts';
-import { impliedNamespace } from './files/namespace.ts';
+import { calledNamespace, impliedNamespace } from './files/namespace.ts';
 import { overlay } from './overlay.ts';
 
 /** One call of the program. */
@@ -105,8 +105,9 @@ function openCluster({ command, options, log, clock }: Context, access: Access |
 }
 
 /** For the objects of the manifests that name none. */
-async function namespaceFor({ command, options }: Context, { store }: Manifests): Promise<string | undefined> {
-  const implied = readsCertificates(options) ? await impliedNamespace(store) : undefined;
+async function namespaceFor({ command, options }: Context, manifests: Manifests): Promise<string | undefined> {
+  let implied = options.secretName ? undefined : await impliedNamespace(manifests.store);
+  if (command === 'status' && !options.secretName) implied ??= await calledNamespace(manifests);
   // `manifests` is to print the same bytes anywhere.
   return implied ?? (command === 'manifests' ? undefined : (await findAccess(options, process.env))?.namespace);
 }

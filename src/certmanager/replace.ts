@@ -12,7 +12,7 @@ import { counted } from '../common/text.ts';
 import { formatDuration } from '../common/time.ts';
 import { CERT_MANAGER_MENTION, type Kind, POD_KINDS, TARGET_KINDS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
-import { podSpecOf, secretsUsedBy } from '../kube/pods.ts';
+import { podSpecOf, usesSecret } from '../kube/pods.ts';
 import { listAll } from '../kube/store.ts';
 import type { Options } from '../options/flags.ts';
 import { withoutInjection } from '../targets/injection.ts';
@@ -85,7 +85,7 @@ async function takeOut(
 
   const mounts = new Map<CertificateSpec, string>();
   for (const ca of issuers.cas) {
-    const where = (workload: KubeObject): boolean => secretsUsedBy(workload).includes(ca.secretName);
+    const where = (workload: KubeObject): boolean => usesSecret(workload, ca.secretName);
     const [workload] = await listAll(store, POD_KINDS, {
       namespace: ca.ref.namespace,
       mentioning: ca.secretName,

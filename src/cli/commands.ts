@@ -53,11 +53,17 @@ export const COMMANDS: Record<CommandName, Command> = {
   status: {
     summary: 'Check one Secret with its targets and servers, or the whole cluster. Reads only.',
     examples: [
-      'status --all',
-      `status ${EXAMPLE} --validating-name app`,
+      'status --all --probe auto',
+      'status --validating-name app --wait --timeout 5m',
       `status ${EXAMPLE} --validating-name app --probe localhost:8443 -o json`,
     ],
-    usual: { all: 'This or --secret-name is required.', secretName: '', namespace: '', probe: '', output: '' },
+    usual: {
+      all: 'This, --secret-name or a target flag is required.',
+      secretName: '',
+      namespace: '',
+      probe: '',
+      wait: '',
+    },
     run: status,
   },
   manifests: {

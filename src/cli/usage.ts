@@ -25,16 +25,22 @@ const DESCRIBED_BY_CERTIFICATES: OptionName[] = [
 /** All that can be known to be wrong before anything is read. */
 export function checkUsage(command: CommandName, options: Options): void {
   const rendering = command === 'manifests';
-  const standsIn = readsCertificates(options) && command !== 'create' && command !== 'patch';
+  const unnamed = options.filename.length > 0 && !options.secretName;
+  const standsIn = command === 'status' ? readsCertificates(options) : unnamed && (rendering || command === 'ensure');
+  const surveys = command === 'status' && !options.secretName && (options.all || !isEmpty(selectionOf(options)));
+  const probe = options.probe ?? (options.wait ? 'auto' : undefined);
   const needsTargets = ['patch', 'ensure', 'manifests'].includes(command) && options.filename.length === 0;
   const bothOff =
     options.webhookName.length > 0 && options.patchValidating === false && options.patchMutating === false;
   const selection = selectionOf(options);
   const noTarget = isEmpty(selection);
   const ofOneSecret = firstGiven(options, [...OF_THE_SECRET, ...namesOf(SELECTING, COVERAGE)]);
+  const describesSecret = firstGiven(options, [...OF_THE_SECRET, ...namesOf(COVERAGE)]);
   const ofOneCertificate = firstGiven(options, [...OF_THE_SECRET, ...namesOf(SELECTING), ...DESCRIBED_BY_CERTIFICATES]);
   const rules: [unknown, string][] = [
     [options.all && ofOneSecret, `${ofOneSecret} cannot go with --all, which finds every Secret and target by itself.`],
+    [surveys && describesSecret, `${describesSecret} is for one Secret, so it needs --secret-name.`],
+    [options.wait && options.filename.length > 0, '--wait cannot go with -f: nothing changes in a file.'],
     [
       standsIn && ofOneCertificate,
       `${ofOneCertificate} is for one Secret, so it needs --secret-name. Without that, the Certificates in the manifests describe each Secret.`,
@@ -53,12 +59,12 @@ export function checkUsage(command: CommandName, options: Options): void {
     ],
     [options.all && options.probe && options.probe !== 'auto', '--all takes only --probe=auto.'],
     [
-      !options.all && !standsIn && !options.secretName,
-      `--secret-name is required${command === 'status' ? ', or --all for the whole cluster' : ''}.`,
+      !surveys && !standsIn && !options.secretName,
+      `--secret-name is required${command === 'status' ? ', or target flags, or --all for the whole cluster' : ''}.`,
     ],
     [
-      !options.all && options.probe === 'auto' && noTarget && options.filename.length === 0,
-      '--probe=auto needs targets, to find their servers.',
+      !options.all && probe === 'auto' && noTarget && options.filename.length === 0,
+      `${options.probe ? '--probe=auto' : '--wait'} needs targets, to find their servers.`,
     ],
     [
       command === 'create' && options.host.length === 0 && !options.renew,

@@ -2,72 +2,76 @@ import { isatty } from 'node:tty';
 import type { Backend, Context, Result } from '../backends/backend.ts';
 import { openBackend } from '../backends/backend.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
-import { EXIT } from '../common/failure.ts';
-import { printableJson } from '../common/text.ts';
-import { checkAll } from '../inspect/check-all.ts';
-import { checkSecret, policyOf } from '../inspect/check-secret.ts';
-import { isComplete } from '../inspect/findings.ts';
-import type { Diagnosis, Report } from '../inspect/report.ts';
+import { EXIT, Failure, isFailure, orFailure } from '../common/failure.ts';
+import { counted, printableJson } from '../common/text.ts';
+import { SECOND } from '../common/time.ts';
+import { check, whyNotReady } from '../inspect/check.ts';
+import { error, isComplete } from '../inspect/findings.ts';
+import type { Report } from '../inspect/report.ts';
 import { readsCertificates } from '../options/options.ts';
-import { diagnosisLines, secretTotals } from '../output/diagnosis.ts';
-import type { Message } from '../output/findings.ts';
-import { messagesOf } from '../output/findings.ts';
+import { messagesOf } from '../output/messages.ts';
 import { prometheusLines } from '../output/prometheus.ts';
-import { remediesFor } from '../output/remedies.ts';
-import { surveyLines } from '../output/survey.ts';
-import { surveyRemedies } from '../output/survey-remedies.ts';
+import { secretLines, surveyLines } from '../output/text.ts';
+
+const WIDEST = 120;
+const BETWEEN_CHECKS = SECOND;
 
 export async function status(context: Context): Promise<Result> {
-  const backend = await openBackend(context);
-  if (backend.options.all) return reportAll(backend);
-  if (readsCertificates(backend.options)) return reportEach(backend);
-  const { diagnosis, messages } = await examine(backend);
-  return resultOf(backend, diagnosis, { ...diagnosis, findings: messages }, () => diagnosisLines(diagnosis, messages));
-}
+  const { wait, probe = wait ? 'auto' : undefined, output = 'text' } = context.options;
+  const backend = await openBackend({ ...context, options: { ...context.options, probe } });
+  const standsIn = readsCertificates(backend.options);
+  const reports: Report[] = [];
+  for (const { options } of standsIn ? await replaceCertificates(backend) : [backend])
+    reports.push(await (wait ? checkUntilReady : check)({ ...backend, options }));
 
-async function examine(backend: Backend): Promise<{ diagnosis: Diagnosis; messages: Message[] }> {
-  const diagnosis = await checkSecret(backend);
-  const remedies = remediesFor(backend.given, diagnosis, policyOf(backend.options));
-  return { diagnosis, messages: messagesOf(diagnosis.findings, remedies) };
-}
-
-/** One report for the Secrets of all Certificates. */
-async function reportEach(backend: Backend): Promise<Result> {
-  const parts: { diagnosis: Diagnosis; messages: Message[] }[] = [];
-  for (const { options } of await replaceCertificates(backend)) parts.push(await examine({ ...backend, options }));
-  const all = parts.map(({ diagnosis }) => diagnosis);
-  const healthy = all.every((diagnosis) => diagnosis.healthy);
-  const targets = all.flatMap((diagnosis) => diagnosis.targets);
-  const json = {
-    healthy,
-    secrets: all.map(({ secret }) => secret),
-    targets,
-    findings: parts.flatMap(({ messages }) => messages),
+  const healthy = reports.every((report) => report.healthy);
+  const targets = reports.flatMap((report) => report.targets);
+  const findings = reports.flatMap((report) => report.findings);
+  const json = standsIn ? { healthy, secrets: reports.map(({ secret }) => secret), targets } : reports[0];
+  const formats = {
+    text: () => textOf(reports, standsIn, probe !== undefined),
+    json: () => [printableJson({ ...json, findings: messagesOf(findings), judged: undefined }, 2)],
+    prometheus: () => prometheusLines({ healthy, targets, findings }, backend.clock.now()),
   };
-  const unhealthy = all.filter((diagnosis) => !diagnosis.healthy).length;
-  const text = (): string[] => [
-    ...parts.flatMap(({ diagnosis, messages }) => [...diagnosisLines(diagnosis, messages), '']),
-    secretTotals(all.length, unhealthy),
+  const verdict = healthy ? EXIT.done : EXIT.unhealthy;
+  return { exit: wait || isComplete(findings) ? verdict : EXIT.failed, output: [`${formats[output]().join('\n')}\n`] };
+}
+
+/** Ready twice in a row, since the API server and kube-proxy learn of a change a moment after it is made. */
+async function checkUntilReady(backend: Backend): Promise<Report> {
+  const { log, clock } = backend;
+  let report = await check(backend);
+  for (;;) {
+    const pending = whyNotReady(report);
+    if (pending) log.info(`Waiting: ${pending}`);
+    log.progress(pending ? `Waiting: ${pending}` : 'Checking once more');
+    const next = await orFailure(
+      clock.sleep(BETWEEN_CHECKS).then(() => check(backend)),
+      'timeout',
+    );
+    // A check that was cut short says less than the one before it.
+    if (next instanceof Failure || clock.signal.aborted) {
+      if (!isFailure(clock.signal.reason, 'timeout')) throw clock.signal.reason;
+      if (!pending) return report;
+      const gaveUp = error('not-ready', `${clock.signal.reason.problem} ${pending}`);
+      return { ...report, healthy: false, findings: [...report.findings, gaveUp] };
+    }
+    report = next;
+    if (!pending && !whyNotReady(report)) return report;
+  }
+}
+
+function textOf(reports: Report[], standsIn: boolean, asked: boolean): string[] {
+  const terminal = isatty(1);
+  const screen = {
+    width: Math.min((terminal && process.stdout.columns) || WIDEST, WIDEST),
+    colour: terminal && !process.env.NO_COLOR && process.env.TERM !== 'dumb',
+  };
+  const parts = reports.map((report) => (report.secret ? secretLines : surveyLines)(report, asked, screen));
+  if (!standsIn) return parts.flat();
+  const healthy = reports.filter((report) => report.healthy).length;
+  return [
+    ...parts.flatMap((lines) => [...lines, '']),
+    `${counted(reports.length, 'Secret')}: ${healthy} healthy, ${reports.length - healthy} not.`,
   ];
-  return resultOf(backend, { healthy, targets, findings: all.flatMap(({ findings }) => findings) }, json, text);
-}
-
-async function reportAll(backend: Backend): Promise<Result> {
-  const survey = await checkAll(backend);
-  const { healthy, targets, findings } = survey;
-  const remedies = surveyRemedies(backend.given, survey);
-  const colour = isatty(1) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
-  const json = { healthy, targets, findings: messagesOf(findings, remedies) };
-  return resultOf(backend, survey, json, () => surveyLines(survey, remedies, colour));
-}
-
-function resultOf(
-  { options: { output = 'text' } }: Backend,
-  report: Report,
-  json: object,
-  text: () => string[],
-): Result {
-  const formats = { text, json: () => [printableJson(json, 2)], prometheus: () => prometheusLines(report) };
-  const verdict = report.healthy ? EXIT.done : EXIT.unhealthy;
-  return { exit: isComplete(report.findings) ? verdict : EXIT.failed, output: [`${formats[output]().join('\n')}\n`] };
 }

@@ -98,3 +98,14 @@ export function readBytes(path: string): Buffer {
     throw unreadableFile(path, error);
   }
 }
+
+/** What may keep one part from being read, while the rest is. */
+export const UNREADABLE: FailureCode[] = [
+  'connection',
+  'unavailable',
+  'unauthorized',
+  'denied',
+  'rejected',
+  'conflict',
+  'timeout',
+];

@@ -20,3 +20,8 @@ export function printableJson(value: object, indent = 0): string {
 }
 
 export const VERSION: string = manifest.version;
+
+/** "a, b, c and 2 more". */
+export function listed(names: readonly string[], most = 3): string {
+  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
+}

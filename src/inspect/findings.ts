@@ -1,6 +1,9 @@
-import type { Failure, FailureCode } from '../common/failure.ts';
+import { groupBy } from '../common/collections.ts';
+import type { Failure } from '../common/failure.ts';
+import { listed } from '../common/text.ts';
 import { nameOf, type Ref } from '../kube/objects.ts';
 import type { ReasonCode } from '../secret/checks.ts';
+import type { Caller } from '../targets/selection.ts';
 
 export type FindingCode =
   | ReasonCode
@@ -25,42 +28,39 @@ export type FindingCode =
   | 'port-missing'
   | 'no-endpoints'
   | 'not-checked'
+  | 'not-ready'
+  | 'service-headless'
+  | 'server-http2-only'
+  | 'secret-unclear'
+  | 'stray-pod'
   | 'renew-before-too-long';
 
-/** What mends a finding. output/ makes a command of it. */
-export type Remedy =
-  | 'renew'
-  | 'renew-now'
-  | 'patch'
-  | 'drop'
-  | 'restart'
-  | 'find-target'
-  | 'find-callers'
-  | 'find-service'
-  | 'find-pods'
-  | 'look-again'
-  | 'probe-again'
-  | 'name-targets'
-  | 'shorten-window'
-  | 'unclaim';
+/** One thing to do. The command can be pasted. */
+export interface Step {
+  advice: string;
+  command?: string | undefined;
+}
+
+/** What a certificate or a bundle needs. The steps depend on who made the Secret. */
+export type Need = 'patch' | 'renew' | 'renew-now';
 
 export interface Finding {
   code: FindingCode;
-  /** An error means that calls fail or will. */
+  /** An error means that calls fail, or will at the next pod start or expiry. */
   severity: 'error' | 'warning';
   problem: string;
-  remedy?: Remedy | undefined;
-  /** What it is about. */
+  remedy?: Step[] | Need | undefined;
+  /** What it is about. Without it, a finding of an entry is about that entry. */
   ref?: Ref | undefined;
-  /** The name of the entry of `ref`, which `problem` then leaves out. */
-  entry?: string | undefined;
+  /** The entries that it concerns, which `problem` leaves out. */
+  callers?: Caller[];
 }
 
-export function error(code: FindingCode, problem: string, remedy?: Remedy, ref?: Ref): Finding {
+export function error(code: FindingCode, problem: string, remedy?: Finding['remedy'], ref?: Ref): Finding {
   return { code, severity: 'error', problem, remedy, ref };
 }
 
-export function warning(code: FindingCode, problem: string, remedy?: Remedy, ref?: Ref): Finding {
+export function warning(code: FindingCode, problem: string, remedy?: Finding['remedy'], ref?: Ref): Finding {
   return { code, severity: 'warning', problem, remedy, ref };
 }
 
@@ -72,23 +72,16 @@ export function isComplete(findings: readonly Finding[]): boolean {
   return findings.every(({ code }) => code !== 'unreadable');
 }
 
-/** A part that cannot be read is a finding, and the rest is still reported. */
-export const UNREADABLE: FailureCode[] = [
-  'connection',
-  'unavailable',
-  'unauthorized',
-  'denied',
-  'rejected',
-  'conflict',
-  'timeout',
-];
-
 /** A `ref` with no name is a whole kind. */
 export function unreadable(ref: Ref, { message }: Failure): Finding {
   const what = ref.name ? nameOf(ref) : `The list of ${ref.kind}s${ref.namespace ? ` in ${ref.namespace}` : ''}`;
-  return error('unreadable', `${what} cannot be read. ${message}`, 'look-again', ref.name ? ref : undefined);
+  return error('unreadable', `${what} cannot be read. ${message}`, [], ref.name ? ref : undefined);
 }
 
-export function unreachable({ problem }: Failure): Finding {
-  return warning('server-unreachable', problem, 'probe-again');
+/** The problem, after the targets and entries that it concerns. The API server's errors name a webhook like this. */
+export function placed({ problem, callers = [] }: Finding): string {
+  const places = [...groupBy(callers, ({ target }) => nameOf(target.ref))].map(
+    ([target, same]) => `${target} (${listed([...new Set(same.map(({ entry }) => entry.name))])})`,
+  );
+  return places.length > 0 ? `${listed(places)}: ${problem}` : problem;
 }

@@ -1,7 +1,10 @@
 // What `status` found. Its JSON output is this structure, and scripts depend on it: add, never rename.
+
 import type { Layout } from '../secret/layout.ts';
 import type { Origin } from '../secret/state.ts';
+import type { Answer } from '../servers/ask.ts';
 import type { FailurePolicy } from '../targets/entries.ts';
+import type { Caller } from '../targets/selection.ts';
 import type { Finding } from './findings.ts';
 
 export interface CertificateReport {
@@ -41,6 +44,8 @@ export interface EntryReport {
   healthy: boolean;
   /** An APIService and a conversion always fail closed. */
   failurePolicy: FailurePolicy;
+  /** What the verdict rests on. */
+  basis: 'server' | 'secret' | 'bundle';
   /** As namespace/name. */
   secret: string | undefined;
   expires: string | undefined;
@@ -55,19 +60,25 @@ export interface TargetReport {
 
 export interface ProbeReport {
   address: string;
+  pod?: string | undefined;
   serves: 'live' | 'earlier' | 'unknown' | 'unreachable';
   fingerprint?: string | undefined;
 }
 
-export interface Report {
-  healthy: boolean;
-  targets: TargetReport[];
+export interface Judged extends Caller {
+  report: EntryReport;
   findings: Finding[];
+  answers: Answer[];
 }
 
-/** Of one Secret. */
-export interface Diagnosis extends Report {
-  secret: SecretReport;
+export interface Report {
+  healthy: boolean;
+  /** If one was named. So are the probes. */
+  secret?: SecretReport | undefined;
+  targets: TargetReport[];
   probe?: ProbeReport | undefined;
   probes?: ProbeReport[] | undefined;
+  findings: Finding[];
+  /** Not in the JSON. */
+  judged: Judged[];
 }

@@ -1,19 +1,26 @@
 // What `status` says of the one Secret that it was told.
 
-import { quoted } from '../common/text.ts';
+import type { Backend } from '../backends/backend.ts';
+import { Failure } from '../common/failure.ts';
+import { counted, quoted } from '../common/text.ts';
 import type { TimeSource } from '../common/time.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
-import { refOf } from '../kube/objects.ts';
-import { unexpired } from '../pki/bundle.ts';
+import { nameOf, refOf } from '../kube/objects.ts';
+import { askedKeys, commandLine, secretOf } from '../options/options.ts';
+import { unexpired, without } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import type { Reason } from '../pki/trust.ts';
-import { issuersOf, trustedUntil } from '../pki/trust.ts';
+import { issuersOf, trustedUntil, trusts } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
 import type { ReasonCode } from '../secret/checks.ts';
 import { clockSkew, type Policy, renewalTime, whyDue, whyUnusable } from '../secret/checks.ts';
 import type { Layout } from '../secret/layout.ts';
 import { type Bundle, isOurs, outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
-import { error, type Finding, warning } from './findings.ts';
-import type { CertificateReport, SecretReport } from './report.ts';
+import type { Answer } from '../servers/ask.ts';
+import { error, type Finding, isHealthy, unreadable, warning } from './findings.ts';
+import type { CertificateReport, ProbeReport, SecretReport } from './report.ts';
+import type { Judgement } from './verdict.ts';
+import { namesIn } from './verdict.ts';
 
 /** Another tool's Secret may hold only a CA, for `patch`. */
 export function holdsOnlyCa(state: SecretState): boolean {
@@ -33,7 +40,27 @@ export function whyBroken(state: SecretState, time: TimeSource): Reason<ReasonCo
     : { code: 'expired', text: 'its CA has expired' };
 }
 
-export function secretFindings(state: SecretState, policy: Policy, asked: Layout, time: TimeSource): Finding[] {
+export function judgeSecret(
+  { options, clock }: Backend,
+  state: SecretState | Failure | undefined,
+): { report: SecretReport; findings: Finding[] } {
+  const ref = secretOf(options);
+  const where = { namespace: ref.namespace, name: ref.name };
+  if (state instanceof Failure)
+    return { report: { ...where, state: 'unreadable' }, findings: [unreadable(ref, state)] };
+  if (!state)
+    return {
+      report: { ...where, state: 'missing' },
+      findings: [error('secret-missing', `${nameOf(ref)} does not exist.`, 'renew', ref)],
+    };
+  const policy = { hosts: options.host, renewBefore: options.renewBefore };
+  return {
+    report: { ...where, state: whyBroken(state, clock) ? 'unusable' : 'usable', ...describeSecret(state, policy) },
+    findings: secretFindings(state, policy, askedKeys(options), clock),
+  };
+}
+
+function secretFindings(state: SecretState, policy: Policy, asked: Layout, time: TimeSource): Finding[] {
   const { name, live, staged } = state;
   const broken = whyBroken(state, time);
   const skew = clockSkew(live, time);
@@ -46,7 +73,7 @@ export function secretFindings(state: SecretState, policy: Policy, asked: Layout
       missing.length > 0 &&
       error('key-missing', `${name} lacks ${quoted(missing)}, which the flags ask for.`, 'renew'),
     staged && error('renewal-staged', `${name} has a staged certificate that is not live yet.`, 'renew'),
-    skew && warning('clock-skew', skew, 'look-again'),
+    skew && warning('clock-skew', skew, []),
   ];
   return findings.flatMap((finding) => (finding ? { ...finding, ref: refOf(state.secret) } : []));
 }
@@ -57,13 +84,15 @@ function whyRenew(state: SecretState, policy: Policy, now: number): Finding | un
   const { renewBefore = 0 } = policy;
   if (renewBefore >= leaf.lifetime) {
     const problem = `${state.name} is always due: its lifetime (${formatDuration(leaf.lifetime)}) is no longer than the renewal window (${formatDuration(renewBefore)}).`;
-    return error('renew-before-too-long', problem, 'shorten-window');
+    return error('renew-before-too-long', problem, [
+      { advice: 'Shorten --renew-before, or renew with a longer --validity.' },
+    ]);
   }
   const due = whyDue(state.live, anchorsOf(state), policy, now);
   return due && error(due.code, `${state.name} is due for renewal, because ${due.text}.`, 'renew');
 }
 
-export function describeSecret(state: SecretState, policy: Policy): Omit<SecretReport, 'namespace' | 'name' | 'state'> {
+function describeSecret(state: SecretState, policy: Policy): Omit<SecretReport, 'namespace' | 'name' | 'state'> {
   const { live, staged, bundle } = state;
   const earlier = new Set(earlierCas(state));
   const current = new Set(holdsOnlyCa(state) ? bundle.cas : issuersOf(live.chain, bundle.cas));
@@ -92,4 +121,77 @@ function describePair({ bundle }: SecretState, { chain }: Pair, policy: Policy):
     expires: formatTime(expires),
     renewAt: formatTime(Math.max(leaf.notBefore, renewalTime(leaf, expires, policy))),
   };
+}
+
+/** Adds to the verdict that every entry gets how its bundle compares with the Secret's. */
+export function compareBundles(
+  { given, clock }: Backend,
+  state: SecretState | undefined,
+  cas: Certificate[],
+  judgement: Judgement,
+): Judgement {
+  if (!isHealthy(judgement.findings)) {
+    // The Secret's own findings tell an expiry from the rest. If it is usable, its bundle mends the entry.
+    const remedy = state && !whyBroken(state, clock) ? 'patch' : 'renew';
+    const findings = judgement.findings.map((finding): Finding => {
+      if (judgement.verdict === 'untrusted' && finding.code !== 'host-not-covered')
+        return { ...finding, code: 'bundle-untrusted', remedy };
+      return finding.remedy === 'patch' ? { ...finding, remedy } : finding;
+    });
+    return { ...judgement, findings };
+  }
+  if (!state?.bundle.cas.length) return judgement;
+
+  const valid = unexpired(cas, clock.now());
+  const extra = without(valid, state.bundle.cas).length;
+  if (holdsOnlyCa(state) && extra === valid.length)
+    return {
+      ...judgement,
+      verdict: 'untrusted',
+      findings: [error('bundle-untrusted', 'Its caBundle lacks the CA of the Secret.', 'patch')],
+    };
+  const verdict = holdsOnlyCa(state) ? 'trusted' : judgement.verdict;
+  if (extra === 0) return { ...judgement, verdict };
+  const drop = {
+    advice: 'If no server needs that any more, run',
+    command: commandLine(given, 'patch', '--drop-previous'),
+  };
+  return {
+    ...judgement,
+    verdict,
+    findings: [warning('extra-ca', `It also trusts ${counted(extra, 'CA')} that the Secret does not hold.`, [drop])],
+  };
+}
+
+export function servedFrom(state: SecretState | undefined, { chain }: Answer, now: number): ProbeReport['serves'] {
+  if (!chain[0]) return 'unreachable';
+  if (chain[0].fingerprint === state?.live.chain[0]?.fingerprint) return 'live';
+  if (!state || issuersOf(chain, state.bundle.cas).length === 0) return 'unknown';
+  return holdsOnlyCa(state) && trusts(state.bundle.cas, chain, now) ? 'live' : 'earlier';
+}
+
+/** A server of the named Secret is to have its live certificate, whole. `works` says whether calls to it pass. */
+export function compareServed(state: SecretState | undefined, answer: Answer, works: boolean, now: number): Finding[] {
+  const { name, chain } = answer;
+  const effect = works ? 'Calls work for now, until it expires or its CA is dropped.' : 'Calls to it fail.';
+  const serves = servedFrom(state, answer, now);
+  if (serves === 'earlier')
+    return [
+      error(
+        'server-not-reloaded',
+        `The server at ${name} has not reloaded: it serves an earlier certificate. ${effect}`,
+      ),
+    ];
+  if (serves === 'unknown') {
+    const problem = `The server at ${name} serves a certificate for ${namesIn(chain)} that the Secret does not know. It mounts another Secret, or has not reloaded since this one was made anew. ${effect}`;
+    return [error('server-unknown-certificate', problem)];
+  }
+  if (works || chain.length >= (state?.live.chain.length ?? 0)) return [];
+  return [
+    error(
+      'chain-broken',
+      `The server at ${name} sends the live certificate without its intermediates, so calls to it fail.`,
+      [],
+    ),
+  ];
 }

@@ -1,15 +1,16 @@
 // One verdict for an entry: would the API server accept the certificate, and for how long?
+import { listed } from '../common/text.ts';
 import type { TimeSource } from '../common/time.ts';
 import { formatTime } from '../common/time.ts';
 import { type Certificate, isReadableByGo } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Entry } from '../targets/entries.ts';
-import { error, type Finding, isHealthy, warning } from './findings.ts';
-import type { EntryReport, Verdict } from './report.ts';
+import { error, type Finding, warning } from './findings.ts';
+import type { Verdict } from './report.ts';
 
 /** The certificate that the server has, or is thought to have. */
-export interface Evidence {
+interface Presented {
   chain: readonly Certificate[];
   /** Such as "the certificate in Secret app/tls". */
   name: string;
@@ -35,7 +36,7 @@ interface Subject extends Standard {
   /** Those of its bundle that Go can read. */
   cas: Certificate[];
   parsed: Certificate[];
-  evidence: Evidence | undefined;
+  evidence: Presented | undefined;
   expires: number | undefined;
   now: number;
 }
@@ -88,11 +89,11 @@ function whyRefused(subject: Subject): Finding | undefined {
   const { evidence, cas, time } = subject;
   if (!evidence) return undefined;
   // The API server's own roots cannot be seen from here, so only the dates are judged.
-  const distrust = whyUntrustedBy(evidence.chain, usesSystemRoots(subject) ? evidence.chain.slice(0, 1) : cas, time);
-  if (!distrust) return undefined;
-  const problem = `It does not trust ${evidence.name}, because ${distrust.text}.`;
-  if (distrust.code === 'unknown-authority') return error('bundle-untrusted', problem, 'patch');
-  return error(distrust.code === 'invalid-chain' ? 'bundle-untrusted' : distrust.code, problem, 'renew');
+  const reason = whyUntrustedBy(evidence.chain, usesSystemRoots(subject) ? evidence.chain.slice(0, 1) : cas, time);
+  if (!reason) return undefined;
+  const problem = `It does not trust ${evidence.name}, because ${reason.text}.`;
+  if (reason.code === 'unknown-authority') return error('bundle-untrusted', problem, 'patch');
+  return error(reason.code === 'invalid-chain' ? 'bundle-untrusted' : reason.code, problem, 'renew');
 }
 
 const HOST: Check = [
@@ -102,7 +103,11 @@ const HOST: Check = [
     evidence?.chain[0] &&
     !(lenient && skipsVerification) &&
     !covers(evidence.chain[0].hosts, host) &&
-    error('host-not-covered', `It calls ${host}, which ${evidence.name} does not cover.`, 'renew'),
+    error(
+      'host-not-covered',
+      `It calls ${host}, which ${evidence.name} does not cover: that is for ${namesIn(evidence.chain)}.`,
+      'renew',
+    ),
 ];
 
 const END: Check = [
@@ -121,6 +126,10 @@ const END: Check = [
   },
 ];
 
+export function namesIn([leaf]: readonly Certificate[]): string {
+  return listed([...(leaf?.hosts ?? [])]) || 'no host, since a common name does not count';
+}
+
 function lastToEnd(cas: readonly Certificate[]): Certificate | undefined {
   return cas.toSorted((one, other) => one.notAfter - other.notAfter).at(-1);
 }
@@ -129,7 +138,7 @@ function lastToEnd(cas: readonly Certificate[]): Certificate | undefined {
 export function judgeEntry(
   entry: Entry,
   parsed: Certificate[],
-  evidence: Evidence | undefined,
+  evidence: Presented | undefined,
   standard: Standard,
 ): Judgement {
   const cas = parsed.filter(isReadableByGo);
@@ -148,23 +157,7 @@ export function judgeEntry(
   if (faults.length === 0) faults.push(...failing([END]));
   return {
     verdict: faults[0]?.verdict ?? (evidence && !usesSystemRoots(subject) ? 'trusted' : 'unknown'),
-    findings: faults.map(({ finding }) => ({ ...finding, entry: entry.name })),
+    findings: faults.map(({ finding }) => finding),
     expires: entry.skipsVerification ? undefined : expires,
-  };
-}
-
-export function entryReport(
-  entry: Entry,
-  { verdict, findings, expires }: Judgement,
-  secret: string | undefined,
-): EntryReport {
-  return {
-    name: entry.name,
-    host: entry.host,
-    verdict,
-    healthy: isHealthy(findings),
-    failurePolicy: entry.failurePolicy ?? 'Fail',
-    secret,
-    expires: expires === undefined ? undefined : formatTime(expires),
   };
 }

@@ -39,6 +39,8 @@ export interface EntryPlace {
   path: Path;
   /** Only an admission webhook has one. */
   failurePolicy?: 'Ignore' | 'Fail';
+  /** Why the API server never makes this call. */
+  dormant?: string | undefined;
 }
 
 interface TargetInfo extends KindInfo {
@@ -59,8 +61,15 @@ const ADMISSION = {
       name: textAt(webhook, 'name') ?? `webhooks[${index}]`,
       path: ['webhooks', index, 'clientConfig'],
       failurePolicy: at(webhook, 'failurePolicy') === 'Ignore' ? 'Ignore' : 'Fail',
+      dormant: listAt(webhook, 'rules').length === 0 ? 'it has no rules' : undefined,
     })),
 } as const;
+
+function whyNothingToConvert(crd: JsonObject): string | undefined {
+  const declared = listAt(crd, 'spec', 'versions').map((version) => at(version, 'name'));
+  const versions = new Set([...declared, ...listAt(crd, 'status', 'storedVersions')]);
+  return declared.length === 1 && versions.size === 1 ? 'there is only one version' : undefined;
+}
 
 /** The kinds that have a `caBundle`. A new one is a row here, and the flag that the row names. */
 export const TARGETS = {
@@ -86,7 +95,13 @@ export const TARGETS = {
     idle: 'has no conversion webhook',
     places: (object): EntryPlace[] =>
       at(object, 'spec', 'conversion', 'strategy') === 'Webhook'
-        ? [{ name: 'conversion', path: ['spec', 'conversion', 'webhook', 'clientConfig'] }]
+        ? [
+            {
+              name: 'conversion',
+              path: ['spec', 'conversion', 'webhook', 'clientConfig'],
+              dormant: whyNothingToConvert(object),
+            },
+          ]
         : [],
   },
 } as const satisfies Record<string, TargetInfo>;

@@ -8,18 +8,33 @@ export function podSpecOf(object: KubeObject): unknown {
   return at(spec, 'template', 'spec') ?? spec;
 }
 
-/** The names of the Secrets that its pods get, as files or as variables. */
-export function secretsUsedBy(object: KubeObject): string[] {
+/** The Secrets that its pods get, as files or as variables. A pod starts without one that is optional. */
+export function secretUsesOf(object: KubeObject): { name: string; optional: boolean }[] {
   const spec = podSpecOf(object);
-  const mounted = listAt(spec, 'volumes').flatMap((volume) => [
-    textAt(volume, 'secret', 'secretName'),
-    ...listAt(volume, 'projected', 'sources').map((source) => textAt(source, 'secret', 'name')),
-  ]);
+  const mounted = listAt(spec, 'volumes').flatMap((volume) => [volume, ...listAt(volume, 'projected', 'sources')]);
   const inVariables = [...listAt(spec, 'initContainers'), ...listAt(spec, 'containers')].flatMap((container) => [
-    ...listAt(container, 'env').map((variable) => textAt(variable, 'valueFrom', 'secretKeyRef', 'name')),
-    ...listAt(container, 'envFrom').map((source) => textAt(source, 'secretRef', 'name')),
+    ...listAt(container, 'env').map((variable) => at(variable, 'valueFrom', 'secretKeyRef')),
+    ...listAt(container, 'envFrom').map((source) => at(source, 'secretRef')),
   ]);
-  return [...mounted, ...inVariables].flatMap((name) => name ?? []);
+  return [...mounted.map((source) => at(source, 'secret')), ...inVariables].flatMap((use) => {
+    const name = textAt(use, 'secretName') ?? textAt(use, 'name');
+    return name ? { name, optional: at(use, 'optional') === true } : [];
+  });
+}
+
+export function usesSecret(object: KubeObject, secretName: string): boolean {
+  return secretUsesOf(object).some(({ name }) => name === secretName);
+}
+
+/** The Deployment, StatefulSet or DaemonSet that made a pod, as kubectl names it. */
+export function workloadOf(pod: KubeObject): string | undefined {
+  const owner = listAt(pod, 'metadata', 'ownerReferences').find((reference) => at(reference, 'controller'));
+  const kind = textAt(owner, 'kind');
+  const name = textAt(owner, 'name') ?? '';
+  if (kind === 'StatefulSet' || kind === 'DaemonSet') return `${kind.toLowerCase()}/${name}`;
+  // A Deployment names its ReplicaSets after itself and this label.
+  const suffix = `-${textAt(pod, 'metadata', 'labels', 'pod-template-hash')}`;
+  return kind === 'ReplicaSet' && name.endsWith(suffix) ? `deployment/${name.slice(0, -suffix.length)}` : undefined;
 }
 
 /** A LabelSelector. One that is left out selects everything. */

@@ -157,11 +157,15 @@ const REPORTING = {
   all: { ...BOOLEAN, short: 'A', help: 'Check every webhook, APIService and conversion of the cluster.' },
   expiresWithin: {
     ...duration(0, LONGEST_VALIDITY),
-    help: 'An end this near is an error. Default with --all: the last tenth of the lifetime.',
+    help: 'An end this near is an error. Default without --secret-name: the last tenth of the lifetime.',
   },
   probe: {
     ...one('ADDRESS', value.probe),
     help: 'Ask the running server which certificate it serves: HOST:PORT, or auto for every ready endpoint.',
+  },
+  wait: {
+    ...BOOLEAN,
+    help: 'Check again until every server answers and is trusted, or --timeout. Implies --probe=auto.',
   },
   output: {
     ...choice('FORMAT', ['text', 'json', 'prometheus']),

@@ -8,7 +8,7 @@ import { nameOf } from '../kube/objects.ts';
 import type { Layout } from '../secret/layout.ts';
 import { perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
 import type { Selection, TargetRef } from '../targets/selection.ts';
-import { withServiceIn } from '../targets/selection.ts';
+import { isEmpty, withServiceIn } from '../targets/selection.ts';
 import type { CommandName, Flag, OptionName, Options } from './flags.ts';
 import { ACCESS, FLAGS, namesOf, SECRET, SELECTING } from './flags.ts';
 
@@ -46,8 +46,9 @@ export function commandLine(options: Options, command: CommandName, ...more: str
 }
 
 /** Whether cert-manager's Certificates in the manifests say which Secrets there are. */
-export function readsCertificates({ filename, secretName, all }: Options): boolean {
-  return filename.length > 0 && !secretName && !all;
+export function readsCertificates(options: Options): boolean {
+  const { filename, secretName, all } = options;
+  return filename.length > 0 && !secretName && !all && isEmpty(selectionOf(options));
 }
 
 export function secretOf({ secretName = '', namespace = 'default' }: Options): Required<Ref> {
@@ -80,7 +81,7 @@ export function selectionOf(options: Options): Selection {
     }
   }
   const services = options.service.map((name) => ({ namespace, name }));
-  return { named: [...named.values()], crdGroups: options.crdApiGroups, services };
+  return { named: [...named.values()], crdGroups: options.crdApiGroups, services, all: options.all };
 }
 
 /** The options with these targets in the place of those of the flags for each kind. */

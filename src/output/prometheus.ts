@@ -6,7 +6,10 @@ import type { Report } from '../inspect/report.ts';
 
 type Sample = [labels: Record<string, string | undefined>, value: number];
 
-export function prometheusLines({ healthy, targets, findings }: Report): string[] {
+export function prometheusLines(
+  { healthy, targets, findings }: Pick<Report, 'healthy' | 'targets' | 'findings'>,
+  now: number,
+): string[] {
   const entries = targets.flatMap(({ kind, name, entries }) =>
     entries.map((entry) => ({
       ...entry,
@@ -22,6 +25,7 @@ export function prometheusLines({ healthy, targets, findings }: Report): string[
   );
   return [
     ...gauge('healthy', 'Whether no finding is an error.', [[{}, Number(healthy)]]),
+    ...gauge('last_check_timestamp_seconds', 'When this check ran.', [[{}, Math.floor(now / SECOND)]]),
     ...gauge('complete', 'Whether all that was needed could be read.', [[{}, Number(isComplete(findings))]]),
     ...gauge(
       'entry_healthy',

@@ -34,6 +34,10 @@ export function isAddress(host: string): boolean {
   return host.includes(':') || /^[\d.]+$/.test(host);
 }
 
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || host === '::1' || (isAddress(host) && host.startsWith('127.'));
+}
+
 /** Takes a canonical address. */
 export function addressBytes(address: string): Buffer {
   if (!address.includes(':')) return Buffer.from(address.split('.').map(Number));

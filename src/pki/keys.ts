@@ -46,3 +46,13 @@ export function parsePrivateKey(pem: string): KeyObject | undefined {
     return undefined;
   }
 }
+
+/** What a key is, if it can be read only under another label than its own. Go passes over the label, OpenSSL does not. */
+export function mislabelledKey(pem: string): string | undefined {
+  const [, label] = /-----BEGIN ((?:RSA |EC )?PRIVATE KEY)-----/.exec(pem) ?? [];
+  if (!label || parsePrivateKey(pem)) return undefined;
+  const key = ['EC ', 'RSA ', '']
+    .map((prefix) => parsePrivateKey(pem.replaceAll(label, `${prefix}PRIVATE KEY`)))
+    .find(Boolean);
+  return key && `an ${key.asymmetricKeyType?.toUpperCase()} key under the wrong PEM label, "${label}"`;
+}

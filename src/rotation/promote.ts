@@ -2,7 +2,6 @@
 
 import { Failure, orFailure } from '../common/failure.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
-import { TARGET_KINDS } from '../kube/kinds.ts';
 import { nameOf } from '../kube/objects.ts';
 import { namesOf, SELECTING } from '../options/flags.ts';
 import { argumentsOf, readOptions, readsCertificates, selectionOf, settleOf, withTargets } from '../options/options.ts';
@@ -12,10 +11,9 @@ import { promoted } from '../secret/edit.ts';
 import { earliestPromotion } from '../secret/plan.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import type { Caller } from '../targets/read.ts';
-import { callersOf, listCallers } from '../targets/read.ts';
-import type { Target, TargetRef } from '../targets/selection.ts';
-import { entriesOnly, hasEntries, hostsCalled, inEffect, namesNoTarget } from '../targets/selection.ts';
+import { readTargets } from '../targets/read.ts';
+import type { Caller, Target, TargetRef } from '../targets/selection.ts';
+import { callersOf, entriesOnly, hasEntries, hostsCalled, inEffect, namesNoTarget } from '../targets/selection.ts';
 import type { Publication } from './publish.ts';
 import type { Run } from './run.ts';
 import { logDetails, updateIfAllowed } from './run.ts';
@@ -94,17 +92,17 @@ async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Tar
   run.log.progress('Looking for other targets of the Secret');
   // A Job's RBAC has no list.
   const store = (run.offline && run.cluster) || run.store;
-  const lists = await Promise.all(TARGET_KINDS.map((kind) => orFailure(listCallers(store, kind), 'denied')));
-  const listed = lists.flatMap((callers) => (callers instanceof Failure ? [] : callers));
+  const everything = { named: [], crdGroups: [], services: [], all: true };
+  const listed = await readTargets({ store, log: run.log }, everything, ['denied'], entriesOnly);
   // Even so it has read the entries that --service leaves out of the named targets.
-  const read = targets.flatMap(({ ref, wanted, deployed }) => callersOf(ref, wanted, deployed));
-  return [...listed, ...read].filter(
-    ({ ref, entry }) => !selected.has(keyOf(ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
+  const read = targets.map((target) => ({ ...target, entries: target.deployed ?? target.allEntries }));
+  return callersOf([...listed.targets, ...read]).filter(
+    ({ target, entry }) => !selected.has(keyOf(target.ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
   );
 }
 
 function wouldBreak({ options, given }: Run, state: SecretState, callers: Caller[]): Failure {
-  const refs = [...new Map(callers.map(({ ref }) => [nameOf(ref), ref])).values()];
+  const refs = [...new Map(callers.map(({ target: { ref } }) => [nameOf(ref), ref])).values()];
   const narrowed = options.service.length > 0;
   const services = callers.flatMap(({ entry: { service } }) =>
     narrowed && service && service.namespace === options.namespace ? service.name : [],

@@ -12,7 +12,7 @@ import { uncovered, whyUnusable } from '../secret/checks.ts';
 import { readLiveRecord } from '../secret/live-record.ts';
 import type { SecretState } from '../secret/state.ts';
 import { type Entry, entriesOf, makesCalls } from '../targets/entries.ts';
-import { claimed, injectorClaim } from '../targets/injection.ts';
+import { claimed } from '../targets/injection.ts';
 import type { EntryUpdate } from '../targets/merge.ts';
 import { MOST_OTHER_CAS, merge, replace, type Source, withBundles } from '../targets/merge.ts';
 import { inEffect, isCertifiable, revisionOf, type Target } from '../targets/selection.ts';
@@ -53,9 +53,8 @@ export function publicationOf(state: SecretState, exclusive: boolean, now: numbe
 export async function publish(run: Run, publication: Publication, target: Target): Promise<Published> {
   const { options, log } = run;
   const { state, trustsItself, casOf } = publication;
-  const { ref, object, wanted, entries } = target;
+  const { ref, object, wanted, entries, claim } = target;
   const name = nameOf(ref);
-  const claim = injectorClaim(object);
   if (claim) log.warn(`${claimed(ref, claim)} Remove the annotation, or leave this target to ${claim.injector}.`);
 
   const updates = entries.map((entry) => updateOf(run, publication, entry, inEffect(target, entry)));

@@ -2,7 +2,7 @@ import type { TimeSource } from '../common/time.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
-import { encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
+import { encodingOf, type KeyEncoding, type KeyType, mislabelledKey } from '../pki/keys.ts';
 import type { Reason } from '../pki/trust.ts';
 import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Bundle, Pair } from './state.ts';
@@ -45,16 +45,6 @@ interface Subject {
 
 type Check = [ReasonCode, (subject: Subject) => string | false];
 
-const KEY_CHECKS: Check[] = [
-  ['key-unreadable', ({ pair }) => !pair.privateKey && unreadable(pair.keyName, pair.key, 'private key')],
-  [
-    'key-mismatch',
-    ({ pair, leaf }) =>
-      !(pair.privateKey && leaf.x509.checkPrivateKey(pair.privateKey)) &&
-      `the key in "${pair.keyName}" does not match the certificate in "${pair.certName}"`,
-  ],
-];
-
 const DUE: Check[] = [
   ['renew-requested', ({ policy }) => policy.renew === true && '--renew asks for it'],
   [
@@ -96,25 +86,25 @@ const DUE: Check[] = [
 
 function unreadable(name: string, value: string, what: string): string {
   if (value.trim() === '') return `the key "${name}" is missing or empty`;
+  const mislabelled = mislabelledKey(value);
+  if (mislabelled) return `the key "${name}" holds ${mislabelled}`;
   const hint = value.includes('-----BEGIN') ? ' (its PEM is cut, indented, encrypted or behind a byte order mark)' : '';
   return `the key "${name}" holds no readable ${what}${hint}`;
 }
 
-function firstReason(
-  checks: Check[],
-  pair: Pair,
-  bundle: Bundle,
-  policy: Policy,
-  now: number,
-): Reason<ReasonCode> | undefined {
-  const [leaf] = pair.chain;
-  if (!leaf) return { code: 'cert-unreadable', text: unreadable(pair.certName, pair.cert, 'certificate') };
-  const subject = { pair, leaf, bundle, policy, now };
-  for (const [code, check] of checks) {
-    const text = check(subject);
-    if (text) return { code, text };
-  }
-  return undefined;
+/** Why a server could not load it. */
+export function whyNoPair({
+  certName,
+  keyName,
+  cert,
+  key,
+  chain: [leaf],
+  privateKey,
+}: Pair): Reason<ReasonCode> | undefined {
+  if (!leaf) return { code: 'cert-unreadable', text: unreadable(certName, cert, 'certificate') };
+  if (!privateKey) return { code: 'key-unreadable', text: unreadable(keyName, key, 'private key') };
+  if (leaf.x509.checkPrivateKey(privateKey)) return undefined;
+  return { code: 'key-mismatch', text: `the key in "${keyName}" does not match the certificate in "${certName}"` };
 }
 
 export function whyNoCa(bundle: Bundle): Reason<ReasonCode> | undefined {
@@ -123,7 +113,7 @@ export function whyNoCa(bundle: Bundle): Reason<ReasonCode> | undefined {
 }
 
 export function whyUnusable(pair: Pair, bundle: Bundle, time: TimeSource): Reason<ReasonCode> | undefined {
-  const reason = whyNoCa(bundle) ?? firstReason(KEY_CHECKS, pair, bundle, { hosts: [] }, time.now());
+  const reason = whyNoCa(bundle) ?? whyNoPair(pair);
   if (reason) return reason;
   const untrusted = whyUntrustedBy(pair.chain, bundle.cas, time);
   if (!untrusted) return undefined;
@@ -133,7 +123,13 @@ export function whyUnusable(pair: Pair, bundle: Bundle, time: TimeSource): Reaso
 }
 
 export function whyDue(pair: Pair, bundle: Bundle, policy: Policy, now: number): Reason<ReasonCode> | undefined {
-  return firstReason(DUE, pair, bundle, policy, now);
+  const [leaf] = pair.chain;
+  if (!leaf) return whyNoPair(pair);
+  for (const [code, check] of DUE) {
+    const text = check({ pair, leaf, bundle, policy, now });
+    if (text) return { code, text };
+  }
+  return undefined;
 }
 
 export function renewalTime(leaf: Certificate, expires: number, policy: Policy): number {

@@ -61,7 +61,7 @@ export function inspect(secret: KubeObject, asked: Layout = perRole(() => [])): 
   return { secret, name: nameOf(refOf(secret)), type, origin, values, layout, taken, bundle, live, staged };
 }
 
-function pairOf({ values, certificatesIn, privateKeyIn }: Contents, certName: string, keyName: string): Pair {
+export function pairOf({ values, certificatesIn, privateKeyIn }: Contents, certName: string, keyName: string): Pair {
   const cert = values.get(certName) ?? '';
   const key = values.get(keyName) ?? '';
   return { certName, keyName, cert, key, chain: certificatesIn(certName), privateKey: privateKeyIn(keyName) };

@@ -9,10 +9,6 @@ import type { Store } from '../kube/store.ts';
 import { listAll } from '../kube/store.ts';
 import { calls, makesCalls, type ServiceRef } from '../targets/entries.ts';
 import { namesNoTarget, type Selection, type Target, type TargetRef, targetOf } from '../targets/selection.ts';
-import type { Entry } from './entries.ts';
-import { entriesOf } from './entries.ts';
-import type { Claim } from './injection.ts';
-import { injectorClaim } from './injection.ts';
 import { hostsCalled } from './selection.ts';
 
 export interface Reading {
@@ -33,7 +29,7 @@ export async function readTargets(
   tolerated: FailureCode[],
   keep = (target: Target): Target => target,
 ): Promise<Reading> {
-  const { named, crdGroups, services } = selection;
+  const { named, crdGroups, services, all } = selection;
   const found = new Map<string, Target>();
   const unread: Reading['unread'] = [];
   const results = await mapConcurrently(log, 'Reading targets', named, async (ref) => {
@@ -47,7 +43,7 @@ export async function readTargets(
 
   const emptyGroups = new Set(crdGroups);
   const search = async (kind: TargetKind, where: (object: KubeObject) => boolean): Promise<void> => {
-    for await (const object of store.list(kind, { where })) {
+    for await (const object of store.list(kind, { where, optional: all })) {
       const ref = { kind, name: object.metadata.name };
       emptyGroups.delete(groupOf(object));
       const target = targetOf(ref, object, services);
@@ -55,7 +51,7 @@ export async function readTargets(
       if (!narrowedAway && !found.has(nameOf(ref))) found.set(nameOf(ref), keep(target));
     }
   };
-  const searchesAll = namesNoTarget(selection) && services.length > 0;
+  const searchesAll = all || (namesNoTarget(selection) && services.length > 0);
   const kinds = searchesAll ? TARGET_KINDS : crdGroups.length > 0 ? (['CustomResourceDefinition'] as const) : [];
   for (const kind of kinds) {
     const listing = search(kind, searchesAll ? makesCalls : (crd) => crdGroups.includes(groupOf(crd)));
@@ -74,27 +70,6 @@ export async function readTargets(
 
 function groupOf(crd: KubeObject): string {
   return textAt(crd, 'spec', 'group') ?? '';
-}
-
-/** An entry without its object, which may be a CRD of a megabyte. */
-export interface Caller {
-  ref: TargetRef;
-  entry: Entry;
-  claim: Claim | undefined;
-}
-
-export function callersOf(ref: TargetRef, object: KubeObject, entries = entriesOf(object)): Caller[] {
-  const claim = injectorClaim(object);
-  return entries.map((entry) => ({ ref, entry, claim }));
-}
-
-/** Every entry of one kind. A denial is not waited out. */
-export async function listCallers(store: Store, kind: TargetKind): Promise<Caller[]> {
-  const callers: Caller[] = [];
-  for await (const object of store.list(kind, { where: makesCalls, optional: true })) {
-    for (const caller of callersOf({ kind, name: object.metadata.name }, object)) callers.push(caller);
-  }
-  return callers;
 }
 
 export const CHECK_SERVICE = 'Check --service, --namespace and any target flags.';

@@ -5,6 +5,8 @@ import type { TargetKind } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { calls, type Entry, entriesOf, type ServiceRef } from './entries.ts';
+import type { Claim } from './injection.ts';
+import { injectorClaim } from './injection.ts';
 
 export interface TargetRef {
   kind: TargetKind;
@@ -18,6 +20,8 @@ export interface Selection {
   crdGroups: readonly string[];
   /** If any, only the entries that call these. With no target named, they are searched for. */
   services: readonly ServiceRef[];
+  /** Every target that makes calls. */
+  all?: boolean | undefined;
 }
 
 export interface Target {
@@ -28,10 +32,22 @@ export interface Target {
   wanted: KubeObject;
   /** The selected entries of `wanted`. */
   entries: Entry[];
+  /** With those that --service leaves out. */
+  allEntries: Entry[];
+  claim: Claim | undefined;
   /** With --live, the entries that the cluster has of it now. */
   deployed?: Entry[];
   /** Differs if the target has been written since, in a way that may matter. */
   revision: string;
+}
+
+export interface Caller {
+  target: Target;
+  entry: Entry;
+}
+
+export function callersOf(targets: readonly Target[]): Caller[] {
+  return targets.flatMap((target) => target.entries.map((entry) => ({ target, entry })));
 }
 
 export function namesNoTarget({ named, crdGroups }: Selection): boolean {
@@ -46,7 +62,9 @@ export function targetOf(ref: TargetRef, object: KubeObject, services: readonly 
   const wanted = ref.conversion ? withConversion(object, ref.conversion) : object;
   const selected = (entry: Entry): boolean =>
     services.length === 0 || services.some((service) => calls(entry, service));
-  return { ref, object, wanted, entries: entriesOf(wanted).filter(selected), revision: revisionOf(object) };
+  const allEntries = entriesOf(wanted);
+  const entries = allEntries.filter(selected);
+  return { ref, object, wanted, entries, allEntries, claim: injectorClaim(object), revision: revisionOf(object) };
 }
 
 /** What the API server calls by now. With --live, a new entry goes by one that calls the same host, if there is one. */

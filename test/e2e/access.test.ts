@@ -1,10 +1,11 @@
 // Every way to a cluster is taken by the real kubectl first, and must lead both to the same place.
+
 import { generateKeyPairSync, sign } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { BIN, checked, cli, fails, succeeds, words } from '../support/cli.ts';
 import { ADMIN_TOKEN, freePort, NOBODY_TOKEN } from '../support/control-plane.ts';
@@ -14,6 +15,7 @@ import { certify, makeCa, makeServer } from '../support/openssl.ts';
 import { accountFolder, inPod, whyNoPods } from '../support/pod.ts';
 import { launch, scratch, scratchFile, until } from '../support/process.ts';
 import { httpProxy, listen, socksProxy } from '../support/proxies.ts';
+import { startSite } from '../support/service.js';
 import { findTool, skipBecause } from '../support/tools.ts';
 
 interface Way {
@@ -40,6 +42,21 @@ async function bothReach(way: Way, namespace = 'default') {
   expect(await kubectl(way, `${name}-kubectl`)).toMatchObject({ code: 0 });
   await succeeds(create(way, name));
   for (const made of [`${name}-kubectl`, name]) expect(await cluster.exists('Secret', made, namespace)).toBe(true);
+  await forwards(way);
+}
+
+/** Its pod can be reached only by a port-forward. */
+async function startForwarded() {
+  const forwarded = await startSite('kubelet', 'forwarded');
+  const ca = makeCa();
+  await forwarded.addPod({ serves: makeServer(ca, [forwarded.host]) });
+  await forwarded.configure(ca.cert);
+  return forwarded.stop;
+}
+
+async function forwards({ env, flags = [] }: Way) {
+  const { stdout } = await cli([...words('status --validating-name forwarded --probe auto'), ...flags], { env });
+  expect(stdout).toMatch(/ server .* ok$/m);
 }
 
 /** A kubeconfig with files beside it. */
@@ -84,6 +101,8 @@ async function kubectlProxy(): Promise<number> {
 }
 
 withCluster('cluster access', () => {
+  beforeAll(startForwarded);
+
   test.each<[string, () => Way | Promise<Way>]>([
     ['a token', () => via()],
     [
@@ -236,7 +255,8 @@ withCluster('cluster access', () => {
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line));
-    expect(lines).toHaveLength(2);
+    // By kubectl, by `create`, and by `status` with its port-forward.
+    expect(lines).toHaveLength(3);
     expect(lines[1]).toEqual(lines[0]);
   });
 

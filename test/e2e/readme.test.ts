@@ -26,7 +26,8 @@ withCluster('the README', () => {
       // The table's rows are those of another cluster.
       const lines = command.includes('status') ? shown.slice(0, 1) : shown.filter((line) => line !== '…');
       for (const line of lines) expect(squeezed(stdout), command).toContain(squeezed(line));
-      expect(code, stdout).toBe(0);
+      // No server runs behind the examples' Services.
+      expect(code, stdout).toBe(command.includes('status') ? 3 : 0);
     }
   });
 });

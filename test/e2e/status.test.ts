@@ -99,7 +99,7 @@ withCluster('status', () => {
     expect(await report(site)).toMatchObject({ code: 0, secret: { cas: [{ role: 'live' }, { role: 'earlier' }] } });
     const earlier = await report(site, probe);
     expect(earlier).toMatchObject({ code: 3, codes: ['server-not-reloaded'], probe: { serves: 'earlier' } });
-    expect(earlier.findings[0].message).toMatch(/Calls work for now.*kubectl rollout restart/);
+    expect(earlier.findings[0].message).toMatch(/Calls work for now.*Restart the server/);
 
     site.server.load(makeServer(makeCa(), [site.host]));
     expect(await report(site, probe)).toMatchObject({
@@ -138,7 +138,7 @@ withCluster('status', () => {
         secret: { state: 'usable' },
         targets: [{ state: 'found' }, { state: 'unreadable' }],
       });
-      expect(via.requests).toHaveLength(3);
+      expect(via.calls().filter((call) => call.includes('mutating'))).toHaveLength(1);
     }
   });
 

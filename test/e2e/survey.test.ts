@@ -254,11 +254,13 @@ withCluster('status --all', () => {
           verdict: 'trusted',
           healthy: true,
           failurePolicy: 'Fail',
+          basis: 'secret',
           secret: 'ours/tls',
           expires: expect.any(String),
         },
       ]);
       expect(report.findings.filter(({ severity }) => severity === 'warning').map(({ code }) => code)).toEqual([
+        'secret-unclear',
         'verification-skipped',
         'not-checked',
       ]);
@@ -266,6 +268,23 @@ withCluster('status --all', () => {
       expect(via.writes()).toEqual([]);
       for (const { path } of via.requests.filter(({ path }) => path.includes('/secrets')))
         expect(decodeURIComponent(path)).toContain('type!=helm.sh/release.v1');
+    });
+
+    test('starts a list again if its next page has expired', async () => {
+      for (let index = 0; index < 6; index++) await cluster.create(crd(`pages${index}.example.com`));
+      let expired = 0;
+      const body = JSON.stringify({
+        apiVersion: 'v1',
+        kind: 'Status',
+        message: 'The provided continue parameter is too old',
+        reason: 'Expired',
+        code: 410,
+      });
+      const via = await relay({
+        before: ({ path }) => (path.includes('continue=') && expired++ === 0 ? { status: 410, body } : undefined),
+      });
+      const again = await run('status -A -o json', cluster.kubeconfig({ server: via.url }));
+      expect([again.stdout, expired]).toEqual([(await run('status -A -o json')).stdout, expect.toBeOneOf([1, 2])]);
     });
 
     test('says the same of a dump', async () => {
@@ -284,7 +303,7 @@ withCluster('status --all', () => {
           .map((line) => /(error|warning|ok)(: .*)?$/.exec(line)?.[1])
           .join(' '),
       ).toMatch(/^(error ){9}warning( ok){6}$/);
-      expect(stdout).toMatch(/^nearly-expired\/hook +2 +open +tls +\d{4}-\d\d-\d\d +error: expires soon$/m);
+      expect(stdout).toMatch(/^nearly-expired\/hook +2 +tls +skipped +server +\d{4}-\d\d-\d\d +error: expires soon$/m);
       expect(lines.at(-1)).toBe('16 Services and URLs, 32 entries: 9 with errors, 1 with warnings, 6 ok.');
       expect(stdout).not.toContain('\x1b');
     });
@@ -314,8 +333,21 @@ withCluster('status --all', () => {
         },
       ];
       const input_series = series.map(([, name, value]) => ({ series: name, values: `${value}x20` }));
+      const checkedAt = /^(\w+_last_check_\w+) \d{10}$/m.exec(input)?.[1];
+      const stale = {
+        labels: 'ALERTS{alertname="WebhookStatusStale",alertstate="firing",severity="warning"}',
+        value: 1,
+      };
       const tests = [
         { interval: '1m', input_series, promql_expr_test: [{ expr: 'ALERTS', eval_time: '15m', exp_samples }] },
+        {
+          interval: '1m',
+          input_series: [{ series: checkedAt, values: '0x200' }],
+          promql_expr_test: [
+            { expr: 'ALERTS', eval_time: '149m', exp_samples: [] },
+            { expr: 'ALERTS', eval_time: '152m', exp_samples: [stale] },
+          ],
+        },
       ];
       await output(promtool, [
         'test',
@@ -328,7 +360,7 @@ withCluster('status --all', () => {
       const token = await cluster.account('ours', [], [WEBHOOK_RIGHTS('list')]);
       const { code, stdout } = await run('status -A', cluster.kubeconfig({}, { token }));
       expect(code).toBe(1);
-      expect(stdout).toMatch(/^ours\/hook .* ok \(bundle only\)$/m);
+      expect(stdout).toMatch(/^ours\/hook .* caBundle .* ok$/m);
       expect(stdout).toContain('The list of APIServices cannot be read');
       expect(stdout.match(/only the caBundle was judged/g)).toHaveLength(1);
     });

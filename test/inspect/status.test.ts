@@ -1,11 +1,16 @@
 // `status` on manifests. An API server refuses loopback addresses in EndpointSlices, so endpoints are probed from here.
+
 import { describe, expect, test } from 'vitest';
+import { BIN } from '../support/cli.js';
 import { cli, succeeds, words } from '../support/cli.ts';
 import { freePort } from '../support/control-plane.ts';
 import { webhookServer } from '../support/e2e.ts';
 import { base64, secret, webhooks } from '../support/objects.ts';
 import { foreignValues, goValues, type Identity, makeCa, makeServer } from '../support/openssl.ts';
+import { launch } from '../support/process.js';
 import { scratchFile } from '../support/process.ts';
+import { lacking } from '../support/tools.js';
+import { localService } from '../support/webhook.js';
 
 const HOST = 'hook.app.svc';
 const ONE = '-n app --secret-name tls';
@@ -84,8 +89,12 @@ describe('for one Secret', () => {
     const file = fileOf([tls, ...names.map((name) => hook('', undefined, name))]);
     for (const format of ['text', 'json']) {
       const { code, stdout } = await cli(words(`status ${ONE} --validating-name ${names} -o ${format} -f ${file}`));
-      expect([code, stdout.match(/webhook-certgen patch/g)?.length, stdout.match(/bundle-missing/g)?.length]).toEqual([
-        3, 1, 1000,
+      const count = (text: string) => stdout.split(text).length - 1;
+      // JSON has it in the message, and in `commands`.
+      expect([code, count('webhook-certgen patch'), count('bundle-missing')]).toEqual([
+        3,
+        format === 'json' ? 2 : 1,
+        1000,
       ]);
     }
   });
@@ -149,8 +158,8 @@ describe('--probe auto', () => {
     [
       'none that is ready',
       async () => [slice(await freePort(), false)],
-      ['warning no-endpoints'],
-      ['warning no-endpoints'],
+      ['error no-endpoints'],
+      ['error no-endpoints'],
     ],
   ])('with endpoints: %s', async (_name, slices, forAll, forOne) => {
     const objects = [tls, hook(ca.cert), service, ...(await slices())];
@@ -195,4 +204,31 @@ test('long or odd names keep the table within 120 columns, and stay text in metr
   expect((await cli(words(`status -A -o prometheus -f ${file}`))).stdout).toContain(
     'host="a\\"\\\\\\\\u000a\\\\u001b[2j',
   );
+});
+
+test('a name with a colon stays one word of its command', async () => {
+  const name = 'x: kubectl get pods';
+  const other = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'other', namespace: 'app' } };
+  const file = fileOf([hook(ca.cert, { service: { name, namespace: 'app' } }, name), other]);
+  const { stdout } = await cli(words(`status -A -f ${file}`));
+  expect(stdout.match(/^ {4}\S.*/gm)).toEqual([`    kubectl delete 'validatingwebhookconfiguration/${name}'`]);
+});
+
+test.skipIf(lacking('script'))('at 80 columns no line but a command is longer, and no word is cut', async () => {
+  const command = `${process.execPath} ${BIN} status -A -f ${fileOf([tls, hook(makeCa().cert)])}`;
+  const shown = async (columns: number) => {
+    const args = ['-qec', `stty cols ${columns}; ${command}`, '/dev/null'];
+    return (await launch('script', args, { input: null, env: { NO_COLOR: '1' } }).exit).stdout;
+  };
+  const [narrow, wide] = [await shown(80), await shown(120)];
+  expect(narrow.split('\r\n').filter((line) => line.length > 80 && !line.startsWith('    '))).toEqual([]);
+  const details = (text: string) => words(text.slice(text.indexOf('\r\n\r\n')));
+  expect(details(narrow)).toEqual(details(wide));
+  expect(narrow).toContain('does not trust');
+});
+
+test('objects that name no namespace are in the one that the entries call', async () => {
+  const service = { ...localService('hook', 'app'), metadata: { name: 'hook' } };
+  const { code, targets } = await status('-A', service, { ...tls, metadata: { name: 'tls' } }, hook(ca.cert));
+  expect([code, targets[0].entries[0].secret]).toEqual([0, 'app/tls']);
 });

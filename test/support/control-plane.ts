@@ -155,6 +155,7 @@ export async function startControlPlane() {
     intermediate,
     serving,
     api,
+    etcdUrl,
     killApiserver: () => kill(apiserver),
     startApiserver,
     startControllers,

@@ -1,12 +1,17 @@
 // No kubelet runs in the tests, so they play the pod.
+
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BIN, checked, type Result, succeeds } from './cli.ts';
 import type { Cluster } from './cluster.ts';
+import { scratchFile } from './process.js';
 import { launch, scratch } from './process.ts';
 
 export const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** The addresses that a played pod finds for a name. */
+export const clusterDns = new Map<string, string>();
 
 /** A folder as the kubelet mounts it. */
 export function accountFolder(files: { token: string; 'ca.crt': string; namespace: string }): string {
@@ -19,8 +24,16 @@ export function accountFolder(files: { token: string; 'ca.crt': string; namespac
  * Arguments for `unshare` that run a command with the folder at a ServiceAccount's path, seen by that command alone.
  */
 export function inPod(folder: string, command: string[]): string[] {
-  const script = `mount -t tmpfs none /var/run && mkdir -p ${SERVICE_ACCOUNT} && cp "$0"/* ${SERVICE_ACCOUNT} && exec "$@"`;
-  return ['--map-root-user', '--mount', 'sh', '-c', script, folder, ...command];
+  const steps = [
+    'mount -t tmpfs none /var/run',
+    `mkdir -p ${SERVICE_ACCOUNT}`,
+    `cp "$0"/* ${SERVICE_ACCOUNT}`,
+    `mount --bind ${scratchFile('hosts', `127.0.0.1 localhost\n${[...clusterDns].map(([host, address]) => `${address} ${host}\n`).join('')}`)} /etc/hosts`,
+    // No question leaves the machine.
+    `mount --bind ${scratchFile('resolv.conf', 'nameserver 127.0.0.9\n')} /etc/resolv.conf`,
+    'exec "$@"',
+  ];
+  return ['--map-root-user', '--mount', 'sh', '-c', steps.join(' && '), folder, ...command];
 }
 
 export function whyNoPods(): string | undefined {

@@ -1,8 +1,10 @@
 // Forward proxies that take every connection to this machine, whatever name was asked for.
+
 import { once } from 'node:events';
 import { createServer as createHttpServer, request } from 'node:http';
 import { createServer as createHttpsServer, type ServerOptions } from 'node:https';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+import { pipeline } from 'node:stream';
 import { onTestFinished } from 'vitest';
 
 export async function listen(server: Server, host = '127.0.0.1'): Promise<number> {
@@ -33,6 +35,15 @@ export async function httpProxy({ login, tls }: { login?: string; tls?: ServerOp
       return void socket.end('HTTP/1.1 407 No\r\n\r\n');
     asked.push(url);
     join(socket, Number(url.split(':').at(-1)), 'HTTP/1.1 200 OK\r\n\r\n');
+  });
+  server.on('upgrade', ({ method, url, rawHeaders }, client) => {
+    const { port, pathname, search } = new URL(url);
+    const upstream = connect(Number(port), '127.0.0.1');
+    const headers = rawHeaders.map((part, index) => (index % 2 ? `${part}\r\n` : `${part}: `)).join('');
+    upstream.write(
+      `${method} ${pathname}${search} HTTP/1.1\r\n${headers.replace(/^host: .*/im, 'Host: localhost')}\r\n`,
+    );
+    pipeline(client, upstream, client, () => {});
   });
   server.on('request', (incoming, outgoing) => {
     const { host, port, pathname, search } = new URL(incoming.url);

@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Agent, createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
+import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { connect } from 'node:tls';
 import type { ControlPlane } from './control-plane.ts';
 
 export interface Seen {
@@ -70,6 +72,12 @@ export async function startRelay(
     } catch {
       incoming.socket.destroy();
     }
+  });
+  server.on('upgrade', ({ method, url = '', rawHeaders }, client) => {
+    const upstream = connect({ host: '127.0.0.1', port: plane.port, ca: plane.root.cert });
+    const headers = rawHeaders.map((part, index) => (index % 2 ? `${part}\r\n` : `${part}: `)).join('');
+    upstream.write(`${method} ${url.slice(prefix.length)} HTTP/1.1\r\n${headers}\r\n`);
+    pipeline(client, upstream, client, () => {});
   });
   await once(server.listen(port, host), 'listening');
   const address = server.address() as AddressInfo;

@@ -12,6 +12,7 @@ const kubernetes = {
 };
 const CONDA = {
   etcd: kubernetes,
+  etcdctl: kubernetes,
   'kube-apiserver': kubernetes,
   'kube-controller-manager': kubernetes,
   kubectl: kubernetes,

@@ -10,6 +10,8 @@ export interface Access {
   cluster: JsonObject;
   user: JsonObject;
   namespace: string | undefined;
+  /** It is the ServiceAccount of the pod that this runs in. */
+  inCluster?: boolean;
   /** For messages. */
   identity: string;
   /** Where the user's entry came from, for saving a refreshed token. */

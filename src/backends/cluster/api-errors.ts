@@ -5,13 +5,18 @@ import { textAt } from '../../common/json.ts';
 import { SECOND } from '../../common/time.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { nameOf, type Ref } from '../../kube/objects.ts';
+import type { RequestOptions } from '../../kube/store.ts';
 import type { Connection } from './connection.ts';
 import { isAdmissionDenial } from './connection.ts';
 import type { Reply } from './transport.ts';
 
-export interface Call {
+export interface Call extends RequestOptions {
   verb: 'get' | 'list' | 'create' | 'update' | 'patch' | 'delete';
   ref: Ref;
+  query?: Record<string, string>;
+  body?: unknown;
+  /** Of the reply, in bytes. */
+  largest?: number | undefined;
 }
 
 /** What an authorizer adds to a 403, such as the name of a Role that is bound but does not exist. */
@@ -109,7 +114,7 @@ function failedWebhook(message = ''): string | undefined {
 const LONGEST_QUOTE = 600;
 
 /** A server's text, fit for a log. An admission webhook may quote the Secret that it sees, and a proxy the token. */
-function quote(message: string, connection: Connection): string {
+export function quote(message: string, connection: Connection): string {
   const safe = connection
     .redact(message)
     .replace(/-----BEGIN.*/s, '[redacted]')

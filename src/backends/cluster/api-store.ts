@@ -1,26 +1,30 @@
-import { Failure, orFailure } from '../../common/failure.ts';
+import { Failure, isFailure, orFailure } from '../../common/failure.ts';
+import type { JsonObject } from '../../common/json.ts';
 import { isObject, listAt, textAt } from '../../common/json.ts';
 import type { Log } from '../../common/log.ts';
 import { retrying } from '../../common/retry.ts';
 import type { Clock } from '../../common/time.ts';
 import { SECOND } from '../../common/time.ts';
 import { apiVersionOf, KINDS } from '../../kube/kinds.ts';
-import { type KubeObject, refOf } from '../../kube/objects.ts';
+import type { Ref } from '../../kube/objects.ts';
+import { type KubeObject, nameOf, refOf } from '../../kube/objects.ts';
 import type { Store, WriteOptions } from '../../kube/store.ts';
 import { apiFault, type Call, notKubernetes, warningsOf } from './api-errors.ts';
 import type { Connection } from './connection.ts';
+import { Oversized } from './transport.ts';
 import { fromWire, toWire } from './wire.ts';
 
 /** As kube-webhook-certgen's, so that ownership of the fields carries over. */
 export const FIELD_MANAGER = 'kube-webhook-certgen';
 /** A hook's RBAC is created just before its pod, and may not have reached every API server. */
 const RBAC_GRACE = 3 * SECOND;
-const PAGE_SIZE = '250';
-/** CRDs can be a megabyte each. */
-const CRD_PAGE_SIZE = '5';
+const MOST_ITEMS = 250;
+/** In bytes. A Secret or a CRD can be a megabyte, so the number of items in a page follows their size. */
+const LARGEST_PAGE = 6_000_000;
 const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
 export interface ApiStore extends Store {
+  connection: Connection;
   /** By the API server's clock, once it has answered. */
   now(): number;
 }
@@ -31,7 +35,8 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
   const serverClock = new ServerClock(clock.now);
   let firstDenial: number | undefined;
 
-  async function attempt(call: Call, query: Record<string, string>, body: unknown): Promise<unknown> {
+  async function attempt(call: Call): Promise<{ answer: JsonObject; size: number }> {
+    const { query = {}, body, largest } = call;
     const path = `${pathOf(call)}${Object.keys(query).length > 0 ? `?${new URLSearchParams(query)}` : ''}`;
     const type = call.verb === 'patch' ? 'application/json-patch+json' : 'application/json';
     const sentAt = clock.now();
@@ -39,6 +44,7 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
       METHODS[call.verb],
       path,
       body === undefined ? undefined : { type, pieces: toWire(body) },
+      largest,
     );
     log.debug(`${METHODS[call.verb]} ${path}: ${reply.status}`);
     for (const warning of warningsOf(reply, connection)) log.warn(warning);
@@ -47,26 +53,52 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
     if (textAt(answer, 'kind')) serverClock.observe(reply.headers.date, sentAt);
     if (reply.status < 200 || reply.status > 299) throw apiFault(call, reply, answer, connection);
     if (!isObject(answer) || !textAt(answer, 'kind')) throw notKubernetes(connection, reply);
-    return answer;
+    return { answer, size: reply.body.length };
   }
 
-  function request(call: Call, query: Record<string, string> = {}, body?: unknown, optional = false): Promise<unknown> {
+  function request(call: Call): ReturnType<typeof attempt> {
     const start = clock.now();
     return retrying(
       run,
-      () => attempt(call, query, body),
+      () => attempt(call),
       ({ code }) => {
         if (code === 'unavailable') {
           // A server that has just restarted denies everyone until it has loaded the roles.
           firstDenial = undefined;
           return clock.now() - start < patience;
         }
-        if (patience === 0 || !(code === 'unauthorized' || (code === 'denied' && !optional))) return false;
+        if (patience === 0 || !(code === 'unauthorized' || (code === 'denied' && !call.optional))) return false;
         // One allowance for the run: a hundred denied targets must not take three seconds each.
         firstDenial ??= clock.now();
         return clock.now() - firstDenial < RBAC_GRACE;
       },
     );
+  }
+
+  /** Starts again from the first page if the next one has expired. */
+  async function* pages(ref: Ref, fieldSelector?: string, optional?: boolean): AsyncIterable<unknown[]> {
+    let limit = ref.kind === 'CustomResourceDefinition' ? 5 : MOST_ITEMS;
+    let next: string | undefined;
+    for (;;) {
+      const query = { limit: String(limit), ...(fieldSelector && { fieldSelector }), ...(next && { continue: next }) };
+      try {
+        const { answer, size } = await request({
+          verb: 'list',
+          ref,
+          query,
+          optional,
+          largest: limit > 1 ? LARGEST_PAGE : undefined,
+        });
+        yield listAt(answer, 'items');
+        next = textAt(answer, 'metadata', 'continue');
+        if (!next) return;
+        if (size < LARGEST_PAGE / 4) limit = Math.min(limit * 2, MOST_ITEMS);
+      } catch (error) {
+        if (error instanceof Oversized) limit = Math.ceil(limit / 5);
+        else if (next && isFailure(error, 'conflict')) next = undefined;
+        else throw error;
+      }
+    }
   }
 
   async function write(
@@ -76,29 +108,27 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
     options: WriteOptions = {},
   ): Promise<KubeObject> {
     const query = { fieldManager: FIELD_MANAGER, ...(options.trial && { dryRun: 'All' }) };
-    return (await request({ verb, ref: refOf(object) }, query, body, options.optional)) as KubeObject;
+    return (await request({ verb, ref: refOf(object), query, body, optional: options.optional })).answer as KubeObject;
   }
 
   return {
+    connection,
     now: () => serverClock.now(),
 
     async get(ref) {
       const found = await orFailure(request({ verb: 'get', ref }), 'missing');
-      return found instanceof Failure ? undefined : (found as KubeObject);
+      return found instanceof Failure ? undefined : (found.answer as KubeObject);
     },
 
     async *list(kind, { namespace, where = () => true, fieldSelector, optional } = {}) {
-      const limit = kind === 'CustomResourceDefinition' ? CRD_PAGE_SIZE : PAGE_SIZE;
-      let next: string | undefined;
-      do {
-        const query = { limit, ...(fieldSelector && { fieldSelector }), ...(next && { continue: next }) };
-        const page = await request({ verb: 'list', ref: { kind, name: '', namespace } }, query, undefined, optional);
+      const seen = new Set<string>();
+      for await (const items of pages({ kind, name: '', namespace }, fieldSelector, optional)) {
         // The items of a list come without their kind.
-        yield* listAt(page, 'items')
-          .map((item) => ({ apiVersion: apiVersionOf(kind), ...(item as KubeObject), kind }))
-          .filter(where);
-        next = textAt(page, 'metadata', 'continue');
-      } while (next);
+        for (const object of items.map((item) => ({ apiVersion: apiVersionOf(kind), ...(item as KubeObject), kind }))) {
+          if (!seen.has(nameOf(refOf(object))) && where(object)) yield object;
+          seen.add(nameOf(refOf(object)));
+        }
+      }
     },
 
     create: (object, options) => write('create', object, object, options),
@@ -112,7 +142,7 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
       const { uid, resourceVersion } = object.metadata;
       const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
       // If it is gone already, the reply to an earlier try was lost.
-      await orFailure(request({ verb: 'delete', ref: refOf(object) }, {}, body, options?.optional), 'missing');
+      await orFailure(request({ verb: 'delete', ref: refOf(object), body, optional: options?.optional }), 'missing');
     },
   };
 }

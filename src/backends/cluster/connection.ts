@@ -1,3 +1,4 @@
+import type { OutgoingHttpHeaders, RequestOptions } from 'node:http';
 import { getDefaultAutoSelectFamilyAttemptTimeout, setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Failure } from '../../common/failure.ts';
 import { parseJson, textAt } from '../../common/json.ts';
@@ -12,7 +13,11 @@ import { type Reply, Stall, sizeOf, Transport } from './transport.ts';
 export interface Connection {
   address: string;
   identity: string;
-  send(method: string, path: string, body?: { type: string; pieces: Buffer[] }): Promise<Reply>;
+  send(method: string, path: string, body?: { type: string; pieces: Buffer[] }, largest?: number): Promise<Reply>;
+  /** The route and credentials, for a request that another library sends. */
+  requestOptions(): Promise<RequestOptions>;
+  /** It is that of the pod that this runs in, so Services and pods are within reach. */
+  inCluster: boolean;
   /** The text without this connection's tokens. */
   redact(text: string): string;
 }
@@ -22,7 +27,7 @@ const SLOW_BYTES = 250_000;
 
 interface Session {
   transport: Transport;
-  authorization: string | undefined;
+  headers: OutgoingHttpHeaders;
 }
 
 /** A request that is silent for `patience` is given up. */
@@ -65,28 +70,40 @@ export function connect(access: Access, env: Environment, signal: AbortSignal, p
     const { authorization, ...client }: Credentials =
       url.protocol === 'https:' ? await signIn(access, env, signal) : {};
     if (authorization) tokens.add(authorization.replace(/^\w+ /, ''));
-    return { transport: await Transport.open(url, { ...route, ...client }, env, signal), authorization };
+    return {
+      transport: await Transport.open(url, { ...route, ...client }, env, signal),
+      headers: { ...headers, ...(authorization && { Authorization: authorization }) },
+    };
   }
 
   return {
     address: server.origin + prefix,
     identity: access.identity,
+    inCluster: access.inCluster ?? false,
     redact: (text) => [...tokens].reduce((safe, token) => (token ? safe.replaceAll(token, '[redacted]') : safe), text),
 
-    async send(method, path, body) {
+    async requestOptions() {
+      session ??= open(server);
+      const { transport, headers } = await session;
+      return { agent: transport.agent, headers };
+    },
+
+    async send(method, path, body, largest) {
       session ??= open(server);
       const used = session;
       const limit = longerPatience.get(method + path) ?? patience * (1 + sizeOf(body?.pieces ?? []) / SLOW_BYTES);
       let renew = true;
       try {
-        const { transport, authorization } = await used;
+        const { transport, headers } = await used;
         renew = false;
         const all = {
           ...headers,
-          ...(authorization && { Authorization: authorization }),
           ...(body && { 'Content-Type': body.type }),
         };
-        const reply = await transport.send({ method, path: prefix + path, headers: all, body: body?.pieces }, limit);
+        const reply = await transport.send(
+          { method, path: prefix + path, headers: all, body: body?.pieces, largest },
+          limit,
+        );
         // A token file may have been rotated, and a plugin's token may have expired.
         renew = reply.status === 401 && !isAdmissionDenial(textAt(parseJson(reply.body.toString()), 'message'));
         return reply;

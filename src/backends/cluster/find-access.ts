@@ -46,6 +46,7 @@ function inCluster(env: Environment): Access | undefined {
       'certificate-authority': `${SERVICE_ACCOUNT}/ca.crt`,
     },
     user: { tokenFile },
+    inCluster: true,
     namespace:
       env.POD_NAMESPACE || (existsSync(namespaceFile) ? readBytes(namespaceFile).toString().trim() : undefined),
     identity: "the pod's ServiceAccount",

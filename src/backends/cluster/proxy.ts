@@ -3,7 +3,7 @@
 import type { Agent } from 'node:http';
 import { BlockList } from 'node:net';
 import { Failure } from '../../common/failure.ts';
-import { canonicalHost, hostOf, isAddress } from '../../pki/hosts.ts';
+import { canonicalHost, hostOf, isAddress, isLoopback } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
 import { proxyRoots } from './roots.ts';
 import type { Route } from './tls.ts';
@@ -35,7 +35,7 @@ export function proxyFor(server: URL, configured: string | undefined, env: Envir
 
 function goesDirect(server: URL, noProxy: string): boolean {
   const host = hostOf(server);
-  if (host === 'localhost' || host === '::1' || (isAddress(host) && host.startsWith('127.'))) return true;
+  if (isLoopback(host)) return true;
   return noProxy.split(',').some((rule) => matches(rule.trim().toLowerCase(), host, portOf(server)));
 }
 

@@ -13,6 +13,7 @@ export interface Request {
   path: string;
   headers: http.OutgoingHttpHeaders;
   body?: Buffer[] | undefined;
+  largest?: number | undefined;
 }
 
 export interface Reply {
@@ -28,6 +29,9 @@ const LARGEST_HEADERS = 1024 * 1024;
 
 /** The server gave no sign of life for too long. */
 export class Stall extends Failure {}
+
+/** The reply is longer than the request allowed. */
+export class Oversized extends Failure {}
 
 export function sizeOf(body: Buffer[]): number {
   return body.reduce((size, piece) => size + piece.length, 0);
@@ -54,7 +58,10 @@ export class Transport {
     private readonly signal: AbortSignal,
   ) {}
 
-  async send({ method, path, headers, body }: Request, patience: number): Promise<Reply> {
+  async send(
+    { method, path, headers, body, largest = Number.POSITIVE_INFINITY }: Request,
+    patience: number,
+  ): Promise<Reply> {
     const { server, agent, proxy, signal } = this;
     const options = {
       agent,
@@ -72,10 +79,13 @@ export class Transport {
       return await new Promise<Reply>((resolve, reject) => {
         const request = (server.protocol === 'https:' ? https : http).request(options, (response) => {
           const chunks: Buffer[] = [];
+          let size = 0;
           response.on('error', reject);
           response.on('data', (chunk: Buffer) => {
             chunks.push(chunk);
             timer?.refresh();
+            size += chunk.length;
+            if (size > largest) giveUp(new Oversized('rejected', `The reply of ${server.origin} is too large.`));
           });
           response.on('end', () => {
             const { statusCode: status = 0, headers, headersDistinct } = response;

@@ -2,7 +2,9 @@ import { listAt, textAt } from '../../common/json.ts';
 import { CERT_MANAGER_MENTION, TARGET_KINDS } from '../../kube/kinds.ts';
 import type { Store } from '../../kube/store.ts';
 import { listAll } from '../../kube/store.ts';
+import { entriesOf, makesCalls } from '../../targets/entries.ts';
 import { injectionOf } from '../../targets/injection.ts';
+import type { Manifests } from './manifest-store.ts';
 
 /**
  * The namespace that a chart was rendered for, for the objects that leave it out: Helm does not tell a post-renderer.
@@ -29,4 +31,13 @@ export async function impliedNamespace(store: Store): Promise<string | undefined
   return [...annotated, ...called, ...(named.size === 1 ? named : [])].find((name) =>
     /^[a-z0-9][a-z0-9-]{0,62}$/.test(name),
   );
+}
+
+/** The one in which the entries call a Service that names none. */
+export async function calledNamespace({ store, heads }: Manifests): Promise<string | undefined> {
+  const unplaced = new Set(
+    heads().flatMap(({ kind, name, namespace }) => (kind === 'Service' && !namespace ? name : [])),
+  );
+  const entries = (await listAll(store, TARGET_KINDS, { where: makesCalls })).flatMap(entriesOf);
+  return entries.find(({ service }) => service && unplaced.has(service.name))?.service?.namespace;
 }

@@ -1,0 +1,39 @@
+import { Duplex, PassThrough } from 'node:stream';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { messageOf } from '../../common/failure.ts';
+import type { Ref } from '../../kube/objects.ts';
+import { quote } from './api-errors.ts';
+import type { Connection } from './connection.ts';
+
+/** A stream to a port of a pod, through the API server. It breaks off with what the kubelet says of a fault. */
+export async function forwardPort(
+  connection: Connection,
+  pod: Ref,
+  port: number,
+  signal: AbortSignal,
+): Promise<Duplex> {
+  const { PortForward } = await import('@kubernetes/client-node/dist/portforward.js');
+  // All that PortForward asks of a KubeConfig.
+  const config = {
+    getCurrentCluster: () => ({ server: connection.address }),
+    applyToHTTPSOptions: async (options: object) =>
+      Object.assign(options, await connection.requestOptions(), { signal }),
+  };
+  const [readable, writable, faults] = [new PassThrough(), new PassThrough(), new PassThrough()];
+  const [namespace = '', name = ''] = [pod.namespace ?? '', pod.name].map(encodeURIComponent);
+  const socket = await new PortForward(config as unknown as KubeConfig)
+    .portForward(namespace, name, [port], readable, faults, writable)
+    .catch((event: unknown) => {
+      // An event of the WebSocket, which has the error in it.
+      const why = messageOf((event as { error?: unknown }).error ?? event);
+      throw new Error(why.endsWith(' 403') ? 'RBAC does not grant get and create on pods/portforward' : why);
+    });
+
+  const stream = Duplex.from({ readable, writable });
+  faults.on('data', (text) => stream.destroy(new Error(quote(String(text), connection))));
+  if ('terminate' in socket) {
+    socket.on('close', () => readable.end());
+    stream.on('close', () => socket.terminate());
+  }
+  return stream;
+}

@@ -1,0 +1,229 @@
+// `status` for one Secret, some targets or the whole cluster: entries, evidence, verdict, remedy.
+
+import type { Backend } from '../backends/backend.ts';
+import { groupBy, mapConcurrently, memoised } from '../common/collections.ts';
+import { Failure, orFailure, UNREADABLE } from '../common/failure.ts';
+import { counted } from '../common/text.ts';
+import type { Kind } from '../kube/kinds.ts';
+import { TARGETS } from '../kube/kinds.ts';
+import type { Ref } from '../kube/objects.ts';
+import { absenceOf, nameOf } from '../kube/objects.ts';
+import { askedKeys, secretOf, selectionOf } from '../options/options.ts';
+import { bundleParser } from '../pki/bundle.ts';
+import { formatHostPort } from '../pki/hosts.ts';
+import { trusts } from '../pki/trust.ts';
+import type { SecretState } from '../secret/state.ts';
+import { inspect } from '../secret/state.ts';
+import { askServer, askServers } from '../servers/ask.ts';
+import { callsApiServer } from '../servers/routes.ts';
+import { claimed } from '../targets/injection.ts';
+import type { Reading } from '../targets/read.ts';
+import { CHECK_SERVICE, findTarget, readTargets, uncalled } from '../targets/read.ts';
+import type { Caller } from '../targets/selection.ts';
+import { callersOf, entriesOnly } from '../targets/selection.ts';
+import { assess } from './assess.ts';
+import type { Facts } from './case.js';
+import type { Finding, Need } from './findings.ts';
+import { error, isHealthy, placed, unreadable, warning } from './findings.ts';
+import type { Holdings } from './holdings.ts';
+import { readHoldings } from './holdings.ts';
+import { mendNamed, removeLeftovers } from './remedies.ts';
+import type { Judged, ProbeReport, Report, TargetReport } from './report.ts';
+import { compareServed, judgeSecret, servedFrom } from './secret-report.ts';
+import { noHandshake } from './served.js';
+
+export async function check(backend: Backend): Promise<Report> {
+  const { options, store, log } = backend;
+  const reading = await readTargets(backend, selectionOf(options), UNREADABLE, entriesOnly);
+  const callers = callersOf(reading.targets);
+  // Secrets after the targets, so that a renewal under way never makes a target look ahead of its Secret.
+  const secret = options.secretName ? await orFailure(store.get(secretOf(options)), ...UNREADABLE) : undefined;
+  const found = secret instanceof Failure ? secret : secret && inspect(secret, askedKeys(options));
+  const state = found instanceof Failure ? undefined : found;
+  const named = options.secretName
+    ? { state, mend: memoised((need) => mendNamed(backend, state, need as Need)) }
+    : undefined;
+
+  const services = groupBy(
+    callers.flatMap((caller) => (callsApiServer(caller) ? [] : (caller.entry.service ?? []))),
+    ({ namespace }) => namespace,
+  );
+  const namespaces = new Map(
+    await mapConcurrently(
+      log,
+      'Reading namespaces',
+      [...services],
+      async ([name, called]) => [name, await readHoldings(backend, name, called)] as const,
+    ),
+  );
+  const answersFor = options.probe ? await askServers(backend, callers, namespaces) : () => [];
+  const judged = judgeAll({ backend, namespaces, answersFor, parse: bundleParser(), named }, callers);
+
+  const own = named && judgeSecret(backend, found);
+  const servers = named && (await serversOf(backend, state, judged));
+  const findings = [
+    ...(own?.findings ?? []).map((finding) =>
+      typeof finding.remedy === 'string' ? { ...finding, remedy: named?.mend(finding.remedy) } : finding,
+    ),
+    ...merged(
+      backend,
+      judged.flatMap((one) => one.findings),
+    ),
+    ...selectionFindings(backend, reading),
+    ...(servers?.findings ?? []),
+    ...gapsIn(backend, namespaces),
+    ...(named ? [] : bundlesAlone(judged)),
+  ];
+  const probes = options.probe === 'auto' ? { probes: servers?.reports } : { probe: servers?.reports[0] };
+  return {
+    healthy: isHealthy(findings),
+    secret: own?.report,
+    targets: targetReports(reading, judged),
+    ...probes,
+    findings,
+    judged,
+  };
+}
+
+function judgeAll(facts: Facts, callers: Caller[]): Judged[] {
+  // Hundreds of entries may differ only in name.
+  const known = new Map<string, ReturnType<typeof assess>>();
+  return callers.map((caller) => {
+    const { name, path, owners, ...call } = caller.entry;
+    const key = JSON.stringify([call, caller.target.claim, caller.target.ref.kind === 'APIService']);
+    const { report, findings, answers } = known.get(key) ?? assess(facts, caller);
+    known.set(key, { report, findings, answers });
+    return {
+      ...caller,
+      answers,
+      report: { ...report, name },
+      findings: findings.map((finding) => ({ ...finding, callers: [caller] })),
+    };
+  });
+}
+
+/** A finding about a Service or a Secret is there once, with all the entries that it concerns. */
+function merged(backend: Backend, findings: Finding[]): Finding[] {
+  const groups = groupBy(findings, (finding) => (finding.ref ? finding.severity + finding.problem : finding));
+  return [...groups.values()].map((same) => {
+    const callers = same.flatMap((finding) => finding.callers ?? []);
+    const isLeftover = same[0].code === 'service-missing' && !backend.options.secretName;
+    return { ...same[0], callers, ...(isLeftover && { remedy: removeLeftovers(backend, callers) }) };
+  });
+}
+
+function targetReports({ targets, unread }: Reading, judged: Judged[]): TargetReport[] {
+  const byTarget = groupBy(judged, ({ target }) => target);
+  const reportOf = ({ kind, name }: Ref, state: TargetReport['state'], entries: Judged[] = []): TargetReport => ({
+    kind,
+    name,
+    state,
+    entries: entries.map(({ report }) => report),
+  });
+  return [
+    ...targets.map((target) => reportOf(target.ref, 'found', byTarget.get(target))),
+    ...unread
+      .filter(({ ref }) => ref.name)
+      .map(({ ref, failure }) => reportOf(ref, failure ? 'unreadable' : 'missing')),
+  ];
+}
+
+function selectionFindings({ options, offline }: Backend, reading: Reading): Finding[] {
+  const findings = reading.unread.map(({ ref, failure }) =>
+    failure
+      ? unreadable(ref, failure)
+      : error('target-missing', absenceOf(ref, offline), [{ advice: findTarget(ref, offline) }], ref),
+  );
+  if (reading.uncalled.length > 0)
+    findings.push(error('target-missing', uncalled(reading.uncalled), [{ advice: CHECK_SERVICE }]));
+  for (const { ref, allEntries, claim } of reading.targets) {
+    if (allEntries.length === 0)
+      findings.push(
+        warning('target-idle', `${nameOf(ref)} ${TARGETS[ref.kind].idle}, so it needs no bundle.`, [], ref),
+      );
+    if (claim && options.secretName)
+      findings.push(
+        warning(
+          'target-claimed',
+          claimed(ref, claim),
+          [{ advice: 'If that is not meant, remove it with "kubectl annotate".' }],
+          ref,
+        ),
+      );
+  }
+  if (options.all || findings.length + reading.targets.length > 0) return findings;
+  const advice = 'Name them with the flags of "patch", or check the whole cluster with "status --all".';
+  return [warning('not-checked', 'No target was checked.', [{ advice }])];
+}
+
+/** For a named Secret. With no entry, the address of --probe is held against the Secret alone. */
+async function serversOf(
+  backend: Backend,
+  state: SecretState | undefined,
+  judged: Judged[],
+): Promise<{ reports: ProbeReport[]; findings: Finding[] }> {
+  const { probe } = backend.options;
+  const now = backend.clock.now();
+  const hosts = [...(state?.live.chain[0]?.hosts ?? [])];
+  const host = hosts.find((name) => name.endsWith('.svc')) ?? hosts[0];
+  const alone =
+    typeof probe === 'object' && judged.length === 0
+      ? await askServer(backend, { address: probe, host, protocols: ['h2', 'http/1.1'], tries: 1 })
+      : [];
+  const findings = alone.flatMap((answer) =>
+    answer.fault
+      ? noHandshake(backend, answer)
+      : compareServed(state, answer, trusts(state?.bundle.cas ?? [], answer.chain, now), now),
+  );
+  const reports = [...new Set([...alone, ...judged.flatMap(({ answers }) => answers)])].map((answer) => ({
+    address: formatHostPort(answer.address),
+    pod: answer.pod?.name,
+    serves: servedFrom(state, answer, now),
+    fingerprint: answer.chain[0]?.fingerprint,
+  }));
+  return { reports, findings };
+}
+
+/** A denial is no failure, unless it stops the probes that were asked for. Each is said once, not for each namespace. */
+function gapsIn({ options, cluster }: Backend, namespaces: Map<string, Holdings>): Finding[] {
+  const needsRoutes = options.probe === 'auto' && !cluster?.connection.inCluster;
+  const findings = new Map<Kind, Finding>();
+  for (const [namespace, { services, slices, certificates, pods }] of namespaces) {
+    const lists = { Service: services, EndpointSlice: slices, Secret: certificates, Pod: pods };
+    for (const kind of ['Service', 'EndpointSlice', 'Secret', 'Pod'] as const) {
+      const listed = lists[kind];
+      const routes = kind === 'Service' || kind === 'EndpointSlice';
+      const why = listed ? 'RBAC does not let this run list them all' : 'the manifests have none';
+      if (listed instanceof Failure && (listed.code !== 'denied' || (routes && needsRoutes)))
+        findings.set(kind, unreadable({ kind, name: '', namespace }, listed));
+      else if (
+        routes &&
+        !Array.isArray(listed) &&
+        !findings.has(kind) &&
+        (options.probe === 'auto' || !options.secretName)
+      )
+        findings.set(kind, warning('not-checked', `${kind}s were not checked: ${why}.`));
+    }
+  }
+  return [...findings.values()];
+}
+
+function bundlesAlone(judged: Judged[]): Finding[] {
+  const alone = judged.filter(
+    ({ entry, report }) => entry.bundle && report.basis === 'bundle' && !report.secret && report.healthy,
+  );
+  const count = new Set(alone.map(({ entry }) => entry.host)).size;
+  const problem = `For ${counted(count, 'Service or URL', 'Services or URLs')} only the caBundle was judged: no Secret that this run may list has the certificate, and no server was reached.`;
+  return count > 0 ? [warning('not-checked', problem)] : [];
+}
+
+/** What --wait is waiting for: no error, and every call has servers, which all present what it trusts. */
+export function whyNotReady({ findings, judged }: Report): string | undefined {
+  const called = judged.filter((one) => !one.entry.dormant && !callsApiServer(one));
+  const unproven = called
+    .flatMap((one) => one.findings)
+    .find(({ code }) => code === 'server-unreachable' || code === 'server-not-public');
+  const serverless = called.find(({ answers }) => answers.length === 0);
+  const finding = findings.find(({ severity }) => severity === 'error') ?? unproven;
+  return finding ? placed(finding) : serverless && `${serverless.entry.host} has no server to ask.`;
+}

@@ -1,0 +1,135 @@
+// What a namespace has that tells which certificate a server presents: its Secrets, and the pods that mount them.
+
+import type { Backend } from '../backends/backend.ts';
+import { orFailure, UNREADABLE } from '../common/failure.ts';
+import type { JsonObject } from '../common/json.ts';
+import { objectAt, textAt } from '../common/json.ts';
+import type { KubeObject, Ref } from '../kube/objects.ts';
+import { nameOf, refOf } from '../kube/objects.ts';
+import { secretUsesOf, selects, workloadOf } from '../kube/pods.ts';
+import type { Values } from '../kube/secret-data.ts';
+import { valuesOf } from '../kube/secret-data.ts';
+import { type Certificate, parseCertificates } from '../pki/certificate.ts';
+import { holdsPrivateKey, mislabelledKey } from '../pki/keys.ts';
+import { whyNoPair } from '../secret/checks.ts';
+import { STAGED, TLS_NAMES } from '../secret/layout.ts';
+import { contentsOf } from '../secret/locate.ts';
+import type { Pair } from '../secret/state.ts';
+import { inspect, pairOf } from '../secret/state.ts';
+import type { Listed, Network } from '../servers/routes.ts';
+import { findService, isKnown, listIn, readNetwork } from '../servers/routes.ts';
+import type { ServiceRef } from '../targets/entries.ts';
+import type { Finding } from './findings.ts';
+import { error, warning } from './findings.ts';
+
+/** These hold no certificate, and Helm's can be a megabyte each. */
+const SKIPPED_TYPES = ['helm.sh/release.v1', 'kubernetes.io/service-account-token', 'kubernetes.io/dockerconfigjson'];
+/** A self-signed certificate under such a key is a copy for clients, and may be out of date. */
+const CA_KEY = /^ca(?:[._-]|$)/i;
+
+/** A certificate in a Secret. */
+export interface Stored {
+  secret: KubeObject;
+  certName: string;
+  leaf: Certificate;
+  chain: Certificate[];
+}
+
+export interface Pod {
+  name: string;
+  labels: JsonObject;
+  workload: string | undefined;
+  secrets: ReturnType<typeof secretUsesOf>;
+}
+
+export interface Holdings extends Network {
+  certificates: Listed<Stored>;
+  pods: Listed<Pod>;
+  /** By the name of a Secret that is mounted: why a new pod could not start with it. */
+  unloadable: Map<string, Finding>;
+}
+
+export async function readHoldings(backend: Backend, namespace: string, called: ServiceRef[]): Promise<Holdings> {
+  const listed = new Map<string, Finding | undefined>();
+  const fieldSelector = SKIPPED_TYPES.map((type) => `type!=${type}`).join(',');
+  const [network, certificates] = await Promise.all([
+    readNetwork(backend, namespace),
+    listIn(backend, 'Secret', { namespace, fieldSelector }, (secret) => {
+      const values = valuesOf(secret);
+      const stored = certificatesIn(secret, values);
+      listed.set(secret.metadata.name, stored.length > 0 ? undefined : whyNoCertificate(secret, values));
+      return stored;
+    }),
+  ]);
+  const services = called.map(({ name }) => findService(network, name));
+  const pods = services.some(Boolean) ? await listIn(backend, 'Pod', { namespace }, runningPod) : undefined;
+
+  const unloadable = new Map<string, Finding>();
+  const uses = isKnown(certificates)
+    ? services.flatMap((service) => podsOf(service, pods)).flatMap(({ secrets }) => secrets)
+    : [];
+  for (const name of new Set(uses.filter(({ optional }) => !optional).map((use) => use.name))) {
+    const ref: Ref = { kind: 'Secret', name, namespace };
+    // It may be of a type that was not listed.
+    const isGone = !listed.has(name) && !(await orFailure(backend.store.get(ref), ...UNREADABLE));
+    const problem = `${nameOf(ref)} does not exist, so no new pod that mounts it can start.`;
+    const finding = isGone ? error('secret-missing', problem, 'renew', ref) : listed.get(name);
+    if (finding) unloadable.set(name, finding);
+  }
+  return { ...network, certificates, pods, unloadable };
+}
+
+function certificatesIn(secret: KubeObject, values: Values): Stored[] {
+  return [...values].flatMap(([certName, value]) => {
+    const chain = certName === STAGED.cert || CA_KEY.test(certName) ? [] : parseCertificates(value);
+    return chain[0] ? { secret, certName, leaf: chain[0], chain } : [];
+  });
+}
+
+/** For a private key whose certificate cannot be read. */
+function whyNoCertificate(secret: KubeObject, values: Values): Finding | undefined {
+  if (![...values.values()].some(holdsPrivateKey)) return undefined;
+  const { live } = inspect(secret);
+  return values.has(live.certName) && live.chain.length === 0 ? cannotLoad(secret, live) : undefined;
+}
+
+/** A Secret with no key at all is not judged: the key may lie in another. */
+export function whyKeyUnfit({ secret, certName }: Stored): Finding | undefined {
+  const contents = contentsOf(valuesOf(secret));
+  const keys = [...contents.values].filter(
+    ([name, value]) => name !== STAGED.key && (name === TLS_NAMES.key || holdsPrivateKey(value)),
+  );
+  const faults = keys.map(([name]) => cannotLoad(secret, pairOf(contents, certName, name)));
+  return faults.includes(undefined) ? undefined : faults[0];
+}
+
+function cannotLoad(secret: KubeObject, pair: Pair): Finding | undefined {
+  const reason = whyNoPair(pair);
+  if (!reason) return undefined;
+  const name = nameOf(refOf(secret));
+  if (mislabelledKey(pair.key))
+    return warning(
+      reason.code,
+      `Only a server in Go can load ${name}, because ${reason.text}.`,
+      'renew',
+      refOf(secret),
+    );
+  return error(reason.code, `No new pod can load ${name}, because ${reason.text}.`, 'renew', refOf(secret));
+}
+
+function runningPod(pod: KubeObject): Pod[] {
+  if (['Succeeded', 'Failed'].includes(textAt(pod, 'status', 'phase') ?? '')) return [];
+  const labels = objectAt(pod, 'metadata', 'labels');
+  return [{ name: pod.metadata.name, labels, workload: workloadOf(pod), secrets: secretUsesOf(pod) }];
+}
+
+/** Those of the Service that can be seen. */
+export function podsOf(service: KubeObject | undefined, pods: Listed<Pod>): Pod[] {
+  const matchLabels = objectAt(service, 'spec', 'selector');
+  if (!isKnown(pods) || Object.keys(matchLabels).length === 0) return [];
+  return pods.filter(({ labels }) => selects({ matchLabels }, labels));
+}
+
+export function mounts({ secrets }: Pod, { secret }: Pick<Stored, 'secret'>): boolean {
+  return secrets.some(({ name }) => name === secret.metadata.name);
+}

@@ -1,0 +1,232 @@
+// What mends a finding, with commands that reach the same cluster and can be pasted.
+import type { Backend } from '../backends/backend.ts';
+import { objectAt, textAt } from '../common/json.ts';
+import type { KubeObject, Ref } from '../kube/objects.ts';
+import { nameOf, refOf } from '../kube/objects.ts';
+import type { CommandName } from '../options/flags.ts';
+import {
+  argumentsOf,
+  commandLine,
+  readOptions,
+  readsCertificates,
+  selectionOf,
+  shellLine,
+} from '../options/options.ts';
+import { kubectlName } from '../options/values.ts';
+import { trusts } from '../pki/trust.ts';
+import type { SecretState } from '../secret/state.ts';
+import { isOurs } from '../secret/state.ts';
+import type { Entry } from '../targets/entries.ts';
+import type { Caller } from '../targets/selection.ts';
+import { isEmpty } from '../targets/selection.ts';
+import type { Need, Step } from './findings.ts';
+import type { Pod } from './holdings.ts';
+
+const CERTIFICATE = ['metadata', 'annotations', 'cert-manager.io/certificate-name'];
+const RELEASE = ['metadata', 'annotations', 'meta.helm.sh/release-name'];
+const RELEASE_NAMESPACE = ['metadata', 'annotations', 'meta.helm.sh/release-namespace'];
+
+function kubectl({ given }: Backend, namespace: string | undefined, ...words: string[]): string {
+  return shellLine(
+    'kubectl',
+    ...words,
+    ...argumentsOf({ ...given, namespace }, ['namespace', 'kubeconfig', 'context', 'server']),
+  );
+}
+
+/** For the Secret that --secret-name names, with the flags that were given. */
+export function mendNamed({ given, options, offline }: Backend, state: SecretState | undefined, need: Need): Step[] {
+  const run = offline ? 'Run this, and apply its output' : 'Run';
+  if (need === 'patch' && state?.bundle.cas.length === 0)
+    return [{ advice: 'Put the CA that signed the certificate into the caBundle.' }];
+  if (need === 'patch') return [{ advice: run, command: commandLine(given, 'patch') }];
+  if (state?.origin === 'newer-release')
+    return [{ advice: 'A newer release of webhook-certgen wrote the Secret: use that release.' }];
+
+  const foreign = state?.origin === 'foreign';
+  const flags = [...(need === 'renew-now' ? ['--renew'] : []), ...(foreign ? ['--adopt'] : [])];
+  const advice = foreign ? `${madeBy(state)}Mend it at its source, or take it over` : run;
+  if (readsCertificates(given)) return [{ advice, command: commandLine(given, 'ensure', ...flags) }];
+
+  const [leaf] = state?.live.chain ?? [];
+  const hasTargets = !isEmpty(selectionOf(options));
+  // `create` insists on a host, and keeps the live certificate's beside it.
+  const host = options.host.length > 0 || hasTargets ? options.host : [[...(leaf?.hosts ?? [])][0] ?? 'HOST'];
+  const renewBefore = leaf && (options.renewBefore ?? 0) >= leaf.lifetime ? undefined : options.renewBefore;
+  flags.unshift(...argumentsOf({ ...options, host, renewBefore }, ['host', 'renewBefore']));
+  const then = !hasTargets
+    ? ' (then "patch --promote" with its targets)'
+    : offline
+      ? ' (if it stages a certificate, run it again on that)'
+      : '';
+  return [{ advice: advice + then, command: commandLine(given, hasTargets ? 'ensure' : 'create', ...flags) }];
+}
+
+/** For a Secret that was found. Most are other tools', so one is taken over only where its maker is known. */
+export function mendFound(
+  backend: Backend,
+  { target, entry }: Caller,
+  state: SecretState | undefined,
+  pods: Pod[],
+  need: Need,
+): Step[] {
+  const { claim } = target;
+  const steps: Step[] =
+    need === 'patch' && claim
+      ? [{ advice: `It is left to ${claim.injector}: check that it runs, and the annotation ${claim.annotation}.` }]
+      : [];
+  if (!state || !entry.service) {
+    const advice =
+      need === 'patch'
+        ? 'Run again whatever is to write this caBundle.'
+        : 'Have whatever made the certificate renew it.';
+    return steps.length > 0 ? steps : [{ advice }];
+  }
+
+  const ref = refOf(state.secret);
+  const { live, bundle } = state;
+  if (need === 'patch' && trusts(bundle.cas, live.chain, live.chain[0]?.notBefore ?? 0))
+    return [
+      ...steps,
+      { advice: claim ? 'To mend it for now, run' : 'Run', command: commandFor(backend, entry, ref, 'patch') },
+    ];
+  const renewal = renew(
+    backend,
+    entry,
+    ref,
+    pods,
+    ...(need === 'renew-now' ? ['--renew'] : []),
+    ...(isOurs(state) ? [] : ['--adopt']),
+  );
+  if (isOurs(state)) return [renewal];
+
+  const byMaker = askMaker(backend, state, need);
+  if (byMaker)
+    return [...steps, byMaker, { ...renewal, advice: `If it has no maker any more, take it over. ${renewal.advice}` }];
+  const advice =
+    need === 'patch'
+      ? `Put the CA that signed ${state.name} into the caBundle, or have its maker do so.`
+      : `Have the maker of ${state.name} issue a new certificate.`;
+  return steps.length > 0 ? steps : [{ advice }];
+}
+
+/** For a mounted Secret that is gone, or has no certificate. */
+export function makeAnew(backend: Backend, entry: Entry, secret: Ref, pods: Pod[]): Step[] {
+  const step = renew(backend, entry, secret, pods);
+  const keys = 'add --secret-type=kubernetes.io/tls if the pods read tls.crt and tls.key';
+  return [
+    {
+      ...step,
+      advice: `Restore it, or have its maker write it again. If it held the certificate and has no maker (${keys}): ${step.advice.toLowerCase()}`,
+    },
+  ];
+}
+
+function commandFor(
+  { given }: Backend,
+  { service }: Entry,
+  { name, namespace }: Ref,
+  command: CommandName,
+  ...more: string[]
+): string {
+  const { kubeconfig, context, server, filename } = given;
+  const options = { ...readOptions({}), kubeconfig, context, server, filename, namespace, secretName: name };
+  return commandLine({ ...options, service: service ? [service.name] : [] }, command, ...more);
+}
+
+function renew(backend: Backend, entry: Entry, secret: Ref, pods: Pod[], ...more: string[]): Step {
+  const workloads = makersOf(pods.filter(({ secrets }) => secrets.some(({ name }) => name === secret.name)));
+  if (workloads.length === 0 || backend.offline)
+    return {
+      advice: 'Run this, and have the server reload',
+      command: commandFor(backend, entry, secret, 'ensure', ...more),
+    };
+  return {
+    advice: 'Run',
+    command: commandFor(backend, entry, secret, 'ensure', ...more, `--restart=${workloads.join(',')}`),
+  };
+}
+
+function madeBy({ secret, name }: SecretState): string {
+  const certificate = textAt(secret, ...CERTIFICATE);
+  const release = textAt(secret, ...RELEASE);
+  if (certificate) return `cert-manager made ${name}, for the Certificate ${certificate}. `;
+  return release ? `The Helm release ${release} made ${name}. ` : '';
+}
+
+function askMaker(backend: Backend, state: SecretState, need: Need): Step | undefined {
+  const { secret } = state;
+  const certificate = textAt(secret, ...CERTIFICATE);
+  if (certificate)
+    return {
+      advice: `${madeBy(state)}See why it does not issue another`,
+      command: kubectl(backend, secret.metadata.namespace, 'describe', `certificate/${certificate}`),
+    };
+  const release = textAt(secret, ...RELEASE);
+  if (!release) return undefined;
+  if (need !== 'patch') return { advice: `${madeBy(state)}An upgrade of that may make a new certificate.` };
+
+  const namespace = textAt(secret, ...RELEASE_NAMESPACE) ?? secret.metadata.namespace;
+  const access = argumentsOf({ ...backend.given, namespace }, ['namespace', 'kubeconfig', 'context', 'server']);
+  const helmAccess = access.map((flag) =>
+    flag.replace(/^--context/, '--kube-context').replace(/^--server/, '--kube-apiserver'),
+  );
+  const command = `${shellLine('helm', 'get', 'manifest', ...helmAccess, '--', release)} | ${kubectl(backend, namespace, 'apply', '--filename=-')}`;
+  return { advice: `${madeBy(state)}Apply that release again, with its caBundle`, command };
+}
+
+function makersOf(pods: Pod[]): string[] {
+  return [...new Set(pods.flatMap(({ workload }) => workload ?? []))];
+}
+
+export function restartIt(backend: Backend, { service }: Pick<Entry, 'service'>, pods: Pod[]): Step[] {
+  const workloads = makersOf(pods);
+  if (workloads.length === 0) return [{ advice: 'Restart the server.' }];
+  return [
+    { advice: 'Restart the server', command: kubectl(backend, service?.namespace, 'rollout', 'restart', ...workloads) },
+  ];
+}
+
+export function mountIt(backend: Backend, { name, workload }: Pod, secret: KubeObject): Step[] {
+  const advice = `Have pod ${name} mount ${nameOf(refOf(secret))}, or restart it if it reads that through the API`;
+  return [
+    workload
+      ? { advice, command: kubectl(backend, secret.metadata.namespace, 'edit', workload) }
+      : { advice: `${advice}.` },
+  ];
+}
+
+export function narrowSelector(backend: Backend, service: Ref, { name, workload }: Pod): Step[] {
+  const advice = `If ${workload ?? `pod ${name}`} is another program, narrow the Service's selector`;
+  return [{ advice, command: kubectl(backend, service.namespace, 'edit', `service/${service.name}`) }];
+}
+
+export function lookAtPods(backend: Backend, service: KubeObject | undefined): Step[] {
+  const pairs = Object.entries(objectAt(service, 'spec', 'selector')).map(([key, value]) => `${key}=${value}`);
+  const selector = pairs.length > 0 ? [`--selector=${pairs.join(',')}`] : [];
+  return [
+    { advice: 'Look at its pods', command: kubectl(backend, service?.metadata.namespace, 'get', 'pods', ...selector) },
+  ];
+}
+
+export function askThem({ options }: Backend): Step[] {
+  return options.probe ? [] : [{ advice: 'Add --probe=auto to ask the servers.' }];
+}
+
+/** For the entries of a Service that is gone. To delete a CRD would delete its objects, and a target may call others. */
+export function removeLeftovers(backend: Backend, callers: Caller[]): Step[] {
+  const isLeftover = ({ target, entry }: Caller): boolean =>
+    target.ref.kind !== 'CustomResourceDefinition' && target.allEntries.every(({ host }) => host === entry.host);
+  const step = (some: Caller[], verb: string, advice: string): Step[] => {
+    const names = new Set(some.map(({ target }) => kubectlName(target.ref)));
+    return names.size > 0 ? [{ advice, command: kubectl(backend, undefined, verb, ...names) }] : [];
+  };
+  return [
+    ...step(callers.filter(isLeftover), 'delete', 'If its server is gone for good, delete what an uninstall left'),
+    ...step(
+      callers.filter((caller) => !isLeftover(caller)),
+      'edit',
+      'Correct the calls to it, or take them out',
+    ),
+  ];
+}

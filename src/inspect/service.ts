@@ -1,0 +1,72 @@
+// What an entry's Service and its pods show, without asking them.
+
+import { at } from '../common/json.js';
+import type { Ref } from '../kube/objects.js';
+import { nameOf } from '../kube/objects.js';
+import type { Answer } from '../servers/ask.js';
+import type { Route } from '../servers/routes.js';
+import { findService } from '../servers/routes.js';
+import type { Case } from './case.js';
+import { isStray } from './case.js';
+import type { Finding } from './findings.js';
+import { error, warning } from './findings.js';
+import type { Holdings } from './holdings.js';
+import { mounts, whyKeyUnfit } from './holdings.js';
+import { askThem, lookAtPods, narrowSelector } from './remedies.js';
+
+export function routeFindings(
+  { backend, entry, named }: Case,
+  holdings: Holdings | undefined,
+  route: Route,
+): Finding[] {
+  if (!entry.service || !holdings) return [];
+  const ref: Ref = { kind: 'Service', ...entry.service };
+  // Scripts check a Secret before they deploy.
+  const fault = named && backend.options.probe !== 'auto' ? warning : error;
+  if (route === 'no-service') return [fault('service-missing', `${nameOf(ref)} does not exist.`, [], ref)];
+  if (route === 'no-port')
+    return [
+      fault(
+        'port-missing',
+        `${nameOf(ref)} has no port ${entry.port}.`,
+        [{ advice: 'Correct the port, in the Service or where it is called.' }],
+        ref,
+      ),
+    ];
+
+  const service = findService(holdings, ref.name);
+  if (route.length === 0) {
+    const problem = `${nameOf(ref)} has no ready endpoint.`;
+    return [
+      (entry.failurePolicy === 'Ignore' ? warning : fault)('no-endpoints', problem, lookAtPods(backend, service), ref),
+    ];
+  }
+  if (at(service, 'spec', 'clusterIP') !== 'None') return [];
+  const problem = `${nameOf(ref)} is headless, so calls fail unless the API server runs with --enable-aggregator-routing.`;
+  return [warning('service-headless', problem, [{ advice: 'Make it again with a cluster IP.' }], ref)];
+}
+
+/** What the mounts show, where no server has told better. */
+export function podFindings(subject: Case, holdings: Holdings | undefined, answers: Answer[]): Finding[] {
+  const { backend, entry, named, stored, doubt, pods } = subject;
+  if (!entry.service || !holdings) return [];
+  const ref: Ref = { kind: 'Service', ...entry.service };
+  const unasked = pods.filter((pod) => !answers.some((answer) => answer.pod?.name === pod.name));
+  const findings = unasked
+    .filter((pod) => isStray(subject, pod))
+    .map((pod) => {
+      const problem = `${nameOf(ref)} also selects pod ${pod.name}, which does not mount its certificate.`;
+      return warning('stray-pod', problem, [...askThem(backend), ...narrowSelector(backend, ref, pod)], ref);
+    });
+  if (doubt)
+    findings.push(
+      warning('secret-unclear', `It is unclear what ${nameOf(ref)} serves: ${doubt}.`, askThem(backend), ref),
+    );
+  if (named) return findings;
+
+  const isMounted = stored && !doubt && pods.some((pod) => mounts(pod, stored));
+  const mounted = new Set(pods.flatMap(({ secrets }) => secrets.map(({ name }) => name)));
+  if (!isMounted) findings.push(...[...mounted].flatMap((name) => holdings.unloadable.get(name) ?? []));
+  const unfitKey = stored && !doubt && (isMounted || answers.length === 0) && whyKeyUnfit(stored);
+  return unfitKey ? [...findings, unfitKey] : findings;
+}

@@ -1,0 +1,100 @@
+// Five broken webhooks, seen from outside the cluster and mended by pasting what `status` printed.
+
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { DAY } from '../../src/common/time.js';
+import { streamOf } from '../support/certmanager.js';
+import { ca, certificateOf, keyOf, server, valid } from '../support/chains.js';
+import { BIN, cli, succeeds, words } from '../support/cli.js';
+import { cluster, VALIDATING, withCluster } from '../support/e2e.js';
+import { secret, webhooks } from '../support/objects.js';
+import type { Identity } from '../support/openssl.js';
+import { foreignValues, goValues, makeCa, makeServer } from '../support/openssl.js';
+import { output, scratch, until } from '../support/process.js';
+import type { Site } from '../support/service.js';
+import { podSite, tlsValues } from '../support/service.js';
+import { findTool, lacking } from '../support/tools.js';
+import { workload } from '../support/workloads.js';
+
+withCluster('someone on call', () => {
+  test.skipIf(lacking('helm'))('finds each, and mends it', async () => {
+    const links = scratch();
+    symlinkSync(BIN, join(links, 'webhook-certgen'));
+    const tools = (['kubectl', 'helm'] as const).map((tool) => dirname(findTool(tool) as string));
+    const env = {
+      PATH: [links, ...tools, process.env.PATH].join(delimiter),
+      KUBECONFIG: cluster.admin,
+      HOME: scratch(),
+    };
+    const paste = (command: string) => output('sh', ['-c', command], { env });
+
+    const sites: Record<string, Site> = {};
+    for (const name of ['expired', 'genca', 'renamed', 'not-reloaded', 'uninstalled']) {
+      sites[name] = await podSite('kubelet', name);
+      await cluster.create(workload('Deployment', name));
+    }
+    const { expired, genca, renamed, uninstalled, 'not-reloaded': stale } = sites;
+
+    const issuer = ca('cert-manager');
+    const order = server(issuer, {
+      extensions: { subjectAltName: `DNS:${expired.host}` },
+      edit: valid(Date.now() - 90 * DAY, Date.now() - DAY),
+    });
+    const aged = { cert: certificateOf(order), key: keyOf(order) };
+    const annotations = { 'cert-manager.io/certificate-name': 'serving' };
+    await expired.addSecret('tls', { ...tlsValues(aged), 'ca.crt': certificateOf(issuer) }, { annotations });
+    await expired.addPod({ serves: aged, mounts: ['tls'] });
+    await expired.configure(certificateOf(issuer));
+
+    const chart = scratch();
+    const target = webhooks('Validating', 'genca', { name: 'hook', namespace: 'genca', port: genca.port });
+    Object.assign(target.webhooks[0].clientConfig, { caBundle: '{{ b64enc $ca.Cert }}' });
+    const data = { 'tls.crt': '{{ b64enc $pair.Cert }}', 'tls.key': '{{ b64enc $pair.Key }}' };
+    mkdirSync(join(chart, 'templates'));
+    writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: genca\nversion: 1.0.0\n');
+    writeFileSync(
+      join(chart, 'templates/all.yaml'),
+      `{{ $ca := genCA "ca" 365 }}{{ $pair := genSignedCert "hook" nil (list "${genca.host}") 365 $ca }}\n${streamOf([target, secret('genca', {}, { data })])}`,
+    );
+    await paste(`helm install genca ${chart} --namespace genca`);
+    await genca.addPod({ serves: await loaded(genca), mounts: ['tls'] });
+    await cluster.merge(VALIDATING, 'genca', webhooks('Validating', 'genca', target.webhooks[0].clientConfig.service));
+
+    const old = goValues(['old-name.renamed.svc']);
+    await renamed.addSecret('tls', old);
+    await renamed.addPod({ serves: old, mounts: ['tls'] });
+    await renamed.configure(old.ca);
+
+    const fresh = foreignValues([stale.host]);
+    await stale.addSecret('tls', fresh);
+    await stale.addPod({ serves: makeServer(makeCa('/CN=Earlier CA'), [stale.host]), mounts: ['tls'] });
+    await stale.configure(fresh['ca.crt']);
+
+    await uninstalled.configure(makeCa().cert);
+    await cluster.remove('Service', 'hook', 'uninstalled');
+    for (const one of Object.values(sites)) await until(`${one.namespace} to fail`, one.admit);
+
+    const { code, stdout } = await cli(words('status --all --probe auto'), { env });
+    if (process.env.SHOW) process.stdout.write(stdout);
+    expect([code, stdout.split('\n').at(-2)]).toEqual([3, expect.stringContaining('5 with errors')]);
+    expect(stdout).toMatch(/Certificate serving.*Helm release genca/s);
+    for (const finding of stdout.split('\n\n').slice(1, 6)) {
+      // No cert-manager runs here.
+      await paste(/^ {4}(?!kubectl describe)(\S.*)/m.exec(finding)?.[1] as string);
+    }
+    for (const one of Object.values(sites)) {
+      const { metadata } = await cluster.get('Deployment', 'server', one.namespace);
+      if (metadata.generation > 1) for (const pod of one.pods.values()) pod.server.load(await loaded(one));
+    }
+
+    await succeeds(cli(words('status --all --wait'), { env }));
+    for (const one of Object.values(sites)) expect(await one.admit(), one.namespace).toBe('');
+  });
+});
+
+/** What a new pod would serve. */
+async function loaded({ namespace }: Site): Promise<Identity> {
+  const values = await cluster.values(namespace);
+  return { cert: values['tls.crt'] ?? values.cert, key: values['tls.key'] ?? values.key };
+}
