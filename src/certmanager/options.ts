@@ -5,6 +5,7 @@ import { MINUTE, SECOND, YEAR } from '../common/time.ts';
 import type { Options } from '../options/flags.ts';
 import { withTargets } from '../options/options.ts';
 import * as value from '../options/values.ts';
+import { checkWindow, widenedWindow } from '../options/window.js';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { TLS_TYPE } from '../secret/layout.ts';
 import { CLIENT_AUTH_DELAY, checkRenewalWindow, DEFAULT_VALIDITY } from '../secret/plan.ts';
@@ -20,7 +21,7 @@ export function honoursLifetime({ schedule, validity }: Options): boolean {
 }
 
 /** What the user gave beats the Certificate. A value that Kubernetes or a flag would not take is a usage failure. */
-export function optionsFor({ command, given }: Backend, { certificate, callers, sharesTarget }: StandIn): Options {
+export function optionsFor({ command, given, log }: Backend, { certificate, callers, sharesTarget }: StandIn): Options {
   for (const { ref } of callers) value.objectName(ref.name, `the name of its ${ref.kind}`);
   const services = new Set(sharesTarget ? callers.flatMap(({ entry }) => entry.service?.name ?? []) : []);
   const options: Options = {
@@ -42,7 +43,9 @@ export function optionsFor({ command, given }: Backend, { certificate, callers, 
   if (command === 'status') return options;
 
   const issuing = { ...options, ...keyAndMetadata(certificate, given), ...lifetime(certificate, given) };
+  if (honoursLifetime(given) && given.renewBefore === undefined) issuing.renewBefore = widenedWindow(issuing);
   checkRenewalWindow(issuing.validity, issuing.renewBefore);
+  checkWindow(issuing, log);
   if (command !== 'manifests' || given.schedule || !certificate.clientAuth) return issuing;
   // No later run would promote what this Job stages, so it waits for the pods itself.
   return { ...issuing, settle: given.settle ?? CLIENT_AUTH_DELAY + 10 * SECOND, timeout: given.timeout ?? 8 * MINUTE };

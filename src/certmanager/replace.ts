@@ -44,7 +44,8 @@ export async function replaceCertificates(backend: Backend): Promise<SecretStand
       secrets.push({ ...standIn, options: optionsFor(backend, standIn) });
     } catch (error) {
       if (!isFailure(error, 'usage')) throw error;
-      refusals.push({ object: standIn.certificate.name, reason: error.problem.replace(/\.$/, ''), remedy: CORRECT_IT });
+      const reason = error.problem.replace(/\.$/, '');
+      refusals.push({ object: standIn.certificate.name, reason, remedy: error.remedy || CORRECT_IT });
     }
   }
   failIfRefused(log, refusals);

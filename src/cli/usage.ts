@@ -86,6 +86,7 @@ export function checkUsage(command: CommandName, options: Options): void {
       options.renew && options.dropPrevious && options.restart.length === 0,
       '--drop-previous cannot go with --renew: servers need the earlier CA until they have reloaded. Add --restart to wait for that.',
     ],
+    [options.force && !options.dropPrevious, '--force needs --drop-previous. To renew now, use --renew.'],
     [rendering && !options.image, '--image is required.'],
     [
       rendering && options.filename.length > 0 && !standsIn,

@@ -15,13 +15,16 @@ import { isFilled, valuesOf } from '../kube/secret-data.ts';
 import type { Store } from '../kube/store.ts';
 import { listAll } from '../kube/store.ts';
 import { readsCertificates, secretOf } from '../options/options.ts';
+import { checkWindow } from '../options/window.js';
 import { certgenObjects } from '../render/manifests.ts';
 import { TLS_NAMES } from '../secret/layout.ts';
 import { gatekeepersOf } from '../targets/pod-admission.ts';
 
 export async function manifests(context: Context): Promise<Result> {
-  if (!readsCertificates(context.options))
+  if (!readsCertificates(context.options)) {
+    checkWindow(context.options, context.log);
     return { output: [certgenObjects(context.options).map(toYaml).join('---\n')] };
+  }
 
   const backend = await openBackend(context);
   const stream = backend.manifests as Manifests;

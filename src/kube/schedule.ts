@@ -1,4 +1,7 @@
 // A CronJob's schedule, by the rules of robfig/cron, which the API server validates it with.
+
+import { Cron } from 'croner';
+import { DAY, MINUTE, SECOND } from '../common/time.js';
 import { parseDuration } from '../common/time.ts';
 
 interface Field {
@@ -18,12 +21,47 @@ const EVERY = '@every ';
 const INT64_LIMIT = 2 ** 63;
 const NANOSECONDS_PER_MILLISECOND = 1e6;
 
+const MACROS: Record<string, string> = {
+  '@yearly': '0 0 1 1 *',
+  '@annually': '0 0 1 1 *',
+  '@monthly': '0 0 1 * *',
+  '@weekly': '0 0 * * 0',
+  '@daily': '0 0 * * *',
+  '@midnight': '0 0 * * *',
+  '@hourly': '0 * * * *',
+};
+/** Four years of days, which have every length of a month. */
+const DAYS_TRIED = 1500;
+
 export function isSchedule(text: string): boolean {
-  if (text.startsWith(EVERY)) return isGoDuration(text.slice(EVERY.length));
-  if (/^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$/.test(text)) return true;
-  const lists = text.toLowerCase().match(/\P{White_Space}+/gu) ?? [];
-  if (lists.length !== FIELDS.length) return false;
-  return FIELDS.every((field, index) => lists[index]?.split(',').every((term) => term === '' || isTerm(term, field)));
+  return text.startsWith(EVERY) ? isGoDuration(text.slice(EVERY.length)) : fieldsOf(text) !== undefined;
+}
+
+/** The longest that one may wait for so many runs, in a zone with no summer time. Infinite if they never come. */
+export function longestWait(schedule: string, runs: number): number {
+  if (schedule.startsWith(EVERY)) return runs * Math.max(SECOND, parseDuration(schedule.slice(EVERY.length)) ?? 0);
+  const [minutes = '', hours, ...date] = fieldsOf(schedule) ?? [];
+  if ([minutes, hours, ...date].includes('')) return Number.POSITIVE_INFINITY;
+  const timesOf = (pattern: string, count: number): number[] =>
+    new Cron(pattern, { utcOffset: 0 }).nextRuns(count, new Date(-1)).map(Number);
+  // Apart, or a schedule of every minute would take millions of steps.
+  const withinDay = timesOf(`${minutes} ${hours} * * *`, DAY / MINUTE).filter((time) => time < DAY);
+  const times = timesOf(`0 0 ${date.join(' ')}`, DAYS_TRIED).flatMap((day) => withinDay.map((time) => day + time));
+  if (times.length <= runs) return Number.POSITIVE_INFINITY;
+  return times.reduce((longest, time, index) => Math.max(longest, (times[index + runs] ?? time) - time), 0);
+}
+
+/** Each as a star or a plain list, which every cron library reads alike. */
+function fieldsOf(text: string): string[] | undefined {
+  const lists = (text.startsWith('@') ? MACROS[text] : text)?.toLowerCase().match(/\P{White_Space}+/gu);
+  if (lists?.length !== FIELDS.length) return undefined;
+  const fields = FIELDS.map((field, index) => {
+    const terms = lists[index]?.split(',').filter(Boolean) ?? [];
+    const values = terms.flatMap((term) => valuesOfTerm(term, field));
+    if (values.includes(undefined)) return undefined;
+    return terms.some((term) => /^[*?](\/1)?$/.test(term)) ? '*' : values.join();
+  });
+  return fields.every((field) => field !== undefined) ? fields : undefined;
 }
 
 /** Go has a minus sign, and no days or years. */
@@ -33,15 +71,18 @@ function isGoDuration(text: string): boolean {
   return milliseconds * NANOSECONDS_PER_MILLISECOND < INT64_LIMIT;
 }
 
-/** Such as "5", "mon-fri" or "0-30/10". */
-function isTerm(term: string, field: Field): boolean {
-  const [range = '', step = '1', ...moreSteps] = term.split('/');
-  if (moreSteps.length > 0 || !(integerOf(step) > 0 && integerOf(step) < INT64_LIMIT)) return false;
-  const [first = '', last = first, ...moreEnds] = range.split('-');
-  if (first === '*' || first === '?') return true;
-  const from = numberOf(first, field);
-  const to = numberOf(last, field);
-  return moreEnds.length === 0 && field.least <= from && from <= to && to <= field.most;
+/** Of a term such as "5", "mon-fri" or "0-30/10". */
+function valuesOfTerm(term: string, field: Field): number[] | undefined {
+  const [range = '', stepText, ...moreSteps] = term.split('/');
+  const step = integerOf(stepText ?? '1');
+  if (moreSteps.length > 0 || !(step > 0 && step < INT64_LIMIT)) return undefined;
+
+  const [first = '', last = stepText ? String(field.most) : first, ...moreEnds] = range.split('-');
+  const isAll = first === '*' || first === '?';
+  const from = isAll ? field.least : numberOf(first, field);
+  const to = isAll ? field.most : numberOf(last, field);
+  if (!isAll && !(moreEnds.length === 0 && field.least <= from && from <= to && to <= field.most)) return undefined;
+  return Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => from + index * step);
 }
 
 function numberOf(word: string, { least, names = [] }: Field): number {

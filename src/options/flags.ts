@@ -141,8 +141,9 @@ const PUBLISHING = {
   },
   dropPrevious: {
     ...BOOLEAN,
-    help: 'Stop trusting earlier CAs, and any that the Secret does not hold. Only once every server has reloaded.',
+    help: 'Stop trusting earlier CAs, and any that the Secret does not hold. Waits for the servers to reload.',
   },
+  force: { ...BOOLEAN, help: 'With --drop-previous: do not ask the servers. Calls to one that has not reloaded fail.' },
   dropPreviousAfter: {
     ...duration(0, LONGEST_VALIDITY),
     help: "Stop trusting the Secret's earlier CAs once the certificate has been live this long.",

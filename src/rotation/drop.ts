@@ -1,51 +1,70 @@
 // Ends the trust in earlier CAs. The Secret is written first: the other order would let any later run put them back.
 
 import { Failure } from '../common/failure.ts';
+import { listed } from '../common/text.js';
 import { counted } from '../common/text.ts';
 import { formatTime } from '../common/time.ts';
 import type { Ref } from '../kube/objects.ts';
 import { settleOf } from '../options/options.ts';
+import { bundleParser, without } from '../pki/bundle.js';
+import type { Certificate } from '../pki/certificate.js';
 import { issuersOf } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { dropped } from '../secret/edit.ts';
-import { readLiveRecord, withLiveRecord } from '../secret/live-record.ts';
+import { liveSince, withLiveSince } from '../secret/live-record.js';
 import type { SecretState } from '../secret/state.ts';
 import { isOurs, notOurs } from '../secret/state.ts';
+import type { Answer } from '../servers/ask.js';
+import type { Entry } from '../targets/entries.js';
+import type { Caller } from '../targets/selection.js';
+import { callersOf, hasEntries, inEffect } from '../targets/selection.js';
 import { notRolledOut, notRolledOutOn } from './restart.ts';
 import type { Run } from './run.ts';
 import { updateIfAllowed } from './run.ts';
+import type { Selected } from './selected.js';
+import { askBeforeDrop, neededBy } from './served.js';
 
 export interface Dropped {
   state: SecretState;
-  /** Servers need no other CA than the Secret's, so the entries are to hold no other. */
+  /** The entries are to hold no CA but the Secret's, and any that `answers` show to be in use. */
   exclusive?: boolean;
+  /** What the servers of each entry present. */
+  answers?: ReadonlyMap<Entry, Answer[]>;
   /** The workloads that --drop-previous is waiting for. */
   rollingOut?: Ref[];
+  /** The servers for whose sake nothing was dropped. */
+  waitsFor?: string[];
 }
 
-export async function drop(run: Run, state: SecretState): Promise<Dropped> {
-  const { dropPrevious, dropPreviousAfter } = run.options;
-  if (dropPrevious) return dropNow(run, state);
-  return { state: dropPreviousAfter === undefined ? state : await dropWhenDue(run, state, dropPreviousAfter) };
+export async function drop(run: Run, selected: Selected, state: SecretState): Promise<Dropped> {
+  const { dropPrevious, dropPreviousAfter, force } = run.options;
+  if (!dropPrevious && dropPreviousAfter === undefined) return { state };
+  // The servers that were meant cannot be asked. A failure says why for itself.
+  if (!force && selected.failures.any) return { state };
+  if (!force && !hasEntries(selected.targets)) {
+    run.log.warn('Nothing is dropped: none of the selected targets makes calls. Check the target flags.');
+    return { state };
+  }
+  const callers = callersOf(selected.targets);
+  return dropPrevious ? dropNow(run, state, callers) : dropWhenDue(run, state, callers, dropPreviousAfter ?? 0);
 }
 
-async function dropNow(run: Run, state: SecretState): Promise<Dropped> {
+async function dropNow(run: Run, state: SecretState, callers: Caller[]): Promise<Dropped> {
   const { first } = run.secret;
   if (!first || !isVouchedFor(run, first, state)) {
     run.log.warn(
-      `Nothing is dropped: no server can have the certificate in ${state.name} yet, for it was missing or not usable when this run began. Check --secret-name and --namespace, or restart the servers and run this again.`,
+      `Nothing is dropped: no server can have the certificate in ${state.name} yet, for it was missing or not usable when this run began. Check --secret-name and --namespace. If they are right, drop once "status --probe auto" shows that the servers have it.`,
     );
     return { state };
   }
   const rollingOut = await notRolledOut(run, state);
   if (rollingOut.length > 0) return { state, rollingOut };
-  await letOldPodsLeave(run);
-  if (!isOurs(state)) return { state, exclusive: true };
 
   // A rollout shows that servers have even a certificate that was promoted since the run began.
   const served = run.options.restart.length > 0 ? state : first;
-  return { state: await dropEarlierThan(run, state, served), exclusive: true };
+  const cas = without(earlierCas(state), without(state.bundle.cas, earlierCas(served)));
+  return dropUnlessServed(run, state, callers, isOurs(state) ? cas : []);
 }
 
 /**
@@ -60,30 +79,29 @@ function isVouchedFor({ clock, options }: Run, first: SecretState, state: Secret
   return issuersOf(first.live.chain, state.bundle.cas).length > 0;
 }
 
-async function dropWhenDue(run: Run, state: SecretState, delay: number): Promise<SecretState> {
+async function dropWhenDue(run: Run, state: SecretState, callers: Caller[], delay: number): Promise<Dropped> {
   const { log, clock } = run;
   const { name } = state;
   if (!isOurs(state)) {
     log.warn(`--drop-previous-after cannot write to ${name}. ${notOurs(state)}`);
-    return state;
+    return { state };
   }
-  if (whyUnusable(state.live, state.bundle, clock) || earlierCas(state).length === 0) return state;
-  const record = readLiveRecord(state.secret, state.live.chain[0]);
-  // A promotion writes the record anyway.
-  if (!record) return state.staged ? state : startTiming(run, state);
+  if (whyUnusable(state.live, state.bundle, clock) || earlierCas(state).length === 0) return { state };
 
-  const due = record.since + delay;
-  if (clock.now() < due) {
-    log.unchanged(`earlier CAs of ${name}`, `The earlier CAs of ${name} stay trusted until ${formatTime(due)}.`);
-    return state;
+  const since = liveSince(state.secret, state.live.chain[0]);
+  // A promotion writes the record anyway.
+  if (since === undefined) return { state: state.staged ? state : await startTiming(run, state) };
+  if (clock.now() < since + delay) {
+    log.unchanged(
+      `earlier CAs of ${name}`,
+      `The earlier CAs of ${name} stay trusted until ${formatTime(since + delay)}.`,
+    );
+    return { state };
   }
   const workloads = await notRolledOut(run, state);
-  if (workloads.length > 0) {
-    warnPutOff(run, state, workloads);
-    return state;
-  }
-  await letOldPodsLeave(run);
-  return dropEarlierThan(run, state, state);
+  if (workloads.length === 0) return dropUnlessServed(run, state, callers, earlierCas(state));
+  warnPutOff(run, state, workloads);
+  return { state };
 }
 
 export function warnPutOff({ log }: Run, { name }: SecretState, workloads: readonly Ref[]): void {
@@ -98,7 +116,7 @@ async function letOldPodsLeave({ options, waits, log, clock }: Run): Promise<voi
 }
 
 async function startTiming(run: Run, state: SecretState): Promise<SecretState> {
-  const timed = withLiveRecord(state.secret, state.live.chain[0], { since: run.clock.now(), dropped: [] });
+  const timed = withLiveSince(state.secret, state.live.chain[0], run.clock.now());
   const stored = await updateIfAllowed(run, state.secret, timed);
   if (stored instanceof Failure) {
     run.log.warn(`--drop-previous-after cannot write to ${state.name}. ${stored.message}`);
@@ -108,19 +126,37 @@ async function startTiming(run: Run, state: SecretState): Promise<SecretState> {
   return run.secret.inspect(stored);
 }
 
-async function dropEarlierThan(
-  { store, secret, log }: Run,
-  state: SecretState,
-  served: SecretState,
-): Promise<SecretState> {
-  const { name } = state;
-  const unneeded = new Set(earlierCas(served).map(({ fingerprint }) => fingerprint));
-  const cas = earlierCas(state).filter(({ fingerprint }) => unneeded.has(fingerprint));
+/** `cas` are those that the Secret is to lose. */
+async function dropUnlessServed(run: Run, state: SecretState, callers: Caller[], cas: Certificate[]): Promise<Dropped> {
+  const { options, store, log, clock } = run;
+  const { name, bundle } = state;
+  const remaining = without(bundle.cas, cas);
+  const parse = bundleParser();
+  const wouldLose = ({ target, entry }: Caller): boolean =>
+    cas.length > 0 || without(parse(inEffect(target, entry)?.bundle ?? ''), remaining).length > 0;
+
+  await letOldPodsLeave(run);
+  const answers = await askBeforeDrop(run, options.force ? [] : callers.filter(wouldLose));
+  const behind = [...answers.values()]
+    .flat()
+    .filter((answer) => neededBy(answer, bundle.cas, remaining, clock.now()).length > 0);
+  if (behind.length > 0) return { state, answers, waitsFor: behind.map((answer) => answer.name) };
+
+  const exclusive = options.dropPrevious === true;
   if (cas.length === 0) {
-    log.unchanged(`earlier CAs of ${name}`, `${name} has no earlier CA that can be dropped.`);
-    return state;
+    if (isOurs(state)) log.unchanged(`earlier CAs of ${name}`, `${name} has no earlier CA that can be dropped.`);
+    return { state, answers, exclusive };
   }
   const stored = await store.update(state.secret, dropped(state, cas));
   log.changed(`earlier CAs of ${name}`, 'drop', `${counted(cas.length, 'earlier CA')} from ${name}.`);
-  return secret.inspect(stored);
+  return { state: run.secret.inspect(stored), answers, exclusive };
+}
+
+/** --drop-previous asks again until the deadline. A timed drop has later runs. */
+export function waitForServers({ options, waits, log }: Run, { name }: SecretState, servers: string[]): void {
+  if (servers.length === 0) return;
+  const problem = `The server at ${listed([...new Set(servers)])} does not have the live certificate of ${name}, so the CA that it needs stays trusted.`;
+  const remedy = 'Restart it. If it has another Secret, check --secret-name, or leave it out with --service.';
+  if (options.dropPrevious && waits) throw new Failure('missing', problem, `${remedy} With --force, its calls fail.`);
+  log.warn(`${problem} ${remedy}`);
 }

@@ -2,8 +2,10 @@
 
 import { Failure } from '../common/failure.ts';
 import { quoted } from '../common/text.ts';
+import { DAY, formatDuration } from '../common/time.js';
 import type { KubeObject } from '../kube/objects.ts';
 import { askedKeys, secretOf } from '../options/options.ts';
+import type { CertificateRequest } from '../pki/issue.js';
 import { issue } from '../pki/issue.ts';
 import type { Policy } from '../secret/checks.ts';
 import { clockSkew, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
@@ -11,6 +13,7 @@ import * as edit from '../secret/edit.ts';
 import { keysOf } from '../secret/layout.ts';
 import type { IssuingPolicy, Plan } from '../secret/plan.ts';
 import { checkRenewalWindow, decide, earliestPromotion, requestFor } from '../secret/plan.ts';
+import { otherCopies } from '../secret/state.js';
 import type { SecretState } from '../secret/state.ts';
 import { filledKeys, isOurs, notOurs, outdatedKeys, withTakenKeys } from '../secret/state.ts';
 import type { Owner } from './owner.ts';
@@ -86,6 +89,8 @@ async function mendSecret(run: Run, found: SecretState, policy: IssuingPolicy): 
     next: edit.withMetadata(await carryOut(run, state, plan), run.options),
   });
   if (found.origin === 'placeholder') warnOfNewCa(run);
+  if ('request' in plan) warnOfShortLife(run, state, plan.request);
+  if ('request' in plan || found.origin === 'foreign') warnOfCopies(run, state);
   return mended;
 }
 
@@ -93,6 +98,23 @@ function warnOfNewCa({ seesCluster, log }: Run): void {
   if (seesCluster) return;
   log.warn(
     'The manifests held no certificate, so this run made a new CA, as every such run will. That suits a first install. For an upgrade, add --live.',
+  );
+}
+
+/** As when 12m is meant as months. */
+function warnOfShortLife({ log }: Run, { name, live }: SecretState, { lifetime }: CertificateRequest): void {
+  const before = live.chain[0]?.lifetime ?? 0;
+  if (lifetime >= Math.min(DAY, before)) return;
+  log.warn(
+    `--validity shortens the certificate in ${name} from ${formatDuration(before)} to ${formatDuration(lifetime)}. Unless it is renewed by then, calls fail. An m is a minute; a month is 30d.`,
+  );
+}
+
+function warnOfCopies({ log }: Run, state: SecretState): void {
+  const copies = otherCopies(state);
+  if (copies.length === 0) return;
+  log.warn(
+    `${state.name} also has its certificate or key under ${quoted(copies)}, which no renewal changes. A server that reads that fails once the old CA is dropped or expires: have it read "${state.live.certName}" and "${state.live.keyName}".`,
   );
 }
 

@@ -1,31 +1,34 @@
+import { groupBy } from '../common/collections.js';
 import { Failure } from '../common/failure.ts';
 import { textAt } from '../common/json.ts';
 import { counted } from '../common/text.ts';
 import { TARGETS } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { nameOf } from '../kube/objects.ts';
-import { commandLine } from '../options/options.ts';
 import { bundleParser, distinct } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { trusts } from '../pki/trust.ts';
-import { uncovered, whyUnusable } from '../secret/checks.ts';
-import { readLiveRecord } from '../secret/live-record.ts';
+import { uncovered } from '../secret/checks.ts';
+import { droppedBy } from '../secret/live-record.js';
+import { isOurs } from '../secret/state.js';
 import type { SecretState } from '../secret/state.ts';
 import { type Entry, entriesOf, makesCalls } from '../targets/entries.ts';
 import { claimed } from '../targets/injection.ts';
+import type { Held } from '../targets/merge.js';
+import { othersOf } from '../targets/merge.js';
 import type { EntryUpdate } from '../targets/merge.ts';
 import { MOST_OTHER_CAS, merge, replace, type Source, withBundles } from '../targets/merge.ts';
-import { inEffect, isCertifiable, revisionOf, type Target } from '../targets/selection.ts';
+import { inEffect, revisionOf, type Target } from '../targets/selection.ts';
+import { jointOwners } from '../targets/sharing.js';
+import type { Dropped } from './drop.js';
 import type { Run } from './run.ts';
+import { neededBy } from './served.js';
 
 /** A Secret to publish, with all that is worked out once for all targets. */
-export interface Publication {
-  state: SecretState;
+export interface Publication extends Dropped {
   source: Source;
   /** Whether its own bundle trusts its live certificate. */
   trustsItself: boolean;
-  /** The user has vouched that servers need no other CA than the Secret's. */
-  exclusive: boolean;
   casOf(entry: Entry): Certificate[];
 }
 
@@ -34,17 +37,18 @@ export interface Published extends Target {
   updates: EntryUpdate[];
 }
 
-export function publicationOf(state: SecretState, exclusive: boolean, now: number): Publication {
+export function publicationOf(dropped: Dropped, now: number): Publication {
+  const { state } = dropped;
   const parse = bundleParser([[state.bundle.pem, state.bundle.cas]]);
   return {
-    state,
+    ...dropped,
     source: {
       ...state.bundle,
       uid: textAt(state.secret, 'metadata', 'uid'),
-      dropped: readLiveRecord(state.secret, state.live.chain[0])?.dropped ?? [],
+      dropped: droppedBy(state.secret),
+      ordered: isOurs(state),
     },
     trustsItself: trusts(state.bundle.cas, state.live.chain, now),
-    exclusive,
     casOf: ({ bundle }) => parse(bundle),
   };
 }
@@ -57,7 +61,9 @@ export async function publish(run: Run, publication: Publication, target: Target
   const name = nameOf(ref);
   if (claim) log.warn(`${claimed(ref, claim)} Remove the annotation, or leave this target to ${claim.injector}.`);
 
-  const updates = entries.map((entry) => updateOf(run, publication, entry, inEffect(target, entry)));
+  const updates = [...groupBy(entries, ({ host }) => host).values()].flatMap((same) =>
+    updatesOf(run, publication, target, same),
+  );
   const after = withBundles(wanted, updates, options.patchFailurePolicy);
   if (after === object) {
     const idle = makesCalls(object) ? 'calls none of the Services in --service' : TARGETS[ref.kind].idle;
@@ -100,55 +106,38 @@ function logPatched({ options, log }: Run, state: SecretState, name: string, upd
   }
 }
 
-function updateOf(
-  run: Run,
-  { state, source, exclusive, casOf }: Publication,
-  entry: Entry,
-  current: Entry | undefined,
-): EntryUpdate {
-  const held = { pem: current?.bundle ?? '', cas: current ? casOf(current) : [], owners: current?.owners };
-  const replaces = !run.seesCluster || (exclusive && mayServe(state, entry));
-  return { entry, ...(replaces ? replace : merge)(held, source, run.clock.now()) };
+/** The entries that call one host reach one server, so each keeps what any of them does. */
+function updatesOf(run: Run, publication: Publication, target: Target, entries: [Entry, ...Entry[]]): EntryUpdate[] {
+  const { state, source, exclusive, answers, casOf } = publication;
+  const now = run.clock.now();
+  const owners = jointOwners(entries.map((entry) => inEffect(target, entry)?.owners));
+  const heldBy = (entry: Entry): Held => {
+    const current = inEffect(target, entry);
+    return { pem: current?.bundle ?? '', cas: current ? casOf(current) : [], owners };
+  };
+
+  const replaces = !run.seesCluster || (exclusive && mayServe(state, entries[0]));
+  const others = replaces ? [] : distinct(entries.flatMap((entry) => othersOf(heldBy(entry), source, now)));
+  const needs = entries.flatMap((entry) =>
+    (answers?.get(entry) ?? []).flatMap((answer) =>
+      neededBy(answer, heldBy(entry).cas, [...source.cas, ...others], now).map((ca) => ({ ca, server: answer.name })),
+    ),
+  );
+  const staying = distinct([...others, ...needs.map(({ ca }) => ca)]);
+  const waitsFor = [...new Set(needs.map(({ server }) => server))];
+  return entries.map((entry) => {
+    const held = heldBy(entry);
+    const merged = replaces && needs.length === 0 ? replace(held, source, now) : merge(held, source, staying, now);
+    return { entry, waitsFor, ...merged };
+  });
 }
 
 /** False if the Secret's certificate is for other hosts. A Secret with only a CA says nothing of hosts. */
-function mayServe({ live }: SecretState, { host }: Entry): boolean {
+export function mayServe({ live }: SecretState, { host }: Entry): boolean {
   return live.chain.length === 0 || host === undefined || uncovered(live, [host]).length === 0;
 }
 
 /** The bundles and their record, of which an admission policy could change either. */
 function trustOf(target: KubeObject): string {
   return JSON.stringify(entriesOf(target).map(({ bundle, owners }) => [bundle, owners]));
-}
-
-/** One warning for all the CAs that the entries trust beside the Secret's. */
-export function warnOfOtherCas({ log, given }: Run, state: SecretState, published: Published[]): void {
-  const sharing = published.flatMap(({ updates }) => updates).filter(({ kept }) => kept.length > 0);
-  if (sharing.length === 0) return;
-  const count = distinct(sharing.flatMap(({ kept }) => kept)).length;
-  const them = count === 1 ? 'it' : 'them';
-  const advice = sharing.some(({ entry }) => mayServe(state, entry))
-    ? `If this is the right Secret and every server has loaded it, drop ${them} with: ${commandLine(given, 'patch', '--drop-previous')}`
-    : 'This certificate is for other hosts, so check --secret-name and --namespace.';
-  log.warn(
-    `Kept ${counted(count, 'CA')} that ${state.name} does not hold, in ${counted(sharing.length, 'entry', 'entries')}: a running server may need ${them}. ${advice}`,
-  );
-}
-
-/** What will make calls fail although the bundles are right. */
-export function warnOfFailingCalls({ log, clock }: Run, state: SecretState, published: Published[]): void {
-  const { name, live, bundle } = state;
-  if (live.chain.length === 0) return;
-  const reason = state.origin === 'foreign' && !live.key ? undefined : whyUnusable(live, bundle, clock);
-  if (reason) log.warn(`${name} is not usable, because ${reason.text}, so calls will fail. "status" names the remedy.`);
-  for (const { ref, updates } of published) {
-    for (const { entry, kept } of updates.filter((update) => !mayServe(state, update.entry))) {
-      const { host = '' } = entry;
-      const unless = kept.length > 0 ? ' unless another Secret serves it' : '';
-      const fault = isCertifiable(host)
-        ? `${host}, which the certificate in ${name} does not cover, so its calls will fail${unless}. Renew it with that name in --host.`
-        : `"${host}", which is no host name, so its calls will fail. Correct the target.`;
-      log.warn(`${nameOf(ref)} (${entry.name}) calls ${fault}`);
-    }
-  }
 }

@@ -5,31 +5,37 @@ import { Failure } from '../common/failure.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
+import { waitForServers } from './drop.js';
 import type { Dropped } from './drop.ts';
 import { drop, warnPutOff } from './drop.ts';
 import { promote } from './promote.ts';
-import { publicationOf, publish, warnOfFailingCalls, warnOfOtherCas } from './publish.ts';
+import { publicationOf, publish } from './publish.ts';
 import { notRolledOutOn, restart, workloadsOf } from './restart.ts';
 import type { Run } from './run.ts';
 import type { Selected } from './selected.ts';
 import { OF_ONE_OBJECT } from './selected.ts';
+import { warnOfFailingCalls, warnOfOtherCas } from './warnings.js';
 
 /**
  * `found` must have been read after the targets. Then a run with an older bundle than theirs also holds an older
  * resourceVersion, and conflicts.
  */
-export async function round(run: Run, { targets, failures }: Selected, found: SecretState): Promise<SecretState> {
+export async function round(run: Run, selected: Selected, found: SecretState): Promise<SecretState> {
+  const { targets, failures } = selected;
   const { options, log, clock } = run;
   checkBundle(found);
-  const dropped: Dropped = (await failures.gather(drop(run, found), ['denied', 'rejected'])) ?? { state: found };
+  const dropped: Dropped = (await failures.gather(drop(run, selected, found), ['denied', 'rejected'])) ?? {
+    state: found,
+  };
 
-  const publication = publicationOf(dropped.state, dropped.exclusive ?? false, clock.now());
+  const publication = publicationOf(dropped, clock.now());
   const results = await mapConcurrently(log, 'Patching targets', targets, (target) =>
     failures.gather(publish(run, publication, target), OF_ONE_OBJECT),
   );
   const published = results.flatMap((target) => target ?? []);
   failures.throwIfAny();
-  if (!dropped.rollingOut) warnOfOtherCas(run, dropped.state, published);
+  const servers = [dropped, ...published.flatMap(({ updates }) => updates)].flatMap(({ waitsFor = [] }) => waitsFor);
+  if (!dropped.rollingOut && servers.length === 0) warnOfOtherCas(run, dropped.state, published);
 
   const state = dropped.state.staged ? await promote(run, publication, published) : dropped.state;
   warnOfFailingCalls(run, state, published);
@@ -38,6 +44,7 @@ export async function round(run: Run, { targets, failures }: Selected, found: Se
     await failures.gather(restart(run, state, targets, workload), OF_ONE_OBJECT);
   failures.throwIfAny();
 
+  waitForServers(run, state, servers);
   const promoted = found.staged && !state.staged;
   const workloads = promoted && options.dropPrevious ? workloadsOf(options) : (dropped.rollingOut ?? []);
   if (workloads.length === 0) return state;

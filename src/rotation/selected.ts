@@ -35,8 +35,12 @@ export class Failures {
     return undefined;
   }
 
+  get any(): boolean {
+    return this.#all.length > 0;
+  }
+
   throwIfAny(): void {
-    if (this.#all.length > 0) throw this.combined();
+    if (this.any) throw this.combined();
   }
 
   /** Lasting failures are in the log already. While any may pass, the round is worth another try. */

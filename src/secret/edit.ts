@@ -1,14 +1,15 @@
 // The Secret as it is to be written. Other keys, labels, annotations and owners stay.
+
 import { type Change, listAt, objectAt, textAt, withValue, withValues } from '../common/json.ts';
 import { apiVersionOf } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
-import { formatCertificates, idOf, without } from '../pki/bundle.ts';
+import { formatCertificates, without } from '../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import type { Generation } from '../pki/issue.ts';
 import { rebuiltBundle } from './bundle.ts';
 import { formatLayout, LAYOUT_ANNOTATION, ROLES, STAGED } from './layout.ts';
-import { readLiveRecord, withLiveRecord } from './live-record.ts';
+import { withDropped, withLiveSince } from './live-record.js';
 import type { SecretState } from './state.ts';
 
 interface Pems {
@@ -32,7 +33,9 @@ function write(state: SecretState, bundle: string, live: Pems, staged: Pems | un
     if (staged) put(STAGED[role], staged[role]);
     else if (state.staged) data.delete(STAGED[role]);
   }
-  const secret = { ...state.secret, data: Object.fromEntries(data) };
+  // Targets could not otherwise tell a CA that was let go from one that a restored Secret has never seen.
+  const gone = bundle === state.bundle.pem ? [] : without(state.bundle.cas, parseCertificates(bundle));
+  const secret = withDropped({ ...state.secret, data: Object.fromEntries(data) }, gone);
   return withValue(secret, ['metadata', 'annotations', LAYOUT_ANNOTATION], formatLayout(state.layout));
 }
 
@@ -42,12 +45,7 @@ export function kept(state: SecretState): KubeObject {
 }
 
 export function dropped(state: SecretState, cas: Certificate[]): KubeObject {
-  const { secret, bundle, live, staged } = state;
-  const next = write(state, formatCertificates(without(bundle.cas, cas)), live, staged);
-  const record = readLiveRecord(secret, live.chain[0]);
-  return record
-    ? withLiveRecord(next, live.chain[0], { ...record, dropped: [...record.dropped, ...cas.map(idOf)] })
-    : next;
+  return write(state, formatCertificates(without(state.bundle.cas, cas)), state.live, state.staged);
 }
 
 export function staged(state: SecretState, generation: Generation, now: number): KubeObject {
@@ -61,14 +59,14 @@ export function discarded(state: SecretState, now: number): KubeObject {
 /** The bundle is not tidied here: the targets have just been given it, and a second run is to write nothing. */
 export function promoted(state: SecretState, now: number): KubeObject {
   const pair = state.staged ?? state.live;
-  return withLiveRecord(write(state, state.bundle.pem, pair, undefined), pair.chain[0], { since: now, dropped: [] });
+  return withLiveSince(write(state, state.bundle.pem, pair, undefined), pair.chain[0], now);
 }
 
 export function replaced(state: SecretState, generation: Generation, now: number): KubeObject {
   const next = write(state, rebuiltBundle(state, now, generation.ca), generation, undefined);
   // With no earlier CA there is nothing to time.
   if (state.bundle.cas.length === 0) return next;
-  return withLiveRecord(next, parseCertificates(generation.cert)[0], { since: now, dropped: [] });
+  return withLiveSince(next, parseCertificates(generation.cert)[0], now);
 }
 
 /** The same object if it has all of the metadata already. */

@@ -1,33 +1,38 @@
-// The annotation that says since when the live certificate has been live.
-import { listAt, parseJson, textAt, withValue } from '../common/json.ts';
-import type { KubeObject } from '../kube/objects.ts';
-import type { Certificate } from '../pki/certificate.ts';
+// The annotation that says since when the live certificate has been live, and which CAs the Secret has dropped.
+
+import type { JsonObject } from '../common/json.js';
+import { listAt, objectAt, parseJson, textAt, withValue } from '../common/json.js';
+import type { KubeObject } from '../kube/objects.js';
+import { idOf } from '../pki/bundle.js';
+import type { Certificate } from '../pki/certificate.js';
 
 export const LIVE_ANNOTATION = 'webhook-certgen/live';
+const PATH = ['metadata', 'annotations', LIVE_ANNOTATION];
+const MOST_DROPPED = 32;
 
-export interface LiveRecord {
-  since: number;
-  /** The ids of the CAs that have been dropped since then. A shared entry may not have them on record as this Secret's. */
-  dropped: string[];
+function liveRecordOf(secret: KubeObject): JsonObject {
+  return objectAt(parseJson(textAt(secret, ...PATH) ?? ''));
 }
 
 /** Undefined if it is about another certificate: a release that does not know the annotation leaves it as it is. */
-export function readLiveRecord(secret: KubeObject, leaf: Certificate | undefined): LiveRecord | undefined {
-  const record = parseJson(textAt(secret, 'metadata', 'annotations', LIVE_ANNOTATION) ?? '');
+export function liveSince(secret: KubeObject, leaf: Certificate | undefined): number | undefined {
+  const record = liveRecordOf(secret);
   const since = Date.parse(textAt(record, 'since') ?? '');
-  if (!leaf || textAt(record, 'certificate') !== leaf.fingerprint || Number.isNaN(since)) return undefined;
-  return { since, dropped: listAt(record, 'dropped').map(String) };
+  return leaf && record.certificate === leaf.fingerprint && !Number.isNaN(since) ? since : undefined;
 }
 
-export function withLiveRecord(
-  secret: KubeObject,
-  leaf: Certificate | undefined,
-  { since, dropped }: LiveRecord,
-): KubeObject {
-  const record = {
-    certificate: leaf?.fingerprint,
-    since: new Date(since).toISOString(),
-    ...(dropped.length > 0 && { dropped }),
-  };
-  return withValue(secret, ['metadata', 'annotations', LIVE_ANNOTATION], JSON.stringify(record));
+export function withLiveSince(secret: KubeObject, leaf: Certificate | undefined, since: number): KubeObject {
+  const record = { ...liveRecordOf(secret), certificate: leaf?.fingerprint, since: new Date(since).toISOString() };
+  return withValue(secret, PATH, JSON.stringify(record));
+}
+
+/** By their ids. */
+export function droppedBy(secret: KubeObject): string[] {
+  return listAt(liveRecordOf(secret), 'dropped').map(String);
+}
+
+export function withDropped(secret: KubeObject, cas: Certificate[]): KubeObject {
+  if (cas.length === 0) return secret;
+  const dropped = [...droppedBy(secret), ...cas.map(idOf)].slice(-MOST_DROPPED);
+  return withValue(secret, PATH, JSON.stringify({ ...liveRecordOf(secret), dropped }));
 }

@@ -2,7 +2,10 @@ import type { KeyObject } from 'node:crypto';
 import { at, textAt } from '../common/json.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { isFilled, type Values, valuesOf } from '../kube/secret-data.ts';
+import { parseCertificates } from '../pki/certificate.js';
 import { type Certificate, looksLikeKeyMaterial } from '../pki/certificate.ts';
+import { holdsPrivateKey } from '../pki/keys.js';
+import { issuersOf } from '../pki/trust.js';
 import { keysOf, type Layout, perRole, ROLES, type Role, recordOf, STAGED } from './layout.ts';
 import type { Contents } from './locate.ts';
 import { contentsOf, GO_CA, locate } from './locate.ts';
@@ -99,6 +102,16 @@ export function liveValues({ bundle, live }: SecretState): Record<Role, string> 
 export function outdatedKeys(state: SecretState, layout: Layout): string[] {
   const current = liveValues(state);
   return ROLES.flatMap((role) => layout[role].filter((name) => state.values.get(name) !== current[role]));
+}
+
+/** The keys that hold the pair in a form that we do not write. A keystore is encrypted, so only its name tells. */
+export function otherCopies({ values, layout, live, bundle }: SecretState): string[] {
+  const written = [...keysOf(layout), ...Object.values(STAGED)];
+  const isCopy = ([name, value]: [string, string]): boolean =>
+    /\.(p12|pfx|jks|der)$/i.test(name) ||
+    (holdsPrivateKey(value) && value.includes(live.key.trim())) ||
+    issuersOf(parseCertificates(value), bundle.cas).length > 0;
+  return [...values].filter((entry) => !written.includes(entry[0]) && isCopy(entry)).map(([name]) => name);
 }
 
 export function isOurs({ origin }: SecretState): boolean {

@@ -28,8 +28,12 @@ export interface Entry extends EntryPlace {
 
 export function entriesOf(object: KubeObject): Entry[] {
   if (!isTargetKind(object.kind)) return [];
-  const ownersOf = readSharing(object);
-  return TARGETS[object.kind].places(object).flatMap((place) => {
+  const places = TARGETS[object.kind].places(object);
+  const ownersOf = readSharing(
+    object,
+    places.map(({ name }) => name),
+  );
+  return places.flatMap((place) => {
     const client = at(object, ...place.path);
     if (!isObject(client)) return [];
     const name = textAt(client, 'service', 'name');

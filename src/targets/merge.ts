@@ -29,8 +29,10 @@ export interface Held extends CaBundle {
 export interface Source extends CaBundle {
   /** A Secret that is yet to be stored has none. */
   uid: string | undefined;
-  /** The ids of CAs that the Secret is known to have held. */
+  /** The ids of CAs that the Secret has let go. */
   dropped: readonly string[];
+  /** Its bundles stand newest first. Of another tool's, only dates tell. */
+  ordered: boolean;
 }
 
 export interface Merged {
@@ -50,17 +52,26 @@ export function replace(held: Held, source: Source, now: number): Merged {
   return { pem: source.pem, owners: undefined, kept: [], removed, evicted: [] };
 }
 
-export function merge(held: Held, source: Source, now: number): Merged {
+/** Those of the entry's CAs that the Secret neither holds nor has let go. */
+export function othersOf(held: Held, source: Source, now: number): Certificate[] {
   const valid = unexpired(held.cas, now);
   const others = without(valid, source.cas);
-  const knowsSecret = others.length < valid.length;
-  if (valid.length === 0 || (knowsSecret && !held.owners)) return replace(held, source, now);
+  const own = without(valid, others);
+  const isNewer = (ca: Certificate, than: Certificate): boolean =>
+    source.ordered ? valid.indexOf(ca) < valid.indexOf(than) : ca.notBefore > than.notBefore;
+  return others.filter((ca) => {
+    if (source.dropped.includes(idOf(ca))) return false;
+    // The Secret was restored, or with none of its own here it was changed at a stroke.
+    if (own.every((ours) => isNewer(ca, ours))) return true;
+    return held.owners !== undefined && !isOnlyOwner(source, ca, held.owners);
+  });
+}
 
-  // A Secret that has none of its earlier CAs was changed at a stroke, and servers may still need those.
-  const released = knowsSecret ? others.filter((ca) => isOnlyOwner(source, ca, held.owners)) : [];
-  const staying = without(others, released);
-  const missing = without(unexpired(source.cas, now), held.cas);
-  if (missing.length + released.length === 0)
+/** The Secret's bundle, and then `staying`. */
+export function merge(held: Held, source: Source, staying: Certificate[], now: number): Merged {
+  const released = without(unexpired(held.cas, now), [...source.cas, ...staying]);
+  const missing = without([...unexpired(source.cas, now), ...staying], held.cas);
+  if (held.owners && missing.length + released.length === 0)
     return { pem: held.pem, owners: held.owners, kept: staying, removed: [], evicted: [] };
   if (staying.length === 0) return replace(held, source, now);
 
@@ -75,9 +86,9 @@ export function merge(held: Held, source: Source, now: number): Merged {
   };
 }
 
-function isOnlyOwner({ uid, dropped }: Source, ca: Certificate, owners: Owners = {}): boolean {
+function isOnlyOwner({ uid }: Source, ca: Certificate, owners: Owners): boolean {
   const claims = Object.keys(owners).filter((owner) => owners[owner]?.includes(idOf(ca)));
-  return claims.length === 0 ? dropped.includes(idOf(ca)) : claims.every((owner) => owner === uid);
+  return claims.length > 0 && claims.every((owner) => owner === uid);
 }
 
 /** The record for an entry that holds the Secret's CAs and `kept`. */
@@ -92,6 +103,8 @@ function withOwner(owners: Owners, { uid, cas }: Source, kept: Certificate[]): O
 /** An entry, and what it is to hold. */
 export interface EntryUpdate extends Merged {
   entry: Entry;
+  /** The servers for whose sake it keeps a CA that would have left. */
+  waitsFor: string[];
 }
 
 /** The same object if that changes nothing. */

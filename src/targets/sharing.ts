@@ -9,10 +9,10 @@ export const SHARING_ANNOTATION = ['metadata', 'annotations', 'webhook-certgen/s
 export type Owners = Readonly<Record<string, readonly string[]>>;
 
 /**
- * By the entry's name. A damaged record still says that something was shared, so it then counts for every entry, with
- * no CA that anyone may take away.
+ * By the entry's name. A name that is gone may have been changed, so its group counts for the entries that have none. A
+ * damaged record still says that something was shared, so it counts for all, with no CA that anyone may take away.
  */
-export function readSharing(object: KubeObject): (entry: string) => Owners | undefined {
+export function readSharing(object: KubeObject, names: string[]): (entry: string) => Owners | undefined {
   const text = textAt(object, ...SHARING_ANNOTATION);
   if (text === undefined) return () => undefined;
   const groups = parseJson(text);
@@ -24,7 +24,19 @@ export function readSharing(object: KubeObject): (entry: string) => Owners | und
     const owners = Object.fromEntries(uids.map((uid) => [uid, listAt(at(group, 'secrets'), uid).map(String)]));
     for (const name of listAt(group, 'entries')) byEntry.set(name, owners);
   }
-  return (entry) => byEntry.get(entry);
+  const present = new Set<unknown>(names);
+  const ofRenamed = jointOwners([...byEntry].map(([name, owners]) => (present.has(name) ? undefined : owners)));
+  return (entry) => byEntry.get(entry) ?? ofRenamed;
+}
+
+/** Undefined if none of them is shared. */
+export function jointOwners(records: (Owners | undefined)[]): Owners | undefined {
+  if (!records.some(Boolean)) return undefined;
+  const claims = groupBy(
+    records.flatMap((owners) => Object.entries(owners ?? {})),
+    ([uid]) => uid,
+  );
+  return Object.fromEntries([...claims].map(([uid, same]) => [uid, [...new Set(same.flatMap(([, ids]) => ids))]]));
 }
 
 /** Entries with the same owners are one group. Undefined if none is shared. */

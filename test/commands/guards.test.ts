@@ -1,9 +1,11 @@
 // Guards that matter only when something changes at just the wrong moment.
+
 import { beforeEach, describe, expect, test } from 'vitest';
 import { withValue } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
 import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
 import { crd, secret, webhooks } from '../support/objects.ts';
+import { foreignValues } from '../support/openssl.js';
 import { makeCa } from '../support/openssl.ts';
 
 const SERVICE = { name: 'hook', namespace: 'app' };
@@ -90,5 +92,33 @@ describe('nothing is promoted if, during the settle,', () => {
     const run = world.run(`ensure --crd-api-groups example.com --host ${HOST} --renew`, remove);
     await expect(run).rejects.toThrow('none of the selected targets');
     expect(world.values.cert).toBe(first);
+  });
+});
+
+describe('a run warns', () => {
+  test.each([
+    ['23h59m', 1],
+    ['24h', 0],
+  ])('when --validity %s shortens a live certificate: %i', async (validity, count) => {
+    const line = `ensure ${ALL} --validity ${validity} --renew`;
+    expect((await world.run(line)).warnings).toEqual(Array(count).fill(expect.stringContaining('from 90d to')));
+    expect((await world.run(line)).warnings).toEqual([]);
+  });
+
+  test('of each key that keeps the old pair in a Secret that it adopts', async () => {
+    world.now = Date.now();
+    const values = foreignValues([HOST]);
+    const combined = values['tls.key'] + values['tls.crt'];
+    world.put(secret('app', { ...values, 'tls-combined.pem': combined, 'keystore.p12': 'x', other: makeCa().cert }));
+    const { warnings } = await world.run(`create --host ${HOST} --adopt`);
+    expect(warnings).toEqual([expect.stringMatching(/under "tls-combined.pem"(,| and) "keystore.p12", which/)]);
+  });
+
+  test('of a host that only the staged certificate covers, with the command that promotes', async () => {
+    world.objects.delete('tls');
+    await world.run('create --host typo');
+    await world.run(`create --host ${HOST}`);
+    const { warnings } = await world.run(`patch ${ALL}`);
+    expect(warnings.at(-1)).toMatch(/Make that live with: webhook-certgen patch .* --promote$/);
   });
 });

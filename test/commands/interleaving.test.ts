@@ -1,6 +1,8 @@
 // Never an untrusted moment: runs of the real commands take turns at random, and crash.
+
 import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
+import { parseCertificates } from '../../src/pki/certificate.js';
 import { ALL, type Gate, HOST, signedByAny, TARGETS, World } from '../support/model.ts';
 import { bundlesOf } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';
@@ -34,10 +36,33 @@ const MISHAPS = [
   `patch ${ALL} --promote`,
 ];
 
+const RELOAD = 'reload the server';
+const RESTORE = 'back the Secret up, and restore it later';
+const WRONG = '--restart deployment/wrong';
+const LATE = [
+  RELOAD,
+  RELOAD,
+  RESTORE,
+  RESTORE,
+  RESTORE,
+  `ensure ${ALL} --renew`,
+  `ensure ${ALL} --renew`,
+  `patch ${ALL}`,
+  `patch ${ALL} --drop-previous`,
+  `ensure ${ALL} --renew ${WRONG} --drop-previous`,
+  `ensure ${ALL} ${WRONG} --drop-previous-after 0s`,
+];
+
+/** The certificate of a server that loads the Secret only when it is told to. */
+let served: string | undefined;
+vi.mock('../../src/servers/ask.ts', () => ({
+  askServers: async () => () => [{ name: 'server', chain: parseCertificates(served ?? '') }],
+}));
+
 /** After every write, looks for a target that does not trust a certificate which a server may have. */
 class Watch {
   readonly faults: string[] = [];
-  readonly tally = { promotions: 0, deletions: 0, resets: 0 };
+  readonly tally = { promotions: 0, deletions: 0, resets: 0, reloads: 0, restores: 0 };
   /** Live when a --drop-previous began, which vouches for it. */
   readonly vouched = new Set<string>();
   /** The Secret's live certificates, newest first. */
@@ -54,24 +79,26 @@ class Watch {
   }
 
   get needed(): string[] {
+    if (served) return [served];
     return [...this.#orphans, ...this.#served.slice(0, this.vouched.has(this.#served[0]) ? 1 : 2)];
   }
+
+  trusts = (cert: string) => this.#inEffect.every(({ bundle }) => signedByAny(bundle, cert));
 
   onWrite(name: string): void {
     const { world } = this;
     for (const old of this.#inEffect) if (old.name === name) old.until = Math.min(old.until, world.now + CACHE_LAG);
     if (TARGETS.includes(name)) this.#inEffect.push({ name, bundle: world.bundle(name), until: Infinity });
     this.#inEffect = this.#inEffect.filter(({ until }) => until > world.now);
-    const trusted = (cert: string) => this.#inEffect.every(({ bundle }) => signedByAny(bundle, cert));
 
     const { cert } = world.values;
     const promoted = Boolean(cert && this.#live && cert !== this.#live);
     if (promoted) this.tally.promotions++;
     if (!cert) this.#orphans.push(...this.#served.splice(0).slice(0, 2));
     // A new Secret's certificate is live before it can be published, so it counts only once it has been.
-    else if (promoted || (this.#served.length === 0 && trusted(cert))) this.#served.unshift(cert);
+    else if (promoted || (this.#served.length === 0 && this.trusts(cert))) this.#served.unshift(cert);
     this.#live = cert;
-    if (!this.needed.every(trusted)) this.faults.push(`after a write to ${name}`);
+    if (!this.needed.every(this.trusts)) this.faults.push(`after a write to ${name}`);
   }
 }
 
@@ -82,6 +109,10 @@ async function simulate(seed: number, lines: string[]) {
   const world = new World();
   await world.run(`ensure ${ALL}`);
   await world.run('create --secret-name other --host other');
+  world.hasServers = lines.includes(RELOAD);
+  served = world.hasServers ? world.values.cert : undefined;
+  const status = { observedGeneration: 1e9, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+  world.put({ kind: 'Deployment', metadata: { name: 'wrong', namespace: 'app' }, spec: {}, status });
   const watch = new Watch(world);
   world.onWrite = (name) => watch.onWrite(name);
 
@@ -113,6 +144,25 @@ async function simulate(seed: number, lines: string[]) {
     world.put(earlier as never);
   }
 
+  async function reload(gate: Gate) {
+    await gate(`sleep ${Math.round(random() * 8000)}`);
+    const { cert } = world.values;
+    if (cert === served || !watch.trusts(cert)) return;
+    served = cert;
+    watch.tally.reloads++;
+  }
+
+  /** Not a backup from the middle of a renewal, and not under a drop that has asked already. */
+  async function restore(gate: Gate) {
+    const { values, objects } = world;
+    const backup = objects.get('tls');
+    await gate(`sleep ${Math.round(random() * 20_000)}`);
+    const dropping = actors.some(({ done, line }) => !done && line.includes('--drop'));
+    if (dropping || values['next.crt'] || values.cert === world.values.cert) return;
+    watch.tally.restores++;
+    world.put(backup as never);
+  }
+
   const start = (actor: (typeof actors)[number], line = pick(lines)) => {
     const waiting: typeof actor.waiting = [];
     let hasRead = false;
@@ -127,7 +177,8 @@ async function simulate(seed: number, lines: string[]) {
       if (step === 'get tls' && !hasRead && line.includes('--drop-previous')) watch.vouched.add(world.values.cert);
       hasRead ||= step === 'get tls';
     };
-    const work = { [DELETE]: remove, [RESET]: reset }[line]?.(gate) ?? world.run(line, gate);
+    const work =
+      { [DELETE]: remove, [RESET]: reset, [RELOAD]: reload, [RESTORE]: restore }[line]?.(gate) ?? world.run(line, gate);
     work
       .catch((error) => watch.faults.push(`${line}: ${error.message}`))
       .finally(() => (actor.done ||= actor.waiting === waiting));
@@ -178,7 +229,18 @@ test('also when the Secret is deleted, a wrong one is used, and targets are rese
   for (const [key, count] of Object.entries(total)) expect(count, key).toBeGreaterThan(SEEDS.length / 10);
 });
 
+test('also with a restored Secret, a wrong workload, and a server that reloads late', { timeout: 0 }, async () => {
+  const total = { promotions: 0, reloads: 0, restores: 0 };
+  for (const seed of SEEDS) {
+    const { faults, tally } = await simulate(seed, LATE);
+    expect(faults, `seed ${seed}`).toEqual([]);
+    for (const key of Object.keys(total)) total[key] += tally[key];
+  }
+  for (const [key, count] of Object.entries(total)) expect(count, key).toBeGreaterThan(SEEDS.length / 20);
+});
+
 test.each([
+  [[RELOAD, `ensure ${ALL} --renew ${WRONG} --drop-previous --force`]],
   [[`create --host ${HOST} --renew`, `ensure ${ALL} --settle 0`]],
   [[`create --host ${HOST} --renew`, 'patch --promote --validating-name a']],
   [[DELETE, `ensure ${ALL} --drop-previous`]],

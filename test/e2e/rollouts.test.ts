@@ -80,7 +80,7 @@ withControllers('finishing a renewal', () => {
       const { namespace } = site;
       const { stdout } = await succeeds(
         site.run(
-          `manifests --image registry.example/certgen:1 --webhook-name ${namespace} --validity 90d --schedule @yearly
+          `manifests --image registry.example/certgen:1 --webhook-name ${namespace} --validity 90d --schedule @weekly
            ${restart} --drop-previous-after 7d --settle 1s`,
         ),
       );
@@ -163,7 +163,7 @@ withControllers('finishing a renewal', () => {
     await reported(site, 'Deployment');
     await expectPutOff(site, 'Deployment');
 
-    await succeeds(site.patch('--drop-previous'));
+    await succeeds(site.patch('--drop-previous --force'));
     await until('a refused admission', async () => (await site.admit()).includes('unknown authority'));
   });
 

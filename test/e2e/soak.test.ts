@@ -1,9 +1,12 @@
-// Installs, renewals, restarts, drops and deleted Secrets through a relay that misbehaves, with runs killed at random and one restart of the API server.
+// Installs, renewals, restarts, drops, late reloads, and deleted and restored Secrets, through a relay that misbehaves.
+// Runs are killed at random, and the API server is restarted once.
 // The seed fixes what each run is told to do and how it is disturbed; the timing is the machine's.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { pathOf } from '../support/cluster.ts';
 import { type App, app, cluster, relay, withCluster } from '../support/e2e.ts';
+import { secret } from '../support/objects.js';
 import { encoded } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';
 import type { Fault } from '../support/relay.ts';
@@ -36,6 +39,8 @@ withCluster('the soak', () => {
       installs: 0,
       renewals: 0,
       deletions: 0,
+      restores: 0,
+      heldBack: 0,
       restarts: 0,
       drops: 0,
       processes: 0,
@@ -88,6 +93,7 @@ withCluster('the soak', () => {
         tally.processes++;
         tally.restarts += ended.logs.filter(({ action }) => action === 'restart').length;
         tally.drops += ended.logs.filter(({ action }) => action === 'drop').length;
+        tally.heldBack += Number(ended.said.includes('stays trusted. Restart it'));
         if (code === null || ended.said.includes('Stopped by SIGTERM')) tally.killed++;
         else if (ended.said.includes(`Gave up after ${TIMEOUT}s`)) tally.timedOut++;
         else if (code !== 0 && !wasDown && !down) failures.push(ended.stderr);
@@ -112,12 +118,12 @@ withCluster('the soak', () => {
 
       const calls = traffic(() => sleep(10).then(() => whenUp(site.admit)));
       /** Plays the rollout: the server loads the Secret, and only then is the Deployment up to date. */
-      const check = async () => {
+      const check = async (reloads = true) => {
         const { metadata } = await whenUp(() => cluster.get('Deployment', 'server', namespace));
         const values = await whenUp(site.values);
         expect(values).toMatchObject({ other: 'kept', ca: expect.stringContaining('CERTIFICATE') });
         // This throws unless certificate and key are there and match.
-        site.server.load({ cert: values['tls.crt'], key: values.key });
+        if (reloads) site.server.load({ cert: values['tls.crt'], key: values.key });
         const status = { observedGeneration: metadata.generation };
         await whenUp(() => cluster.must('PATCH', `${pathOf('Deployment', 'server', namespace)}/status`, { status }));
       };
@@ -134,6 +140,16 @@ withCluster('the soak', () => {
         expect((await whenUp(site.values))['tls.crt']).not.toBe(before);
         tally[flags ? 'renewals' : 'deletions']++;
       }
+      // The rollout is another workload's, so the server reloads only after the drop has come due.
+      const { data, metadata } = await whenUp(site.secret);
+      for (const flags of ['--renew', '']) await runToTheEnd(site, flags, random, () => check(false));
+      await check();
+      await runToTheEnd(site, '', random, check);
+      const backup = secret(namespace, {}, { data, metadata: { annotations: metadata.annotations } });
+      await whenUp(() => cluster.must('PUT', pathOf('Secret', 'tls', namespace), backup));
+      await runToTheEnd(site, '', random, () => check(false));
+      tally.restores++;
+
       const seen = await calls.stop();
       tally.admissions += seen.calls;
       failures.push(...seen.failures);
@@ -153,7 +169,15 @@ withCluster('the soak', () => {
     expect(outage).toBeDefined();
     expect(tally.installs + tally.renewals + tally.deletions).toBeGreaterThanOrEqual(RUNS);
     expect(
-      Math.min(tally.killed, tally.faults, tally.admissions, tally.deletions, tally.restarts, tally.drops),
+      Math.min(
+        tally.killed,
+        tally.faults,
+        tally.admissions,
+        tally.deletions,
+        tally.restarts,
+        tally.drops,
+        tally.heldBack,
+      ),
     ).toBeGreaterThan(0);
   });
 });

@@ -53,10 +53,10 @@ test.each([
     ['before-hook-creation', ...Array(2).fill('before-hook-creation,hook-succeeded'), undefined],
   ],
 ])('--hook %s %s sets %s', async (hook, flags, annotation, expected) => {
-  const objects = (await render(`--hook ${hook} --validity 1d ${flags}`)).slice(4);
+  const objects = (await render(`--hook ${hook} --validity 9d ${flags}`)).slice(4);
   expect(objects.map(({ metadata }) => metadata.annotations?.[annotation])).toEqual(expected);
   expect(objects.slice(1, 3).map((job) => podOf(job).containers[0].args.join(' '))).toEqual([
-    'create --namespace=default --secret-name=tls --host=h --validity=24h',
+    'create --namespace=default --secret-name=tls --host=h --validity=9d',
     'patch --namespace=default --secret-name=tls --validating-name=v --promote',
   ]);
 });

@@ -38,6 +38,8 @@ export class World {
   readonly objects = new Map<string, KubeObject>();
   /** A Job may not. */
   mayList = false;
+  /** Whether a drop looks for servers to ask. */
+  hasServers = false;
   onWrite = (_name: string): void => {};
   #version = 0;
 
@@ -105,7 +107,16 @@ export class World {
       sleep: (time) => step(`sleep ${Math.round(time)}`),
       uninterrupted: (work) => work(),
     };
-    const backend = { ...modeOf(options), command, options, given: options, store: store as Store, log, clock };
+    const backend = {
+      ...modeOf(options),
+      command,
+      options,
+      given: options,
+      store: store as Store,
+      log,
+      clock,
+      cluster: this.hasServers ? store : undefined,
+    };
     await untilDone(backend, { create: createOnce, patch: patchOnce, ensure: ensureOnce }[command]);
     return { steps, warnings, writes: steps.filter((name) => /^(create|update)/.test(name)) };
   }

@@ -1,9 +1,11 @@
 // The table of docs/trust.md. A letter is a CA; x and y have expired.
+
 import { expect, test } from 'vitest';
 import { DAY, MINUTE } from '../../src/common/time.ts';
 import { idOf } from '../../src/pki/bundle.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
+import { othersOf } from '../../src/targets/merge.js';
 import { merge } from '../../src/targets/merge.ts';
 import { formatSharing, readSharing } from '../../src/targets/sharing.ts';
 
@@ -22,8 +24,11 @@ const bundle = (letters: string) => {
 };
 const owners = (record?: Record<string, string>) =>
   record && Object.fromEntries(Object.entries(record).map(([uid, letters]) => [uid, bundle(letters).cas.map(idOf)]));
-const merged = (held: string, record: Record<string, string> | undefined, secret: string, now = NOW) =>
-  merge({ ...bundle(held), owners: owners(record) }, { ...bundle(secret), uid: 'me', dropped: [] }, now);
+function merged(held: string, record: Record<string, string> | undefined, secret: string, now = NOW, more = {}) {
+  const entry = { ...bundle(held), owners: owners(record) };
+  const source = { ...bundle(secret), uid: 'me', dropped: [], ordered: true, ...more };
+  return merge(entry, source, othersOf(entry, source, now), now);
+}
 
 type Ledger = Record<string, string> | undefined;
 test.each<[string, string, Ledger, string, string, Ledger, number]>([
@@ -39,7 +44,9 @@ test.each<[string, string, Ledger, string, string, Ledger, number]>([
   ['a CA that has left the Secret, shared', 'abc', { me: 'ab' }, 'a', 'ac', { me: 'a' }, 1],
   ['one that another Secret put there too', 'ab', { me: 'ab', other: 'b' }, 'a', 'ab', { me: 'ab', other: 'b' }, 0],
   ["no unexpired CA of anyone else's any more", 'bx', { me: 'b' }, 'ab', 'ab', undefined, 0],
-  ["a CA of the Secret's, not shared", 'cbd', undefined, 'ab', 'ab', undefined, 2],
+  ["a CA of the Secret's, not shared", 'bcd', undefined, 'ab', 'ab', undefined, 2],
+  ["one that is newer than the Secret's", 'abc', undefined, 'b', 'ba', { me: 'b' }, 1],
+  ['the same, which that Secret put there', 'ab', { me: 'ab' }, 'cb', 'cba', { me: 'cb' }, 0],
   ['16 others', 'bcdefghijklmnopq', undefined, 'a', 'abcdefghijklmnopq', { me: 'a' }, 0],
   ['17 others, the oldest first', 'rbcdefghijklmnopq', undefined, 'a', 'abcdefghijklmnopq', { me: 'a' }, 1],
 ])('an entry with %s', (_name, held, record, secret, expected, expectedRecord, removed) => {
@@ -60,12 +67,31 @@ test.each([
 });
 
 test("a Secret's bundle with no last line break does not run into the next", () => {
-  const source = { ...bundle('a'), pem: pems.a.trimEnd(), uid: 'me', dropped: [] };
-  expect(merge({ ...bundle('b'), owners: undefined }, source, NOW).pem).toBe(bundle('ab').pem);
+  expect(merged('b', undefined, 'a', NOW, { pem: pems.a.trimEnd() }).pem).toBe(bundle('ab').pem);
+});
+
+test.each([
+  ['ab', 'a', 'a'],
+  ['ba', 'a', 'a'],
+  ['ba', 'b', 'ba'],
+])("of %s, another tool's Secret with %s leaves %s, by their dates", (held, secret, expected) => {
+  expect(merged(held, undefined, secret, NOW, { ordered: false }).pem).toBe(bundle(expected).pem);
+});
+
+test.each<[string, Ledger]>([
+  ['ab', undefined],
+  ['ba', { before: 'ba' }],
+])('a CA that is recorded as dropped leaves %s, whoever put it there', (held, record) => {
+  expect(merged(held, record, 'b', NOW, { dropped: bundle('a').cas.map(idOf) }).pem).toBe(bundle('b').pem);
 });
 
 const sharingOf = (text: string | undefined) =>
-  readSharing({ kind: 'APIService', metadata: { name: 'a', annotations: { 'webhook-certgen/shared': text } } });
+  readSharing({ kind: 'APIService', metadata: { name: 'a', annotations: { 'webhook-certgen/shared': text } } }, [
+    'e0',
+    'e1',
+    'e2',
+    'e3',
+  ]);
 
 test('the record groups entries, and reads back', () => {
   const entries = [{ u: ['1'] }, undefined, { u: ['1'] }, {}].map((owners, index) => ({ name: `e${index}`, owners }));

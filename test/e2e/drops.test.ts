@@ -1,0 +1,225 @@
+import { describe, expect, test } from 'vitest';
+import { cli, fails, succeeds, words } from '../support/cli.js';
+import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.js';
+import type { App } from '../support/e2e.js';
+import { app, cluster, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.js';
+import { base64, documentsOf } from '../support/objects.js';
+import type { Identity } from '../support/openssl.js';
+import { foreignValues, pemBlocks, verifies } from '../support/openssl.js';
+import { playPod, podOf, whyNoPods } from '../support/pod.js';
+import { until } from '../support/process.js';
+import { podSite } from '../support/service.js';
+import { survives } from '../support/survives.js';
+import { skipBecause } from '../support/tools.js';
+import { localService } from '../support/webhook.js';
+import { workload } from '../support/workloads.js';
+
+// The steps that remove trust. Each case starts from fail-closed webhooks that work, and admissions must still pass.
+const SOON = '--settle 200ms --timeout 4s';
+const HELD = /The server at localhost:\d+ does not have the live certificate.*Restart it.*--service.*--force/s;
+const LEAK = `--renew --restart deployment/server --drop-previous ${SOON}`;
+
+async function installed(): Promise<App> {
+  const site = await app();
+  await site.install();
+  return site;
+}
+
+/** Its server still has the certificate that was live before. */
+async function renewed(): Promise<App> {
+  const site = await installed();
+  await succeeds(site.ensure('--renew --settle 0'));
+  return site;
+}
+
+/** A Deployment that has always rolled out. `onRestart` is what its pods do. */
+async function rolling(site: App, onRestart = async () => {}) {
+  await cluster.create(workload('Deployment', site.namespace, { replicas: 0 }));
+  const status = { observedGeneration: 1000 };
+  await cluster.must('PATCH', `${pathOf('Deployment', 'server', site.namespace)}/status`, { status });
+  return relay({ after: ({ method, path }) => method === 'PATCH' && path.includes('deployments') && onRestart() });
+}
+
+async function restore({ namespace }: App, backup, how: 'in place' | 'with a new UID'): Promise<void> {
+  const { annotations } = backup.metadata;
+  const object = { ...backup, metadata: { name: 'tls', namespace, annotations } };
+  if (how === 'in place') return cluster.must('PUT', pathOf('Secret', 'tls', namespace), object);
+  await cluster.remove('Secret', 'tls', namespace);
+  await cluster.create(object);
+}
+
+const casIn = async (site: App) => (await site.bundles()).map((bundle) => pemBlocks(bundle).length);
+
+withCluster('a drop', () => {
+  test('waits for a server that has not reloaded, and goes through once it has', async () => {
+    const site = await renewed();
+    const via = await relay();
+    await survives(site, async () => {
+      await fails(site.patch('--drop-previous --timeout 2s', { via }), 1, HELD);
+      expect((await succeeds(site.patch('--drop-previous --dry-run'))).warnings.join()).toMatch('stays trusted');
+      expect(via.writes()).toEqual([]);
+      const { seen, result } = site.start(`patch --webhook-name ${site.namespace} --drop-previous`);
+      await until('the wait', () => seen.stderr.includes('Waiting'));
+      await site.reload();
+      await succeeds(result, 'Dropped 1 earlier CA');
+    });
+    expect(await casIn(site)).toEqual([1, 1]);
+  });
+
+  test('with --force asks nobody, and calls fail', async () => {
+    const site = await renewed();
+    const { handshakes } = site.server.counts;
+    await succeeds(site.patch('--drop-previous --force'), 'Dropped');
+    expect(site.server.counts.handshakes).toBe(handshakes);
+    await until('a refusal', async () => (await site.admit()).includes('unknown authority'));
+    await fails(site.patch('--force'), 2, '--force needs --drop-previous');
+  });
+
+  test('happens if the server cannot be reached or found, and says so', async () => {
+    const site = await renewed();
+    site.server.stop();
+    await succeeds(site.patch('--drop-previous'), /was not asked .*ECONNREFUSED.*\nDropped/);
+    await succeeds(site.ensure('--renew --settle 0'));
+    const token = await cluster.account(site.namespace, ['get', 'update'], [WEBHOOK_RIGHTS('get', 'update')]);
+    await succeeds(site.patch('--drop-previous', { token }), /was not asked .*can find none.*\nDropped/);
+  });
+
+  test('is not made unasked because the API server had a hiccup', async () => {
+    const site = await renewed();
+    const via = await relay({ before: ({ path }) => (path.includes('/services') ? { status: 503 } : undefined) });
+    await fails(site.patch('--drop-previous --timeout 2s', { via }), 1, '503');
+    expect(via.writes()).toEqual([]);
+  });
+
+  test("does not take the wrong workload's rollout for proof", async () => {
+    const site = await installed();
+    await rolling(site);
+    await survives(site, async () => {
+      await fails(site.ensure(LEAK), 1, HELD);
+      const { warnings } = await succeeds(site.ensure(`--restart deployment/server --drop-previous-after 0 ${SOON}`));
+      expect(warnings).toEqual([expect.stringContaining('stays trusted')]);
+    });
+    expect(await casIn(site)).toEqual([2, 2]);
+  });
+
+  test('after a leak ends the trust in that key everywhere, and spares a neighbour with its own Secret', async () => {
+    const site = await installed();
+    const leaked = await site.values();
+    const neighbour = await webhookServer();
+    const its = foreignValues([`second.${site.namespace}.svc`]);
+    neighbour.load({ cert: its['tls.crt'], key: its['tls.key'] });
+    await cluster.create(localService('second', site.namespace));
+    const [first] = (await cluster.get(VALIDATING, site.namespace)).webhooks;
+    const service = { name: 'second', namespace: site.namespace, port: neighbour.port };
+    const second = { ...first, name: 'second.example.com', clientConfig: { service, caBundle: base64(its['ca.crt']) } };
+    await cluster.merge(VALIDATING, site.namespace, { webhooks: [first, second] });
+
+    const via = await rolling(site, site.reload);
+    await survives(site, () => fails(site.ensure(LEAK, { via }), 1, `localhost:${neighbour.port} does not have`));
+    const { ca } = await site.values();
+    expect([verifies(ca, leaked.cert), await site.bundles()]).toEqual([false, [ca, ca + its['ca.crt'], ca]]);
+    await succeeds(site.patch('--service hook --drop-previous'));
+  });
+
+  test('under a mistyped --secret-name, run twice, takes nothing away', async () => {
+    const site = await installed();
+    await rolling(site);
+    const line = `ensure -n ${site.namespace} --secret-name tsl --webhook-name ${site.namespace} ${LEAK}`;
+    const run = () => cli(words(line), { env: { KUBECONFIG: cluster.admin } });
+    await survives(site, async () => {
+      expect((await run()).said).toMatch('Nothing is dropped');
+      await fails(run(), 1, HELD);
+    });
+  });
+
+  test.each([
+    ['no entry', '--service typo', 1],
+    ['a target that is not there', '--validating-name typo', 1],
+    ['no target', '--crd-api-groups typo', 0],
+  ])('that finds %s leaves the Secret as it is', async (_name, selection, code) => {
+    const site = await renewed();
+    const before = await site.values();
+    expect((await site.run(`patch ${selection} --drop-previous --timeout 1s`)).code).toBe(code);
+    await survives(site, () => succeeds(site.ensure()));
+    expect(await site.values()).toEqual(before);
+  });
+
+  test.skipIf(skipBecause(whyNoPods()))('by a printed CronJob, under its own RBAC, waits for the reload', async () => {
+    const at = await podSite();
+    await at.configure('');
+    const flags = `-n ${at.namespace} --secret-name tls --validating-name ${at.namespace} --settle 0`;
+    const run = (line: string) => succeeds(cli(words(`${line} ${flags}`), { env: { KUBECONFIG: cluster.admin } }));
+    const values = () => cluster.values(at.namespace) as never as Promise<Identity & { ca: string }>;
+    await run('ensure');
+    const server = await at.addPod({ serves: await values() });
+    await run('ensure --renew');
+    const { stdout } = await run('manifests --image i --schedule @daily --drop-previous-after 0s');
+    await cluster.kubectl(['apply', '-f', '-'], { input: stdout });
+    const play = async () => (await playPod(cluster, at.namespace, podOf(documentsOf(stdout).at(-1))))[0];
+
+    expect((await play()).warnings).toEqual([expect.stringContaining(`server at ${at.host}:${at.port} does not have`)]);
+    expect([pemBlocks((await values()).ca).length, await at.admit()]).toEqual([2, '']);
+    server.load(await values());
+    expect((await play()).said).toMatch('Dropped 1 earlier CA');
+    expect([pemBlocks((await values()).ca).length, await at.admit()]).toEqual([1, '']);
+  });
+
+  test('is the only step that connects to a server', async () => {
+    const site = await installed();
+    const { handshakes } = site.server.counts;
+    const via = await relay();
+    await succeeds(site.create('--renew', { via }));
+    await succeeds(site.patch('--promote --settle 0', { via }));
+    await succeeds(site.patch('--drop-previous-after 1h', { via }));
+    expect([site.server.counts.handshakes, via.calls().filter((call) => / services|slices/.test(call))]).toEqual([
+      handshakes,
+      [],
+    ]);
+  });
+
+  describe.each(['in place', 'with a new UID'] as const)('after a Secret is restored %s', (how) => {
+    test.each(['patch', 'ensure --renew --settle 200ms'])('%s keeps the newer CA', async (command) => {
+      const site = await installed();
+      const backup = await site.secret();
+      await succeeds(site.ensure('--renew --settle 200ms'));
+      await site.reload();
+      await restore(site, backup, how);
+      const verbs = command === 'patch' ? ['get', 'create'] : ['get', 'update'];
+      const token = await cluster.account(site.namespace, verbs, [WEBHOOK_RIGHTS('get', 'update')]);
+      for (const _run of [1, 2]) {
+        const run = () => succeeds(site.run(`${command} --webhook-name ${site.namespace}`, { token }), 'Kept 1 CA');
+        await survives(site, run);
+      }
+    });
+
+    test('a timed drop reaches a shared entry', async () => {
+      const site = await installed();
+      await cluster.remove('Secret', 'tls', site.namespace);
+      await succeeds(site.ensure());
+      const earlier = await site.values();
+      await succeeds(site.ensure('--renew --settle 200ms'));
+      await site.reload();
+      await restore(site, await site.secret(), how);
+      await survives(site, () => succeeds(site.patch('--drop-previous-after 0'), 'Dropped'));
+      expect((await site.bundles()).map((bundle) => verifies(bundle, earlier.cert))).toEqual([false, false]);
+    });
+  });
+
+  test.each<[string, (hook) => object[]]>([
+    ['renamed', (hook) => [{ ...hook, name: 'renamed.example.com' }]],
+    [
+      'added',
+      (hook) => [hook, { ...hook, name: 'added.example.com', clientConfig: { service: hook.clientConfig.service } }],
+    ],
+  ])('a webhook that is %s gets what the target trusts for its host', async (_name, change) => {
+    const site = await installed();
+    await cluster.remove('Secret', 'tls', site.namespace);
+    await succeeds(site.ensure());
+    const [hook] = (await cluster.get(VALIDATING, site.namespace)).webhooks;
+    await cluster.merge(VALIDATING, site.namespace, { webhooks: change(hook) });
+    await succeeds(site.ensure());
+    await site.works();
+    await survives(site, () => succeeds(site.ensure('--renew --settle 200ms')));
+    expect(new Set(await casIn(site))).toEqual(new Set([3]));
+  });
+});

@@ -1,0 +1,70 @@
+import { describe, expect, test } from 'vitest';
+import { DAY, MINUTE } from '../../src/common/time.js';
+import { longestWait } from '../../src/kube/schedule.js';
+import { operator, streamOf } from '../support/certmanager.js';
+import { cli, exits, fails, succeeds, words } from '../support/cli.js';
+
+// Whether a schedule comes in time.
+const HOUR = 60 * MINUTE;
+
+test.each<[string, number, number]>([
+  ['@daily', 1, DAY],
+  ['@daily', 2, 2 * DAY],
+  ['@monthly', 1, 31 * DAY],
+  ['@yearly', 1, 366 * DAY],
+  ['@every 90m', 2, 3 * HOUR],
+  ['* * * * *', 1, MINUTE],
+  ['*/25 * * * *', 1, 25 * MINUTE],
+  ['30/10 * * * *', 1, 40 * MINUTE],
+  ['0 9-17 * * MON-fri', 1, 64 * HOUR],
+  ['0 9-17 ? * mon-fri', 2, 65 * HOUR],
+  // Either day will do, unless one is a star.
+  ['0 0 1 * sun', 1, 7 * DAY],
+  ['0 0 31 * *', 1, 61 * DAY],
+  ['* * * 1 *', 1, 335 * DAY + MINUTE],
+  ['0 0 30 2 *', 1, Number.POSITIVE_INFINITY],
+])('with %s, %i runs can take %i ms', (schedule, runs, wait) => {
+  expect(longestWait(schedule, runs)).toBe(wait);
+});
+
+const ONE = '--image i --secret-name tls --validating-name v';
+const render = (flags: string) => cli(words(`manifests ${ONE} ${flags}`));
+
+test.each([
+  ['@daily --validity 12m', 2],
+  ['@yearly --validity 90d', 2],
+  ['@daily --validity 90d --renew-before 24h', 2],
+  ['@daily --validity 90d --renew-before 24h1s', 0],
+  ['@daily --validity 90d --renew-before 48h', 0],
+  ['@daily --validity 1h --renew-before 10m', 2],
+  ['@daily --client-auth --renew-before 48h5m', 2],
+  ['@daily --client-auth --renew-before 48h6m', 0],
+])('--schedule %s ends with %i, and the values that it names would do', async (flags, code) => {
+  const { said } = await exits(render(`--schedule ${flags}`), code, code ? 'could expire first' : 'if one run fails');
+  const values = said.match(/--(validity|renew-before)=\w+/g)?.join(' ');
+  expect((await succeeds(render(`--schedule ${flags} ${values}`))).warnings).toEqual([]);
+});
+
+test('a run to spare needs no warning, and a schedule that never runs is refused', async () => {
+  expect((await succeeds(render('--schedule @daily --renew-before 48h1s'))).warnings).toEqual([]);
+  await fails(cli([...words(`manifests ${ONE}`), '--schedule=0 0 30 2 *']), 2, 'never runs');
+});
+
+describe('for a Certificate', () => {
+  const renderFor = (spec: object) =>
+    cli(words('manifests -f - --image i --schedule @daily'), {
+      input: streamOf(operator({ name: 'hook', namespace: 'app' }, spec)),
+    });
+
+  test.each([
+    [{ duration: '8760h', renewBefore: '1h' }, '--renew-before=3d', 0],
+    [{ duration: '8760h', renewBefore: '360h' }, '--renew-before=15d', 0],
+    [{ duration: '48h' }, '--renew-before=36h', 1],
+  ])('%j gets %s', async (spec, flag, warnings) => {
+    const result = await succeeds(renderFor(spec));
+    expect([result.stdout.includes(flag), result.warnings.length]).toEqual([true, warnings]);
+  });
+
+  test('that cannot outlast a day is refused', () =>
+    fails(renderFor({ duration: '24h' }), 1, /Certificate app\/serving cannot be honoured.*--validity=9d/));
+});
