@@ -7,4 +7,4 @@ runtime: subprocess
 runtimeConfig:
   platformCommand:
     - command: node
-      args: ["${HELM_PLUGIN_DIR}/bin/webhook-certgen.js", manifests, --filename=-, --log-format=text]
+      args: ["${HELM_PLUGIN_DIR}/bin/webhook-certgen.js", manifests, --filename=-, --rerun, --log-format=text]

@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { operator, streamOf } from '../test/support/certmanager.js';
 import { BIN, words } from '../test/support/cli.ts';
 import { crd, webhooks } from '../test/support/objects.ts';
 import { scratch, scratchFile } from '../test/support/process.ts';
 import { findTool, lacking } from '../test/support/tools.ts';
+import { workload } from '../test/support/workloads.js';
 import { measure, print } from './measure.ts';
 import { schema } from './schema.ts';
 
@@ -82,4 +84,18 @@ test('ensure -f, with every CRD a target', { timeout: 0 }, async () => {
     sizes.push(figures['ensure -f']);
   }
   for (const cost of ['ms', 'mib']) expect.soft(sizes[1][cost] / sizes[0][cost]).toBeLessThan(10);
+});
+
+test('manifests -f, with many Certificates', { timeout: 0 }, async () => {
+  const render = (count: number) => {
+    const objects = Array.from({ length: count }, (_, index) => [
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: `app${index}` } },
+      ...operator({ name: 'hook', namespace: `app${index}` }),
+      workload('Deployment', `app${index}`),
+    ]);
+    return { args: [BIN, ...words(`manifests --image i -f ${scratchFile('stream', streamOf(objects.flat()))}`)] };
+  };
+  const figures = await measure(3, { '100': render(100), '1000': render(1000) });
+  print('Certificates, each in a namespace of its own', figures);
+  expect(figures['1000'].cpu / figures['100'].cpu).toBeLessThan(12);
 });

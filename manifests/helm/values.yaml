@@ -5,6 +5,8 @@ certgen:
   tolerations: []
   nodeSelector: {}
   podLabels: {}
+  # A merge patch for the Job, such as { spec: { template: { spec: { priorityClassName: high } } } }.
+  overrides: {}
   # Empty means 100 years. A short lifetime, such as 90d, also needs a schedule, such as "17 3 * * *".
   validity: ""
   schedule: ""

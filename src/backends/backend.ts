@@ -70,7 +70,8 @@ export async function openBackend(context: Context): Promise<Backend> {
     options.namespace ?? (manifests ? await namespaceFor(context, manifests) : access?.namespace) ?? 'default';
   manifests?.setNamespace(namespace);
 
-  const source = manifests && cluster ? withClusterSecrets(manifests.store, cluster) : (manifests?.store ?? cluster);
+  const source =
+    manifests && cluster ? withClusterSecrets(manifests.store, cluster, log) : (manifests?.store ?? cluster);
   if (!source) throw noAccess(process.env);
   const store = options.dryRun ? overlay(source) : source;
   const given = { ...options, namespace };

@@ -1,8 +1,12 @@
 // For --live: the manifests, with the Secrets that the cluster has. Nothing is written to the cluster.
 
+import { objectAt } from '../common/json.js';
 import type { Change } from '../common/json.ts';
 import { at, listAt, withValues } from '../common/json.ts';
+import type { Log } from '../common/log.js';
 import type { Kind } from '../kube/kinds.ts';
+import type { Ref } from '../kube/objects.js';
+import { nameOf } from '../kube/objects.js';
 import type { KubeObject } from '../kube/objects.ts';
 import { refOf } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
@@ -12,12 +16,21 @@ import { keysOf, LAYOUT_ANNOTATION, STAGED } from '../secret/layout.ts';
 import { LIVE_ANNOTATION } from '../secret/live-record.ts';
 import type { SecretState } from '../secret/state.ts';
 import { isOurs } from '../secret/state.ts';
+import type { ApiStore } from './cluster/api-store.js';
 import { FIELD_MANAGER } from './cluster/api-store.ts';
 import { overlay } from './overlay.ts';
 
 /** What is written to a Secret stays in memory, for the cluster's object is not what a manifest should say. */
-export function withClusterSecrets(files: Store, cluster: Pick<Store, 'get'>): Store {
-  const secrets = overlay({ get: async (ref) => (await cluster.get(ref)) ?? files.get(ref), list: files.list });
+export function withClusterSecrets(files: Store, cluster: ApiStore, log: Log): Store {
+  const get = async (ref: Ref): Promise<KubeObject | undefined> => {
+    const secret = await cluster.get(ref);
+    if (!secret)
+      log.info(
+        `The cluster at ${cluster.connection.address} has no ${nameOf(ref)}. Unless this is a first install, check --context.`,
+      );
+    return secret ?? files.get(ref);
+  };
+  const secrets = overlay({ get, list: files.list });
   const storeOf = ({ kind }: { kind: Kind }): Store => (kind === 'Secret' ? secrets : files);
   return {
     get: (ref) => storeOf(ref).get(ref),
@@ -34,8 +47,9 @@ export async function putInManifests(files: Store, state: SecretState, options: 
   const declared = await files.get(refOf(secret));
   const onCluster = secret.metadata.uid !== undefined;
   if (onCluster && !isOurs(state)) {
-    // Even a blank one would overwrite what its owner wrote.
-    if (declared) await files.delete(declared);
+    // The manifests' values would overwrite those in use, and a Secret that is left out would be pruned.
+    const data = { ...objectAt(declared, 'data'), ...objectAt(secret, 'data') };
+    if (declared) await files.update(declared, { ...asApplied(state, declared), data });
     return;
   }
   const wanted = onCluster ? withMetadata(asApplied(state, declared), options) : secret;

@@ -8,6 +8,7 @@ import { canonicalHost } from '../pki/hosts.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
 
+export const OWN_GROUP = /(?:^|\.)(?:cert-manager\.io|certmanager\.k8s\.io)$/;
 const DEFAULT_DURATION = 90 * DAY;
 const DEFAULT_SIZES: Record<string, number> = { rsa: 2048, ecdsa: 256 };
 /** Those that a TLS server or client can do without, or gets anyway. */
@@ -42,6 +43,7 @@ export interface CertificateSpec {
   ref: Ref & { namespace: string };
   /** For messages. */
   name: string;
+  object: KubeObject;
   spec: JsonObject;
   secretName: string;
   isCa: boolean;
@@ -68,6 +70,7 @@ export function readCertificate(object: KubeObject): CertificateSpec {
   return {
     ref,
     name: nameOf(ref),
+    object,
     spec,
     secretName: textAt(spec, 'secretName') ?? '',
     isCa: spec.isCA === true,

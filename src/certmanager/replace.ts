@@ -5,38 +5,44 @@ import type { Manifests } from '../backends/files/manifest-store.ts';
 import { type CertificateSpec, readCertificate } from '../certmanager/certificate.ts';
 import { Issuers } from '../certmanager/issuers.ts';
 import { planStandIns, type StandIn, unselectable } from '../certmanager/stand-ins.ts';
+import { groupBy } from '../common/collections.js';
 import { Failure, isFailure } from '../common/failure.ts';
 import { listAt, textAt } from '../common/json.ts';
 import type { Log } from '../common/log.ts';
 import { counted } from '../common/text.ts';
-import { formatDuration } from '../common/time.ts';
 import { CERT_MANAGER_MENTION, type Kind, POD_KINDS, TARGET_KINDS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
-import { podSpecOf, usesSecret } from '../kube/pods.ts';
+import { secretUsesOf } from '../kube/pods.js';
+import { podSpecOf } from '../kube/pods.ts';
 import { listAll } from '../kube/store.ts';
 import type { Options } from '../options/flags.ts';
+import { injectionOf } from '../targets/injection.js';
 import { withoutInjection } from '../targets/injection.ts';
+import { OWN_GROUP, pathOf } from './certificate.js';
 import type { Refusal } from './certificate.ts';
 import { CORRECT_IT, KEEP_CERT_MANAGER } from './certificate.ts';
+import { listIfReadable, warnOfGaps } from './gaps.js';
 import { honoursLifetime, optionsFor } from './options.ts';
+import type { Mount } from './stand-ins.js';
 
 const OWN_KINDS = ['Certificate', 'Issuer', 'ClusterIssuer'] as const satisfies Kind[];
-const OWN_GROUP = /(?:^|\.)(?:cert-manager\.io|certmanager\.k8s\.io)$/;
 
 export interface SecretStandIn extends StandIn {
   options: Options;
 }
 
 export async function replaceCertificates(backend: Backend): Promise<SecretStandIn[]> {
-  const { command, given, manifests, log } = backend;
-  const noCertificates = new Failure(
-    'usage',
-    '--secret-name is required, since the manifests have no Certificate of cert-manager to take a Secret from.',
-    'Give it, or check that the chart was rendered for cert-manager.',
-  );
-  if (!manifests?.heads().some(({ kind }) => kind === 'Certificate')) throw noCertificates;
+  const { command, given, log } = backend;
+  const manifests = backend.manifests as Manifests;
+  const own = await listAll(manifests.store, OWN_KINDS);
+  const isAnnotated = (target: KubeObject): boolean => withoutInjection(target) !== target;
+  const targets = await listAll(manifests.store, TARGET_KINDS, {
+    mentioning: CERT_MANAGER_MENTION,
+    where: isAnnotated,
+  });
+  if (!own.some(({ kind }) => kind === 'Certificate')) return withoutCertificates(backend, targets);
 
-  const { standIns, refusals } = await takeOut(backend, manifests);
+  const { standIns, refusals } = await takeOut(backend, own, targets);
   const refused = new Set(refusals.map(({ object }) => object));
   const secrets: SecretStandIn[] = [];
   for (const standIn of standIns.filter(({ certificate }) => !refused.has(certificate.name))) {
@@ -49,14 +55,32 @@ export async function replaceCertificates(backend: Backend): Promise<SecretStand
     }
   }
   failIfRefused(log, refusals);
-  if (secrets.length === 0) throw noCertificates;
-
-  for (const { certificate } of command === 'status' || given.schedule || given.validity ? [] : secrets) {
-    log.info(
-      `Nothing would renew ${certificate.name}, so its certificate lasts 100 years, not ${formatDuration(certificate.duration)}. For renewals, use "manifests" with --schedule.`,
+  if (secrets.length === 0) return withoutCertificates(backend, []);
+  const unmounted = given.restart.find((wanted) => !secrets.some(({ options }) => options.restart.includes(wanted)));
+  if (unmounted)
+    throw new Failure(
+      'usage',
+      `${nameOf(unmounted)} in --restart is not in the manifests, or mounts no Certificate's Secret.`,
     );
-  }
+  if (command !== 'status') await warnOfGaps(backend, secrets, targets);
   return secrets;
+}
+
+/** `manifests` passes such a stream on, so that a post-renderer can stay in place for any chart and any values. */
+function withoutCertificates({ command, log }: Backend, annotated: KubeObject[]): [] {
+  const remedy = 'check that the chart was rendered for cert-manager.';
+  const target = annotated.find(injectionOf);
+  if (target) {
+    const problem = `${nameOf(refOf(target))} asks cert-manager's injector for a CA, but the manifests have no Certificate.`;
+    throw new Failure('usage', problem, `Pass that too, or ${remedy}`);
+  }
+  if (command !== 'manifests') {
+    const problem =
+      '--secret-name is required, since the manifests have no Certificate of cert-manager to take a Secret from.';
+    throw new Failure('usage', problem, `Give it, or ${remedy}`);
+  }
+  log.warn(`The manifests have no Certificate to stand in for, so no Job is added. If one is needed, ${remedy}`);
+  return [];
 }
 
 export function failIfRefused(log: Log, refusals: Refusal[]): void {
@@ -71,49 +95,30 @@ export function failIfRefused(log: Log, refusals: Refusal[]): void {
 }
 
 async function takeOut(
-  { given, log }: Backend,
-  manifests: Manifests,
+  backend: Backend,
+  own: KubeObject[],
+  targets: KubeObject[],
 ): Promise<{ standIns: StandIn[]; refusals: Refusal[] }> {
+  const { given } = backend;
+  const manifests = backend.manifests as Manifests;
   const { store } = manifests;
-  const own = await listAll(store, OWN_KINDS);
   const certificates = own.filter(({ kind }) => kind === 'Certificate').map(readCertificate);
   const issuers = new Issuers(
     own.filter(({ kind }) => kind !== 'Certificate'),
     certificates,
   );
-  const isAnnotated = (target: KubeObject): boolean => withoutInjection(target) !== target;
-  const targets = await listAll(store, TARGET_KINDS, { mentioning: CERT_MANAGER_MENTION, where: isAnnotated });
-
-  const mounts = new Map<CertificateSpec, string>();
-  for (const ca of issuers.cas) {
-    const where = (workload: KubeObject): boolean => usesSecret(workload, ca.secretName);
-    const [workload] = await listAll(store, POD_KINDS, {
-      namespace: ca.ref.namespace,
-      mentioning: ca.secretName,
-      where,
-    });
-    if (workload) mounts.set(ca, nameOf(refOf(workload)));
-  }
+  const mounts = (await listIfReadable(backend, POD_KINDS, { mentioning: /secret/i })).flatMap((object) =>
+    secretUsesOf(object).map((use) => ({ ...use, workload: refOf(object) })),
+  );
+  const bySecret = groupBy(mounts, ({ name, workload }) => pathOf({ ...workload, name }));
+  const mountsOf = ({ ref, secretName }: CertificateSpec): Mount[] =>
+    bySecret.get(pathOf({ ...ref, name: secretName })) ?? [];
   const overridden = { keyType: given.keyType !== undefined, lifetime: !honoursLifetime(given) };
-  const { standIns, refusals } = planStandIns({ certificates, issuers, targets, mounts }, overridden);
+  const { standIns, refusals } = planStandIns({ certificates, issuers, targets, mountsOf }, overridden);
 
-  for (const role of await listAll(store, ['Role', 'ClusterRole'], {
-    mentioning: CERT_MANAGER_MENTION,
-    where: mayCreateCertificates,
-  }))
-    log.warn(`${nameOf(refOf(role))} may create Certificates, so this operator may need cert-manager while it runs.`);
   for (const object of own) await store.delete(object);
   for (const target of targets) await store.update(target, withoutInjection(target));
   return { standIns, refusals: [...(await otherUses(manifests)), ...refusals, ...standIns.flatMap(unselectable)] };
-}
-
-function mayCreateCertificates(role: KubeObject): boolean {
-  return listAt(role, 'rules').some(
-    (rule) =>
-      listAt(rule, 'apiGroups').some((group) => OWN_GROUP.test(String(group))) &&
-      listAt(rule, 'resources').some((name) => name === 'certificates' || name === '*') &&
-      listAt(rule, 'verbs').some((verb) => verb === 'create' || verb === '*'),
-  );
 }
 
 /** What needs cert-manager other than through a Certificate, and cert-manager itself. */
@@ -132,7 +137,7 @@ async function otherUses({ store, heads }: Manifests): Promise<Refusal[]> {
   }
   const where = (workload: KubeObject): boolean =>
     listAt(podSpecOf(workload), 'volumes').some((volume) => OWN_GROUP.test(textAt(volume, 'csi', 'driver') ?? ''));
-  for (const workload of await listAll(store, POD_KINDS, { mentioning: 'csi.cert-manager.io', where }))
+  for (const workload of await listAll(store, POD_KINDS, { mentioning: /csi\.cert-manager\.io/, where }))
     refusals.push({
       object: nameOf(refOf(workload)),
       reason: "it mounts a volume of cert-manager's CSI driver",

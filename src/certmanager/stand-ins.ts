@@ -2,7 +2,9 @@
 
 import { groupBy } from '../common/collections.ts';
 import type { TargetKind } from '../kube/kinds.ts';
+import type { Ref } from '../kube/objects.js';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
+import type { SecretUse } from '../kube/pods.js';
 import { canonicalHost, covers } from '../pki/hosts.ts';
 import { type Entry, entriesOf } from '../targets/entries.ts';
 import { injectionOf } from '../targets/injection.ts';
@@ -25,24 +27,29 @@ export interface StandIn {
   callers: { ref: TargetRef; entry: Entry }[];
   /** It shares a target with another leaf of its CA, so its entries are selected by Service. */
   sharesTarget: boolean;
+  mounts: Mount[];
+}
+
+/** A workload that uses a Secret. */
+export interface Mount extends SecretUse {
+  workload: Ref;
 }
 
 export interface Installation {
   certificates: CertificateSpec[];
   issuers: Issuers;
   targets: KubeObject[];
-  /** For the Secret of each CA Certificate, a workload that mounts it. */
-  mounts: Map<CertificateSpec, string>;
+  mountsOf(certificate: CertificateSpec): Mount[];
 }
 
 export function planStandIns(
   installation: Installation,
   overridden: Overridden,
 ): { standIns: StandIn[]; refusals: Refusal[] } {
-  const { certificates, issuers, targets } = installation;
+  const { certificates, issuers, targets, mountsOf } = installation;
   const standIns = certificates
     .filter((certificate) => !issuers.cas.has(certificate))
-    .map((certificate): StandIn => ({ certificate, callers: [], sharesTarget: false }));
+    .map((certificate): StandIn => ({ certificate, callers: [], sharesTarget: false, mounts: mountsOf(certificate) }));
 
   // An annotation that names a CA means its leaves.
   const served = new Map<CertificateSpec, StandIn[]>(certificates.map((certificate) => [certificate, []]));
@@ -53,14 +60,7 @@ export function planStandIns(
   }
 
   const bySecret = groupBy(certificates, ({ ref, secretName }) => pathOf({ ...ref, name: secretName }));
-  const refusals = [...bySecret.values()].flatMap((same) =>
-    same.flatMap((certificate) => {
-      const rival = same.find((other) => other !== certificate);
-      const own = refusalsOf(certificate, rival, served.get(certificate) ?? [], installation, overridden);
-      return own.map((refusal) => ({ object: certificate.name, ...refusal }));
-    }),
-  );
-
+  const refusals: Refusal[] = [];
   const byName = new Map(certificates.map((certificate) => [pathOf(certificate.ref), certificate]));
   for (const target of targets) {
     const injection = injectionOf(target);
@@ -78,14 +78,21 @@ export function planStandIns(
     }
     if (refusal) refusals.push({ object: nameOf(refOf(target)), ...refusal });
   }
-  return { standIns, refusals };
+  const ofCertificates = [...bySecret.values()].flatMap((same) =>
+    same.flatMap((certificate) => {
+      const rival = same.find((other) => other !== certificate);
+      const own = refusalsOf(certificate, rival, served.get(certificate) ?? [], installation, overridden);
+      return own.map((refusal) => ({ object: certificate.name, ...refusal }));
+    }),
+  );
+  return { standIns, refusals: [...ofCertificates, ...refusals] };
 }
 
 function refusalsOf(
   certificate: CertificateSpec,
   rival: CertificateSpec | undefined,
   leaves: StandIn[],
-  { issuers, mounts }: Installation,
+  { issuers, mountsOf }: Installation,
   overridden: Overridden,
 ): Refusal[] {
   const refusals = malformed(certificate);
@@ -96,16 +103,31 @@ function refusalsOf(
   if (!issuers.cas.has(certificate)) return [...refusals, ...unsupported(certificate, overridden)];
 
   // Each leaf gets a CA of its own, whose key is thrown away.
-  const mount = mounts.get(certificate);
-  if (mount) refusals.push({ reason: `it is a CA, and ${mount} mounts its Secret`, remedy: KEEP_CERT_MANAGER });
-  if (leaves.length > 1 && leaves.some((leaf) => leaf.certificate.clientAuth)) {
+  const [mount] = mountsOf(certificate);
+  if (mount)
+    refusals.push({ reason: `it is a CA, and ${nameOf(mount.workload)} mounts its Secret`, remedy: KEEP_CERT_MANAGER });
+  const sign = whyPeers(leaves);
+  if (sign) {
     const names = leaves.map((leaf) => leaf.certificate.ref.name).join(', ');
     refusals.push({
-      reason: `it is a CA whose leaves must trust each other, as one is a client's (${names})`,
+      reason: `it is a CA whose leaves must trust each other, as ${sign} (${names})`,
       remedy: KEEP_CERT_MANAGER,
     });
   }
   return refusals;
+}
+
+/** What shows that the leaves of one CA are for calling each other. */
+function whyPeers(leaves: StandIn[]): string | undefined {
+  if (leaves.length < 2) return undefined;
+  if (leaves.some((leaf) => leaf.certificate.clientAuth)) return "one is a client's";
+  const isSpread = countWorkloads(leaves.flatMap(({ mounts }) => mounts)) > 1;
+  const isUncalled = leaves.some(({ callers }) => callers.length === 0);
+  return isSpread && isUncalled ? 'different workloads mount them and not all serve a webhook' : undefined;
+}
+
+export function countWorkloads(mounts: Mount[]): number {
+  return new Set(mounts.map(({ workload }) => nameOf(workload))).size;
 }
 
 /** Gives each entry of the target to a leaf: the only one, or else the one for its host. */

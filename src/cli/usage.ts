@@ -17,7 +17,6 @@ const DESCRIBED_BY_CERTIFICATES: OptionName[] = [
   'clientAuth',
   'certDir',
   'patchFailurePolicy',
-  'restart',
   'name',
   'hook',
 ];
@@ -87,6 +86,10 @@ export function checkUsage(command: CommandName, options: Options): void {
       '--drop-previous cannot go with --renew: servers need the earlier CA until they have reloaded. Add --restart to wait for that.',
     ],
     [options.force && !options.dropPrevious, '--force needs --drop-previous. To renew now, use --renew.'],
+    [
+      command === 'create' && options.restart.length > 0 && !options.immediate,
+      '--restart needs --immediate in "create": new pods would serve what no target trusts yet. Give it to "patch" or "ensure".',
+    ],
     [rendering && !options.image, '--image is required.'],
     [
       rendering && options.filename.length > 0 && !standsIn,

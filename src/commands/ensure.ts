@@ -3,8 +3,11 @@ import { openBackend, printed } from '../backends/backend.ts';
 import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { Failure } from '../common/failure.ts';
+import { commandLine, withTargets } from '../options/options.js';
 import { readsCertificates } from '../options/options.ts';
 import { issueIfNeeded } from '../rotation/issue.ts';
+import { reliantTargets } from '../rotation/left-out.js';
+import { staysStaged } from '../rotation/promote.js';
 import { round } from '../rotation/round.ts';
 import type { Run } from '../rotation/run.ts';
 import { untilDone } from '../rotation/run.ts';
@@ -18,7 +21,7 @@ export async function ensure(context: Context): Promise<Result> {
   const backend = await openBackend(context);
   if (readsCertificates(backend.options)) {
     for (const { options, callers } of await replaceCertificates(backend))
-      await untilDone({ ...backend, options }, callers.length > 0 ? ensureOnce : createOnce);
+      await untilDone({ ...backend, options }, callers.length > 0 ? ensureOnce : ensureUncalled);
     return printed(backend);
   }
 
@@ -29,6 +32,17 @@ export async function ensure(context: Context): Promise<Result> {
   return result;
 }
 
+/** For a Certificate with no target in the manifests. With --live, the cluster may have some from another file. */
+async function ensureUncalled(run: Run): Promise<SecretState> {
+  const refs = await reliantTargets(run, [], []);
+  if (!refs?.length) return createOnce(run);
+  const options = { ...run.options, immediate: false };
+  const patch = commandLine(withTargets({ ...options, filename: [], live: undefined }, refs), 'patch');
+  const state = await issueIfNeeded({ ...run, options });
+  const next = `Targets that are not in these manifests have to trust it first. The deploy after that makes it live. Apply this output, then run: ${patch}`;
+  return staysStaged(run, state, next);
+}
+
 /** Issuing takes the place of `patch`'s read of the Secret, so it knows the hosts and costs no further request. */
 export async function ensureOnce(run: Run): Promise<SecretState> {
   const { options, secret } = run;
@@ -37,7 +51,9 @@ export async function ensureOnce(run: Run): Promise<SecretState> {
   const hosts = [...options.host, ...called];
   if (hosts.length === 0) selected.failures.throwIfAny();
 
-  const issued = await issueIfNeeded(run, called);
+  // As after a Service is renamed: the live certificate protects nothing, so nothing is staged.
+  const immediate = called.length > 0 && (await reliantTargets(run, selected.targets, called))?.length === 0;
+  const issued = await issueIfNeeded({ ...run, options: { ...options, immediate } }, called);
   const state = await round({ ...run, options: { ...options, promote: options.promote ?? true } }, selected, issued);
   // Another run's pair went first.
   if (issued.staged && !state.staged && !secret.hasIssued(state.live, hosts) && uncovered(state.live, hosts).length > 0)

@@ -6,6 +6,7 @@ import type { JsonObject } from '../common/json.ts';
 import { objectAt, textAt } from '../common/json.ts';
 import type { KubeObject, Ref } from '../kube/objects.ts';
 import { nameOf, refOf } from '../kube/objects.ts';
+import type { SecretUse } from '../kube/pods.js';
 import { secretUsesOf, selects, workloadOf } from '../kube/pods.ts';
 import type { Values } from '../kube/secret-data.ts';
 import { valuesOf } from '../kube/secret-data.ts';
@@ -39,7 +40,7 @@ export interface Pod {
   name: string;
   labels: JsonObject;
   workload: string | undefined;
-  secrets: ReturnType<typeof secretUsesOf>;
+  secrets: SecretUse[];
 }
 
 export interface Holdings extends Network {

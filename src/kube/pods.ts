@@ -8,22 +8,36 @@ export function podSpecOf(object: KubeObject): unknown {
   return at(spec, 'template', 'spec') ?? spec;
 }
 
-/** The Secrets that its pods get, as files or as variables. A pod starts without one that is optional. */
-export function secretUsesOf(object: KubeObject): { name: string; optional: boolean }[] {
-  const spec = podSpecOf(object);
-  const mounted = listAt(spec, 'volumes').flatMap((volume) => [volume, ...listAt(volume, 'projected', 'sources')]);
-  const inVariables = [...listAt(spec, 'initContainers'), ...listAt(spec, 'containers')].flatMap((container) => [
-    ...listAt(container, 'env').map((variable) => at(variable, 'valueFrom', 'secretKeyRef')),
-    ...listAt(container, 'envFrom').map((source) => at(source, 'secretRef')),
-  ]);
-  return [...mounted.map((source) => at(source, 'secret')), ...inVariables].flatMap((use) => {
-    const name = textAt(use, 'secretName') ?? textAt(use, 'name');
-    return name ? { name, optional: at(use, 'optional') === true } : [];
-  });
+export interface SecretUse {
+  name: string;
+  /** A pod starts without it. */
+  optional: boolean;
+  /** A running pod never sees it change: it is in a variable, or mounted by subPath. */
+  frozen: boolean;
 }
 
-export function usesSecret(object: KubeObject, secretName: string): boolean {
-  return secretUsesOf(object).some(({ name }) => name === secretName);
+/** The Secrets that its pods get, as files or as variables. */
+export function secretUsesOf(object: KubeObject): SecretUse[] {
+  const spec = podSpecOf(object);
+  const containers = [...listAt(spec, 'initContainers'), ...listAt(spec, 'containers')];
+  const bySubPath = containers
+    .flatMap((container) => listAt(container, 'volumeMounts'))
+    .filter((mount) => at(mount, 'subPath') || at(mount, 'subPathExpr'))
+    .map((mount) => at(mount, 'name'));
+  const use = (reference: unknown, frozen: boolean): SecretUse[] => {
+    const name = textAt(reference, 'secretName') ?? textAt(reference, 'name');
+    return name ? [{ name, optional: at(reference, 'optional') === true, frozen }] : [];
+  };
+  const asFiles = listAt(spec, 'volumes').flatMap((volume) =>
+    [volume, ...listAt(volume, 'projected', 'sources')].flatMap((source) =>
+      use(at(source, 'secret'), bySubPath.includes(at(volume, 'name'))),
+    ),
+  );
+  const asVariables = containers.flatMap((container) => [
+    ...listAt(container, 'env').flatMap((variable) => use(at(variable, 'valueFrom', 'secretKeyRef'), true)),
+    ...listAt(container, 'envFrom').flatMap((source) => use(at(source, 'secretRef'), true)),
+  ]);
+  return [...asFiles, ...asVariables];
 }
 
 /** The Deployment, StatefulSet or DaemonSet that made a pod, as kubectl names it. */

@@ -11,7 +11,7 @@ export interface ListOptions extends RequestOptions {
   /** In manifests, it may spare parsing the others. */
   where?: (object: KubeObject) => boolean;
   /** Only spares parsing: manifests whose text lacks this may be left out. */
-  mentioning?: string | RegExp;
+  mentioning?: RegExp;
   /** Only spares the transfer: a store may ignore it. */
   fieldSelector?: string;
 }

@@ -187,6 +187,7 @@ const RENDERING = {
     ...choice('TOOL', ['helm', 'argocd']),
     help: 'helm or argocd: print hooks that create before a release and patch after it. Needs --host.',
   },
+  rerun: { ...BOOLEAN, help: 'Give each Job a new name, so that every deploy runs it. For tools that prune.' },
   controlPlane: { ...BOOLEAN, help: 'Run on control-plane nodes, on the host network.' },
   apiServer: {
     ...one('HOST:PORT', value.hostPort),
@@ -212,7 +213,7 @@ export function namesOf(...groups: Partial<typeof FLAGS>[]): OptionName[] {
 
 /** In the order in which a Job gets them. */
 export const FLAGS_OF = {
-  create: namesOf(COVERAGE, ISSUING, IMMEDIATE, AGAINST_CLUSTER, COMMON),
+  create: namesOf(COVERAGE, ISSUING, IMMEDIATE, { restart: PUBLISHING.restart }, AGAINST_CLUSTER, COMMON),
   patch: namesOf(SELECTING, PUBLISHING, AGAINST_CLUSTER, COMMON),
   ensure: namesOf(SELECTING, COVERAGE, ISSUING, PUBLISHING, AGAINST_CLUSTER, COMMON),
   status: namesOf(SELECTING, COVERAGE, REPORTING, COMMON),

@@ -47,6 +47,7 @@ export function jobSpec(options: Options, command: JobCommand, secondsKept?: num
       },
       spec: {
         serviceAccountName: accountNameOf(options),
+        automountServiceAccountToken: true,
         restartPolicy: 'Never',
         nodeSelector: { 'kubernetes.io/os': 'linux' },
         ...(controlPlane && ON_CONTROL_PLANE),
@@ -76,6 +77,8 @@ export function jobSpec(options: Options, command: JobCommand, secondsKept?: num
 function jobArguments(options: Options, command: JobCommand): string[] {
   const first: OptionName[] = ['namespace', 'secretName'];
   const local: OptionName[] = ['kubeconfig', 'context', 'filename'];
+  // A later Job restarts, once the targets trust the certificate.
+  if (command === 'create' && !options.immediate) local.push('restart');
   const passed = FLAGS_OF[command].filter((name) => !first.includes(name) && !local.includes(name));
   const promote = command === 'patch' && options.promote === undefined ? ['--promote'] : [];
   return [command, ...argumentsOf(options, [...first, ...passed]), ...promote];

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { Failure } from '../common/failure.ts';
 import type { Path } from '../common/json.ts';
@@ -17,44 +18,61 @@ type Part = 'rbac' | 'create' | 'patch';
 /** Argo CD waits for ever on a Job that is gone before it has seen it finish. */
 const SECONDS_KEPT = 600;
 
-/**
- * `revision` is for a Job that is part of an install: what it is for, beyond its arguments. Such a Job has no TTL, or
- * GitOps would see drift.
- */
-export function certgenObjects(given: Options, revision?: unknown): Manifest[] {
+type Annotations = Record<string, string>;
+
+/** The RBAC, the Job or the two hooks, and any CronJob. */
+export function certgenObjects(given: Options): Manifest[] {
   // Not the context's namespace: the same flags are to print the same bytes anywhere.
   const options = { ...given, namespace: given.namespace ?? 'default' };
-  const { namespace, schedule, hook, overrides } = options;
-  const whole = isEmpty(selectionOf(options)) ? 'create' : 'ensure';
-  if (whole === 'ensure') checkDeadline(options);
-  const name = accountNameOf(options);
-  const metadata = (ownName: string, part?: Part): V1ObjectMeta => ({
-    name: ownName,
-    namespace,
-    labels: LABELS,
-    ...(hook && part && { annotations: hookAnnotations(hook, part, schedule !== undefined) }),
-  });
-  const job = (command: JobCommand): Manifest => {
-    const template = {
-      metadata: metadata(name, command === 'ensure' ? undefined : command),
-      spec: jobSpec(options, command, revision ? undefined : SECONDS_KEPT),
-    };
-    const { metadata: own, spec } = withOverrides(template, overrides);
-    // A Job's template cannot be changed, so another template is another Job.
-    const hash = digest(revision ? [spec, revision] : spec);
-    return { apiVersion: 'batch/v1', kind: 'Job', metadata: { ...own, name: `${name}-${hash}` }, spec };
-  };
+  const { hook, schedule, rerun } = options;
+  const as = (part: Part): Annotations => (hook ? hookAnnotations(hook, part, schedule !== undefined) : {});
+  const jobs = hook
+    ? (['create', 'patch'] as const).map((command) => job(options, command, as(command), { kept: SECONDS_KEPT }))
+    : [job(options, 'ensure', {}, { kept: SECONDS_KEPT, revision: rerun && randomUUID() })];
+  return [...account(options, as('rbac')), ...jobs, ...cronJob(options)];
+}
 
+function metadataOf(options: Options, annotations: Annotations): V1ObjectMeta {
+  const metadata = { name: accountNameOf(options), namespace: options.namespace, labels: LABELS };
+  return Object.keys(annotations).length > 0 ? { ...metadata, annotations } : metadata;
+}
+
+export function account(
+  options: Options,
+  annotations: Annotations,
+  isNameUnique = options.name !== undefined,
+): Manifest[] {
+  const name = accountNameOf(options);
   // Two namespaces may each have a Secret of this name.
-  const objects = rbac(options, metadata(name, 'rbac'), options.name ?? `${name}.${namespace}`);
-  objects.push(...(hook ? [job('create'), job('patch')] : [job(whole)]));
-  if (schedule) {
-    // With no TTL, so that the log of a failed renewal stays. The CronJob's history limits tidy up.
-    const jobTemplate = withOverrides({ spec: jobSpec(options, whole) }, overrides);
-    const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate };
-    objects.push({ apiVersion: 'batch/v1', kind: 'CronJob', metadata: metadata(name), spec });
-  }
-  return objects;
+  return rbac(options, metadataOf(options, annotations), isNameUnique ? name : `${name}.${options.namespace}`);
+}
+
+/** `revision` is what it is for beyond its arguments, and `kept` its TTL. */
+export function job(
+  options: Options,
+  command: JobCommand,
+  annotations: Annotations,
+  { revision, kept }: { revision?: unknown; kept?: number },
+): Manifest {
+  if (command !== 'create') checkDeadline(options);
+  const template = { metadata: metadataOf(options, annotations), spec: jobSpec(options, command, kept) };
+  const { metadata, spec } = withOverrides(template, options.overrides);
+  // A Job's template cannot be changed, so another template is another Job.
+  const name = `${metadata.name}-${digest(revision ? [spec, revision] : spec)}`;
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: { ...metadata, name }, spec };
+}
+
+export function cronJob(options: Options, annotations: Annotations = {}): Manifest[] {
+  const { schedule, overrides } = options;
+  if (!schedule) return [];
+  // With no TTL, so that the log of a failed renewal stays. The CronJob's history limits tidy up.
+  const jobTemplate = withOverrides({ spec: jobSpec(options, jobCommandOf(options)) }, overrides);
+  const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate };
+  return [{ apiVersion: 'batch/v1', kind: 'CronJob', metadata: metadataOf(options, annotations), spec }];
+}
+
+export function jobCommandOf(options: Options): JobCommand {
+  return isEmpty(selectionOf(options)) ? 'create' : 'ensure';
 }
 
 function checkDeadline(options: Options): void {

@@ -23,7 +23,7 @@ export function rbac(options: Options, metadata: V1ObjectMeta, clusterName: stri
     },
   ];
   return [
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata, automountServiceAccountToken: false },
     ...role('Role', metadata, [
       { apiGroups: [''], resources: ['secrets'], resourceNames: [secretOf(options).name], verbs: ['get', 'update'] },
       // RBAC cannot limit a create by name.

@@ -109,8 +109,8 @@ export function warnPutOff({ log }: Run, { name }: SecretState, workloads: reado
 }
 
 /** A rollout counts as done once its last old pod is told to stop, but a Service sends it calls for a moment longer. */
-async function letOldPodsLeave({ options, waits, log, clock }: Run): Promise<void> {
-  if (options.restart.length === 0 || !waits) return;
+async function letOldPodsLeave({ options, settles, log, clock }: Run): Promise<void> {
+  if (options.restart.length === 0 || !settles) return;
   log.progress('Letting the old pods leave their Services');
   await clock.sleep(settleOf(options));
 }

@@ -39,6 +39,13 @@ export async function issueIfNeeded(run: Run, called?: string[]): Promise<Secret
   return state;
 }
 
+/** Whether a certificate that works is to make way for another. */
+export function wouldRenew(run: Run, state: SecretState, called: string[]): boolean {
+  if (!isOurs(state) && !run.options.adopt) return false;
+  const plan = decide(state, { ...issuingPolicy(run, state, called), immediate: true }, run.clock);
+  return plan.step === 'promote' || (plan.step === 'replace' && plan.works);
+}
+
 function issuingPolicy(
   { options, secret, clock }: Run,
   state: SecretState | undefined,

@@ -6,14 +6,15 @@ import { nameOf } from '../kube/objects.ts';
 import { namesOf, SELECTING } from '../options/flags.ts';
 import { argumentsOf, readOptions, readsCertificates, selectionOf, settleOf, withTargets } from '../options/options.ts';
 import { trusts } from '../pki/trust.ts';
-import { hostsLost, uncovered, whyUnusable } from '../secret/checks.ts';
+import { hostsLost, whyUnusable } from '../secret/checks.ts';
 import { promoted } from '../secret/edit.ts';
 import { earliestPromotion } from '../secret/plan.ts';
-import type { Pair, SecretState } from '../secret/state.ts';
+import type { SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import { readTargets } from '../targets/read.ts';
-import type { Caller, Target, TargetRef } from '../targets/selection.ts';
-import { callersOf, entriesOnly, hasEntries, hostsCalled, inEffect, namesNoTarget } from '../targets/selection.ts';
+import { distinctRefs } from '../targets/selection.js';
+import type { Caller, Target } from '../targets/selection.ts';
+import { entriesOnly, hasEntries, hostsCalled, inEffect, namesNoTarget } from '../targets/selection.ts';
+import { findLeftOut } from './left-out.js';
 import type { Publication } from './publish.ts';
 import type { Run } from './run.ts';
 import { logDetails, updateIfAllowed } from './run.ts';
@@ -32,7 +33,7 @@ export async function promote(run: Run, publication: Publication, targets: Targe
   if (held) return staysStaged(run, state, held);
 
   // Before the pause, so that it also covers a target that another run has only just patched.
-  const leftOut = await findLeftOut(run, publication, targets);
+  const { callers: leftOut } = await findLeftOut(run, state, targets);
   if (leftOut.length > 0) throw wouldBreak(run, state, leftOut);
   if (!hasEntries(targets)) {
     const problem = `The certificate in ${state.name} stays staged: none of the selected targets makes calls, so nothing is known to trust it.`;
@@ -81,28 +82,8 @@ function whyUnfit({ clock }: Run, { live, staged = live, bundle }: SecretState, 
   return whyUnusable(staged, bundle, clock)?.text ?? lacking;
 }
 
-/** The entries that are not selected, work now, and would not after the promotion. */
-async function findLeftOut(run: Run, { state, casOf }: Publication, targets: Target[]): Promise<Caller[]> {
-  const { live, staged = live } = state;
-  const keyOf = (ref: TargetRef, { name }: Entry): string => `${nameOf(ref)} ${name}`;
-  const selected = new Set(targets.flatMap(({ ref, entries }) => entries.map((entry) => keyOf(ref, entry))));
-  const accepts = (entry: Entry, pair: Pair): boolean =>
-    uncovered(pair, [entry.host ?? '']).length === 0 && trusts(casOf(entry), pair.chain, run.clock.now());
-
-  run.log.progress('Looking for other targets of the Secret');
-  // A Job's RBAC has no list.
-  const store = (run.offline && run.cluster) || run.store;
-  const everything = { named: [], crdGroups: [], services: [], all: true };
-  const listed = await readTargets({ store, log: run.log }, everything, ['denied'], entriesOnly);
-  // Even so it has read the entries that --service leaves out of the named targets.
-  const read = targets.map((target) => ({ ...target, entries: target.deployed ?? target.allEntries }));
-  return callersOf([...listed.targets, ...read]).filter(
-    ({ target, entry }) => !selected.has(keyOf(target.ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
-  );
-}
-
 function wouldBreak({ options, given }: Run, state: SecretState, callers: Caller[]): Failure {
-  const refs = [...new Map(callers.map(({ target: { ref } }) => [nameOf(ref), ref])).values()];
+  const refs = distinctRefs(callers.map(({ target }) => target.ref));
   const narrowed = options.service.length > 0;
   const services = callers.flatMap(({ entry: { service } }) =>
     narrowed && service && service.namespace === options.namespace ? service.name : [],

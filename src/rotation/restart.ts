@@ -21,8 +21,8 @@ function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState)
   return leaf !== undefined && at(workload, ...restartAnnotation(secret.metadata.name)) === leaf.fingerprint;
 }
 
-/** Call only when the targets trust the live certificate. */
-export async function restart(run: Run, state: SecretState, targets: Target[], ref: Ref): Promise<void> {
+/** Call only when the targets trust the live certificate. A Secret that has none is given none. */
+export async function restart(run: Run, state: SecretState, targets: Target[] | undefined, ref: Ref): Promise<void> {
   const { store, log } = run;
   const { live, bundle, secret } = state;
   const name = nameOf(ref);
@@ -31,7 +31,7 @@ export async function restart(run: Run, state: SecretState, targets: Target[], r
   if (!workload) throw new Failure('missing', absenceOf(ref, run.offline), 'Check --restart and --namespace.');
 
   // New pods could not serve it, and the old ones may still work.
-  const why = whyUnusable(live, bundle, run.clock)?.text ?? whyUncalled(state, targets);
+  const why = whyUnusable(live, bundle, run.clock)?.text ?? (targets && whyUncalled(state, targets));
   if (why) return log.warn(`${name} is not restarted, since its new pods could not use ${certificate}: ${why}.`);
   if (hasLiveCertificate(workload, state))
     return log.unchanged(name, `${name} has already been restarted for ${certificate}.`);
@@ -48,9 +48,9 @@ function whyUncalled({ live }: SecretState, targets: Target[]): string | undefin
 }
 
 /** Those that may still have a pod with an earlier certificate than the live one. */
-export async function notRolledOut({ store, options }: Run, state: SecretState): Promise<Ref[]> {
+export async function notRolledOut({ store, cluster, options }: Run, state: SecretState): Promise<Ref[]> {
   const refs = workloadsOf(options);
-  const workloads = await Promise.all(refs.map((ref) => store.get(ref)));
+  const workloads = await Promise.all(refs.map((ref) => (cluster ?? store).get(ref)));
   const done = workloads.map((workload) => workload && hasLiveCertificate(workload, state) && isRolledOut(workload));
   return refs.filter((_ref, index) => !done[index]);
 }

@@ -5,9 +5,10 @@ import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
 import type { KubeObject, Ref } from '../kube/objects.ts';
 import { nameOf } from '../kube/objects.ts';
 
+/** In cainjector's order: the first counts. */
 const SOURCES = {
-  'inject-ca-from': 'Certificate',
   'inject-ca-from-secret': 'Secret',
+  'inject-ca-from': 'Certificate',
   'inject-apiserver-ca': 'cluster',
 } as const;
 const ANNOTATIONS = CERT_MANAGER_GROUPS.flatMap((prefix) =>
@@ -45,15 +46,16 @@ export interface Claim {
   injector: string;
 }
 
-const CLAIMS: [RegExp, string][] = [
-  [/^(cert-manager\.io|certmanager\.k8s\.io)\/inject-(ca-from|ca-from-secret|apiserver-ca)$/, 'cert-manager'],
-  [/^service\.(alpha|beta)\.openshift\.io\/inject-cabundle$/, "OpenShift's service CA operator"],
-];
+const INJECTORS = new Map([
+  ...ANNOTATIONS.map(({ annotation }) => [annotation, 'cert-manager'] as const),
+  ['service.alpha.openshift.io/inject-cabundle', "OpenShift's service CA operator"],
+  ['service.beta.openshift.io/inject-cabundle', "OpenShift's service CA operator"],
+]);
 
 /** The annotation by which another injector claims the object's bundles too. */
 export function injectorClaim(object: KubeObject): Claim | undefined {
   for (const [annotation, value] of Object.entries(objectAt(object, 'metadata', 'annotations'))) {
-    const injector = CLAIMS.find(([pattern]) => pattern.test(annotation))?.[1];
+    const injector = INJECTORS.get(annotation);
     if (injector && value && value !== 'false') return { annotation, injector };
   }
   return undefined;

@@ -16,6 +16,10 @@ export function gatekeepersOf(target: KubeObject, podLabels: JsonObject, namespa
   });
 }
 
+export function judgesPods(target: KubeObject): boolean {
+  return listAt(target, 'webhooks').some((webhook) => listAt(webhook, 'rules').some(coversPodCreation));
+}
+
 function coversPodCreation(rule: unknown): boolean {
   const names = (field: string, ...wanted: string[]): boolean =>
     ['*', ...wanted].some((name) => listAt(rule, field).includes(name));

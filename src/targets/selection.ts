@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../common/json.ts';
 import { at, withValue, withValues } from '../common/json.ts';
 import type { TargetKind } from '../kube/kinds.ts';
+import { nameOf } from '../kube/objects.js';
 import type { KubeObject } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { calls, type Entry, entriesOf, type ServiceRef } from './entries.ts';
@@ -48,6 +49,10 @@ export interface Caller {
 
 export function callersOf(targets: readonly Target[]): Caller[] {
   return targets.flatMap((target) => target.entries.map((entry) => ({ target, entry })));
+}
+
+export function distinctRefs(refs: TargetRef[]): TargetRef[] {
+  return [...new Map(refs.map((ref) => [nameOf(ref), ref])).values()];
 }
 
 export function namesNoTarget({ named, crdGroups }: Selection): boolean {

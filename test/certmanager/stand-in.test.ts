@@ -157,7 +157,7 @@ describe('ensure -f', () => {
       rules: [{ apiGroups: ['cert-manager.io'], resources: ['certificates'], verbs }],
     });
     const { warnings } = await succeeds(
-      run('manifests --image i', [role('a', ['get']), role('b', ['*']), issuer(), certificate()]),
+      run('manifests --image i', [role('a', ['get']), role('b', ['*']), issuer(), certificate(), HOOK]),
     );
     expect(warnings).toEqual([expect.stringMatching(/^ClusterRole b may create Certificates/)]);
   });
@@ -287,7 +287,7 @@ describe('what cannot be honoured', () => {
     ['manifests --image i', [HOOK], 'have no Certificate'],
     ['create --host a', [], '--secret-name is required'],
     ['patch', [], '--secret-name is required'],
-    ...['--host a', '--validating-name v', '--service hook', '--cert-name a', '--label a=b', '--restart deploy/a'].map(
+    ...['--host a', '--validating-name v', '--service hook', '--cert-name a', '--label a=b'].map(
       (flag): [string, object[], string] => [`ensure ${flag}`, [], 'is for one Secret'],
     ),
   ])('"%s" is a usage error', (line, input, message) =>

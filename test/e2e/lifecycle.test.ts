@@ -1,52 +1,26 @@
 // From install to uninstall, with the real Job controller, quota and garbage collector.
+
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { succeeds, words } from '../support/cli.ts';
 import { pathOf } from '../support/cluster.ts';
 import { withControllers } from '../support/controllers.ts';
+import { deployWithHelm, OUR_PODS } from '../support/deploy.js';
 import { type App, app, cluster, relay, VALIDATING, webhookServer } from '../support/e2e.ts';
-import { exampleChart, startHelm } from '../support/helm.ts';
+import { exampleChart } from '../support/helm.ts';
 import { apiService, bundlesOf, documentsOf, secret } from '../support/objects.ts';
 import { foreignValues, verifies } from '../support/openssl.ts';
-import { playPod, podOf, whyNoPods } from '../support/pod.ts';
+import { podOf, whyNoPods } from '../support/pod.ts';
 import { until } from '../support/process.ts';
 import { lacking, ROOT, skipBecause } from '../support/tools.ts';
 import { admit } from '../support/webhook.ts';
 import { podsOf, workload } from '../support/workloads.ts';
 
-const OUR_PODS = 'app.kubernetes.io/name=webhook-certgen';
-
 const addAccount = ({ namespace }: App, name: string, metadata: object = {}) =>
   cluster.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace, ...metadata } });
 const referenceTo = ({ apiVersion, kind, metadata: { name, uid } }) => ({ apiVersion, kind, name, uid });
 const ownersOf = async (site: App) => (await site.secret()).metadata.ownerReferences;
-
-/** Runs each Job's pod, and makes a server's pod ready once its Secret exists. */
-async function playKubelet(namespace: string): Promise<void> {
-  const setStatus = ({ metadata }, status: object) =>
-    cluster.api('PATCH', `${pathOf('Pod', metadata.name, namespace)}/status`, { status });
-  const pending = async (selector?: string) =>
-    (await podsOf(namespace, selector)).filter(({ status }) => status.phase === 'Pending');
-  for (const pod of await pending(OUR_PODS)) {
-    expect((await playPod(cluster, namespace, pod.spec))[0].warnings).toEqual([]);
-    await setStatus(pod, { phase: 'Succeeded' });
-  }
-  if (!(await cluster.exists('Secret', 'webhook-tls', namespace))) return;
-  for (const pod of await pending())
-    await setStatus(pod, { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] });
-}
-
-async function helm(namespace: string, line: string) {
-  const { child, exit } = startHelm([...words(line), '-n', namespace], { env: { KUBECONFIG: cluster.admin } });
-  onTestFinished(() => void child.kill());
-  while (child.exitCode === null && child.signalCode === null) {
-    await playKubelet(namespace);
-    await sleep(100);
-  }
-  return exit;
-}
 
 withControllers('from install to uninstall', () => {
   describe('--owner', () => {
@@ -178,7 +152,7 @@ withControllers('from install to uninstall', () => {
       const namespace = await cluster.namespace();
       const chart = await exampleChart({ 'server.yaml': JSON.stringify(workload('Deployment', namespace)) });
       const release = async (line: string) => {
-        const { code, stderr } = await helm(namespace, line);
+        const { code, stderr } = await deployWithHelm(namespace, line);
         expect(code, stderr).toBe(0);
         const values = await cluster.values(namespace, 'webhook-tls');
         expect(bundlesOf(await cluster.get(VALIDATING, namespace))).toEqual([values.ca]);
@@ -218,7 +192,7 @@ withControllers('from install to uninstall', () => {
         return words((await Promise.all(lists)).join('')).filter((name) => !/\/(tls-certgen|default-token)/.test(name));
       };
       expect(await left()).toEqual(expect.arrayContaining(['secret/webhook-tls', 'cronjob.batch/webhook-tls-certgen']));
-      expect(await helm(namespace, 'uninstall app')).toMatchObject({ code: 0 });
+      expect(await deployWithHelm(namespace, 'uninstall app')).toMatchObject({ code: 0 });
       await expect.poll(left, { timeout: 60_000, interval: 250 }).toEqual([]);
     });
 
@@ -230,14 +204,14 @@ withControllers('from install to uninstall', () => {
         exampleChart({ 'api.yaml': JSON.stringify({ ...target, spec: { ...target.spec, insecureSkipTLSVerify } }) });
       const flags = `${WAIT} --set certgen.apiServices={v1.example.com}`;
       const chart = await chartWith(true);
-      expect(await helm(namespace, `install app ${chart} ${flags}`)).toMatchObject({ code: 0 });
+      expect(await deployWithHelm(namespace, `install app ${chart} ${flags}`)).toMatchObject({ code: 0 });
 
-      const { stderr } = await helm(namespace, `upgrade app ${chart} ${flags}`);
+      const { stderr } = await deployWithHelm(namespace, `upgrade app ${chart} ${flags}`);
       const quoted = /^UPGRADE FAILED: .*insecureSkipTLSVerify.*/m.exec(
         readFileSync(join(ROOT, 'docs/traps.md'), 'utf8'),
       ) ?? ['no message'];
       for (const part of quoted[0].split('...')) expect(stderr).toContain(part);
-      expect(await helm(namespace, `upgrade app ${await chartWith()} ${flags}`)).toMatchObject({ code: 0 });
+      expect(await deployWithHelm(namespace, `upgrade app ${await chartWith()} ${flags}`)).toMatchObject({ code: 0 });
     });
   });
 });

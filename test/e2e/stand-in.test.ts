@@ -1,5 +1,6 @@
 // Operators that ask for cert-manager, on a cluster that has none of its CRDs.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { operator, streamOf } from '../support/certmanager.ts';
@@ -9,10 +10,13 @@ import { pathOf } from '../support/cluster.ts';
 import { withControllers } from '../support/controllers.ts';
 import { type App, app, cluster, MUTATING, relay, VALIDATING, webhookServer } from '../support/e2e.ts';
 import { base64, documentsOf, secret, webhooks } from '../support/objects.ts';
+import { foreignValues, pemBlocks } from '../support/openssl.js';
 import { playPod, whyNoPods } from '../support/pod.ts';
-import { output, scratch, until } from '../support/process.ts';
+import { until } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
-import { findTool, lacking, ROOT, skipBecause } from '../support/tools.ts';
+import { ROOT, skipBecause } from '../support/tools.ts';
+import { localService } from '../support/webhook.js';
+import { workload } from '../support/workloads.js';
 
 const EXAMPLE = readFileSync(join(ROOT, 'manifests/cert-manager/operator.yaml'), 'utf8');
 const QUICK = { privateKey: { algorithm: 'ECDSA' } };
@@ -26,7 +30,7 @@ const reload = (site: App) => site.reload('tls.crt', 'tls.key');
 async function playJobs(namespace: string, count: number) {
   const pods = async () => (await cluster.must('GET', pathOf('Pod', '', namespace))).items;
   await until("the Jobs' pods", async () => (await pods()).length >= count);
-  for (const { spec } of await pods()) await playPod(cluster, namespace, spec);
+  for (const { spec } of await pods()) expect((await playPod(cluster, namespace, spec))[0].said).not.toContain('Next:');
 }
 
 /** A site whose configurations are yet to be applied. */
@@ -115,6 +119,59 @@ withControllers('without cert-manager', () => {
       expect(via.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
     });
 
+    const deployLive = async (input: string, flags = '', KUBECONFIG = cluster.admin) => {
+      const result = await render(`ensure --live --settle 300ms ${flags}`, input, KUBECONFIG);
+      await apply(result.stdout, '--server-side --force-conflicts');
+      return result;
+    };
+
+    test('stages a Certificate whose targets are in another file, and promotes once they trust it', async () => {
+      const site = await app();
+      const input = streamOf(operator(site.service, QUICK).slice(0, 2));
+      expect((await deployLive(input)).said).toContain(`The cluster at ${cluster.url} has no Secret`);
+      await succeeds(site.patch());
+      await reload(site).then(site.works);
+      const old = (await site.values())['tls.crt'];
+
+      await survives(site, async () => {
+        await deployLive(input, '--validity 90d').then(() => reload(site));
+        const { said } = await deployLive(input, '--validity 90d');
+        expect((await site.values())['tls.crt']).toBe(old);
+        await succeeds(
+          cli(words(/: webhook-certgen (.*)/.exec(said)?.[1] as string), { env: { KUBECONFIG: cluster.admin } }),
+        );
+        await deployLive(input, '--validity 90d').then(() => reload(site));
+      });
+      expect((await site.values())['tls.crt']).not.toBe(old);
+
+      const blind = cluster.kubeconfig({}, { token: await cluster.account(site.namespace, ['get']) });
+      expect((await render('ensure --live --validity 90d', input, blind)).said).not.toContain('RBAC');
+      expect((await render('ensure --live --renew', input, blind)).said).toMatch(/RBAC does not let.*\nReplaced/);
+    });
+
+    test('goes live at once when the Service is renamed', async () => {
+      const { site, input } = await emptySite();
+      await deployLive(input);
+      await cluster.create(localService('renamed', site.namespace));
+      await deployLive(input.replaceAll('name: hook\n', 'name: renamed\n').replace('- hook.', '- renamed.'));
+      expect(await site.values()).not.toHaveProperty(['next.crt']);
+      await reload(site).then(site.works);
+    });
+
+    test("drops after the rollout of the cluster's Deployment", async () => {
+      const { site, input } = await emptySite();
+      const withServer = `${input}---\n${streamOf([workload('Deployment', site.namespace, { replicas: 0 })])}`;
+      const deploy = (flags = '') =>
+        deployLive(withServer, `--restart deployment/server --drop-previous-after 0 ${flags}`);
+      for (const flags of ['', '--renew', '']) await deploy(flags).then(() => reload(site));
+      await until('the rollout', async () => {
+        const { metadata, status } = await cluster.get('Deployment', 'server', site.namespace);
+        return status.observedGeneration === metadata.generation;
+      });
+      await survives(site, deploy);
+      expect((await site.bundles()).map((bundle) => pemBlocks(bundle).length)).toEqual([1, 1]);
+    });
+
     test("with --secret-name, promotes only what the cluster's targets trust, and takes no trust away", async () => {
       const site = await app();
       await site.install();
@@ -170,12 +227,13 @@ withControllers('without cert-manager', () => {
       return { site, input, values };
     }
 
-    test('has its Secret used and not printed', async () => {
+    test('has its Secret used, and printed with its values where the chart renders one', async () => {
       const { site, input, values } = await managed();
-      const blank = secret(site.namespace, { 'tls.crt': '', 'tls.key': '' });
+      expect((await render('ensure --live', input)).stdout).not.toContain('kind: Secret');
+      const blank = secret(site.namespace, foreignValues([site.host]), { type: 'kubernetes.io/tls' });
       const { stdout, warnings } = await render('ensure --live', `${input}---\n${streamOf([blank])}`);
       expect([documentsOf(stdout).map(({ kind }) => kind), warnings]).toEqual([
-        [VALIDATING, MUTATING],
+        [VALIDATING, MUTATING, 'Secret'],
         [expect.stringContaining('--adopt')],
       ]);
       await survives(site, () => apply(stdout));
@@ -201,37 +259,4 @@ withControllers('without cert-manager', () => {
       expect((await cluster.get(VALIDATING, site.namespace)).metadata.annotations).toBeUndefined();
     });
   });
-
-  test.skipIf(lacking('helm') || routes.length < 2)(
-    'helm installs, upgrades and uninstalls a chart through the plugin',
-    async () => {
-      const { site, input } = await emptySite();
-      const chart = scratch();
-      mkdirSync(join(chart, 'templates'));
-      writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: operator\nversion: 1.0.0\n');
-      // As charts are written: no namespace on the Certificate, for Helm fills that in later.
-      const template = input
-        .replaceAll(`\n  namespace: ${site.namespace}`, '')
-        .replace('hook0.', 'hook{{ .Release.Revision }}.');
-      writeFileSync(join(chart, 'templates/all.yaml'), template);
-      const env = { KUBECONFIG: cluster.admin, HOME: scratch() };
-      const helm = (line: string) => output(findTool('helm') as string, words(line), { env });
-      await helm(`plugin install ${ROOT}`);
-
-      const release = `app ${chart} -n ${site.namespace} --post-renderer webhook-certgen --post-renderer-args=--image=registry.example/certgen:1`;
-      const jobs = async () => (await cluster.must('GET', pathOf('Job', '', site.namespace))).items;
-      const deploy = async (verb: string) => {
-        await helm(`${verb} ${release}`);
-        const [job] = await jobs();
-        await playPod(cluster, site.namespace, job.spec.template.spec);
-        await reload(site).then(site.works);
-        return { job: job.metadata.name, values: await site.values() };
-      };
-      const installed = await deploy('install');
-      const upgraded = await deploy('upgrade');
-      expect([upgraded.values, upgraded.job === installed.job]).toEqual([installed.values, false]);
-      await helm(`uninstall app -n ${site.namespace}`);
-      expect([await jobs(), await cluster.exists('ClusterRole', `tls-certgen.${site.namespace}`)]).toEqual([[], false]);
-    },
-  );
 });

@@ -26,10 +26,11 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     return stdout;
   }
 
-  /** By kind, and without the hash in the Job's name. */
+  /** By kind, and without the hash in the Job's name or what is there for Argo CD. */
   function comparable(yaml: string) {
     const objects = Object.fromEntries(documentsOf(yaml).map((object) => [object.kind, object]));
     objects.Job.metadata.name = objects.Job.metadata.name.replace(/-[0-9a-f]{8}$/, '');
+    for (const kind of ['Job', 'ServiceAccount']) delete objects[kind].metadata.annotations;
     return objects;
   }
 
@@ -84,6 +85,39 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     expect(comparable(rendered)).toEqual(expected);
   });
 
+  test('takes overrides as the flag does, an image in parts, and adopt', async () => {
+    const containers = [{ securityContext: { runAsUser: 7, capabilities: null } }, { name: 'second', image: 'b' }];
+    const template = {
+      spec: { priorityClassName: 'high', securityContext: { fsGroup: 7 }, nodeSelector: null, containers },
+    };
+    const image = {
+      registry: 'r.example',
+      repository: 'certgen',
+      tag: '1.10',
+      digest: 'sha256:00',
+      pullPolicy: 'Never',
+    };
+    const rendered = await render({
+      ...LEAST,
+      image,
+      adopt: true,
+      schedule: '@daily',
+      overrides: { spec: { template } },
+    });
+    Object.assign(containers[0], { imagePullPolicy: 'Never' });
+    const flags = '--secret-name tls --validating-name v --validity 100y --renew-before 33y --adopt --schedule @daily';
+    expect(comparable(rendered)).toEqual(await printed(`${flags} --image r.example/certgen:1.10@sha256:00`, template));
+  });
+
+  test('for Argo CD the Job is a Sync hook, and another object changes with its settings', async () => {
+    const [one, other] = await Promise.all(
+      ['a', 'b'].map(async (image) => documentsOf(await render({ ...LEAST, image }))),
+    );
+    expect(one.find(({ kind }) => kind === 'Job').metadata.annotations['argocd.argoproj.io/hook']).toBe('Sync');
+    const compared = (objects) => objects.filter(({ kind }) => kind !== 'Job');
+    expect(compared(one)).not.toEqual(compared(other));
+  });
+
   test("keeps users' text as text", async () => {
     const texts = ['on', '0440', '1e3', 'null', '', 'a: "b" #c', 'one\n---\nkind: Pod', '{{ .Release }}'];
     const podLabels = Object.fromEntries(texts.map((text, index) => [`${index}`, text]));
@@ -98,12 +132,17 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     [{ secretName: '' }, 'secretName is required'],
     [{ image: null }, 'image is required'],
     [{ validating: [] }, 'no target is named'],
-    [{ toleration: [] }, '"toleration" is not a setting. The settings are apiServices, '],
+    [{ toleration: [] }, '"toleration" is not a setting. The settings are adopt, apiServices, '],
     [{ validating: 'v' }, 'validating must be a list of Kubernetes names, not "v"'],
     [{ mutating: ['a,b'] }, 'mutating must be a list of Kubernetes names'],
     [{ crds: [null] }, 'crds must be a list of Kubernetes names'],
     [{ hosts: ['hook:443'] }, 'hosts must be a list of DNS names'],
-    [{ image: { repository: 'a' } }, 'image must be an image'],
+    [{ image: { repo: 'a' } }, 'image must be an image'],
+    [{ image: { repository: 'a', tag: 1.1 } }, 'image must be an image'],
+    [{ image: { repository: 'a', pullPolicy: 'always' } }, 'image must be an image'],
+    [{ adopt: 'yes' }, 'adopt must be true or false'],
+    [{ overrides: { template: {} } }, 'overrides must be a merge patch'],
+    [{ overrides: { spec: { affinity: {} } } }, 'overrides must be a merge patch'],
     [{ validity: 90 }, 'validity must be a duration such as 90d, not 90'],
     [{ validity: '3 months' }, 'validity must be a duration'],
     [{ schedule: false }, 'schedule must be a cron schedule'],

@@ -7,6 +7,7 @@ template:
     labels: { app.kubernetes.io/name: webhook-certgen, sidecar.istio.io/inject: "false" }
     annotations: { linkerd.io/inject: disabled }
   spec:
+    automountServiceAccountToken: true
     restartPolicy: Never
     nodeSelector: { kubernetes.io/os: linux }
     securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
@@ -16,8 +17,8 @@ template:
         securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
 {{- end -}}
 
-{{- /* The spec of the Job, and of the CronJob's Jobs, as JSON. */}}
-{{- define "webhook-certgen.jobSpec" -}}
+{{- /* The metadata and spec of a Job, or of the CronJob's template, as JSON. */}}
+{{- define "webhook-certgen.job" -}}
   {{- $settings := .settings -}}
   {{- $spec := include "webhook-certgen.jobDefaults" . | fromYaml -}}
   {{- include "webhook-certgen.merge" (dict "into" $spec.template.metadata.labels "from" $settings.podLabels) -}}
@@ -31,12 +32,32 @@ template:
   {{- end -}}
   {{- with uniq $pullSecrets }}{{ $_ := set $pod "imagePullSecrets" . }}{{ end -}}
 
-  {{- $container := set (first $pod.containers) "image" $settings.image -}}
+  {{- $container := first $pod.containers -}}
+  {{- include "webhook-certgen.merge" (dict "into" $container "from" (include "webhook-certgen.image" $settings.image | fromJson)) -}}
   {{- $_ := set $container "args" (include "webhook-certgen.args" . | fromJsonArray) -}}
-  {{- range $part, $amounts := $settings.resources -}}
-    {{- include "webhook-certgen.merge" (dict "into" (get $container.resources $part) "from" $amounts) -}}
+  {{- include "webhook-certgen.merge" (dict "into" $container.resources "from" $settings.resources) -}}
+
+  {{- /* As --overrides: the first container merges into ours, and any others are added. */ -}}
+  {{- $job := dict "metadata" (dict "annotations" (deepCopy (.annotations | default dict))) "spec" $spec -}}
+  {{- $overrides := deepCopy ($settings.overrides | default dict) -}}
+  {{- include "webhook-certgen.merge" (dict "into" $job "from" $overrides) -}}
+  {{- with dig "spec" "template" "spec" "containers" list $overrides -}}
+    {{- include "webhook-certgen.merge" (dict "into" $container "from" (first .)) -}}
+    {{- $_ := set $pod "containers" (prepend (rest .) $container) -}}
   {{- end -}}
-  {{- toJson $spec -}}
+  {{- toJson $job -}}
+{{- end -}}
+
+{{- /* The container's fields, as JSON. A digest beats a tag. */}}
+{{- define "webhook-certgen.image" -}}
+  {{- if kindIs "string" . -}}
+    {{- dict "image" . | toJson -}}
+  {{- else -}}
+    {{- $image := list .registry .repository | compact | join "/" -}}
+    {{- with .tag }}{{ $image = printf "%s:%s" $image . }}{{ end -}}
+    {{- with .digest }}{{ $image = printf "%s@%s" $image . }}{{ end -}}
+    {{- dict "image" $image "imagePullPolicy" (.pullPolicy | default nil) | toJson -}}
+  {{- end -}}
 {{- end -}}
 
 {{- define "webhook-certgen.args" -}}
@@ -54,19 +75,27 @@ template:
     (dict "flag" "host" "value" $settings.hosts)
     (dict "flag" "renew-before" "value" $renewBefore)
     (dict "flag" "validity" "value" ($settings.validity | default "100y"))
-    (dict "flag" "owner" "value" (print "serviceaccount/" .metadata.name))
+    (dict "flag" "owner" "value" (ternary (print "serviceaccount/" .metadata.name) "" .owns))
+    (dict "flag" "adopt" "value" $settings.adopt)
     (dict "flag" "drop-previous-after" "value" $settings.dropPreviousAfter)
     (dict "flag" "restart" "value" $settings.restart)
     (dict "flag" "secret-type" "value" $settings.secretType) -}}
-    {{- if .value }}{{ $args = append $args (printf "--%s=%s" .flag (join "," .value)) }}{{ end -}}
+    {{- $value := ternary "" (print "=" (join "," .value)) (kindIs "bool" .value) -}}
+    {{- if .value }}{{ $args = append $args (print "--" .flag $value) }}{{ end -}}
   {{- end -}}
-  {{- toJson $args -}}
+  {{- concat $args (.moreArgs | default list) | toJson -}}
 {{- end -}}
 
-{{- /* Changes "into" and prints nothing. Unlike mergeOverwrite, it takes null to remove a key. */}}
+{{- /* A JSON merge patch, which changes "into" and prints nothing. Unlike mergeOverwrite, it takes null to remove a key. */}}
 {{- define "webhook-certgen.merge" -}}
   {{- range $key, $value := .from -}}
-    {{- $_ := set $.into $key $value -}}
-    {{- if kindIs "invalid" $value }}{{ $_ = unset $.into $key }}{{ end -}}
+    {{- if kindIs "invalid" $value -}}
+      {{- $_ := unset $.into $key -}}
+    {{- else if kindIs "map" $value -}}
+      {{- if not (kindIs "map" (get $.into $key)) }}{{ $_ := set $.into $key dict }}{{ end -}}
+      {{- include "webhook-certgen.merge" (dict "into" (get $.into $key) "from" $value) -}}
+    {{- else -}}
+      {{- $_ := set $.into $key $value -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}

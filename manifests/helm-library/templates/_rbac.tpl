@@ -20,20 +20,16 @@
   {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "serviceaccounts") "resourceNames" (list $metadata.name) "verbs" (list "get")) -}}
 
   {{- $clusterRules := list -}}
-  {{- range $kind := list
-    (dict "names" $settings.validating "group" "admissionregistration.k8s.io" "resource" "validatingwebhookconfigurations")
-    (dict "names" $settings.mutating "group" "admissionregistration.k8s.io" "resource" "mutatingwebhookconfigurations")
-    (dict "names" $settings.apiServices "group" "apiregistration.k8s.io" "resource" "apiservices")
-    (dict "names" $settings.crds "group" "apiextensions.k8s.io" "resource" "customresourcedefinitions") -}}
-    {{- with $kind.names -}}
-      {{- $clusterRules = append $clusterRules (dict "apiGroups" (list $kind.group) "resources" (list $kind.resource) "resourceNames" (uniq .) "verbs" (list "get" "update")) -}}
+  {{- range $kind := include "webhook-certgen.kinds" . | fromYamlArray -}}
+    {{- with get $settings $kind.setting -}}
+      {{- $clusterRules = append $clusterRules (dict "apiGroups" (list $kind.group) "resources" (list (print (lower $kind.kind) "s")) "resourceNames" (uniq .) "verbs" (list "get" "update")) -}}
     {{- end -}}
   {{- end -}}
 
   {{- /* Two namespaces may each have a Secret of this name. */ -}}
   {{- $clusterMetadata := dict "name" (printf "%s.%s" $metadata.name $metadata.namespace) "labels" $metadata.labels -}}
   {{- $subjects := list (dict "kind" "ServiceAccount" "name" $metadata.name "namespace" $metadata.namespace) -}}
-  {{- $objects := list (dict "apiVersion" "v1" "kind" "ServiceAccount" "metadata" $metadata) -}}
+  {{- $objects := list (dict "apiVersion" "v1" "kind" "ServiceAccount" "metadata" $metadata "automountServiceAccountToken" false) -}}
   {{- range list
     (dict "kind" "Role" "metadata" $metadata "rules" $rules)
     (dict "kind" "ClusterRole" "metadata" $clusterMetadata "rules" $clusterRules) -}}
@@ -44,4 +40,11 @@
     {{- end -}}
   {{- end -}}
   {{- toJson $objects -}}
+{{- end -}}
+
+{{- define "webhook-certgen.kinds" -}}
+- { setting: validating, group: admissionregistration.k8s.io, kind: ValidatingWebhookConfiguration }
+- { setting: mutating, group: admissionregistration.k8s.io, kind: MutatingWebhookConfiguration }
+- { setting: apiServices, group: apiregistration.k8s.io, kind: APIService }
+- { setting: crds, group: apiextensions.k8s.io, kind: CustomResourceDefinition }
 {{- end -}}

@@ -19,7 +19,9 @@ schedule:
   kind: string
   form: '@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \w+)|[\w*?,/-]+( +[\w*?,/-]+){4}'
   expected: a cron schedule such as "17 3 * * *" or @daily
-image: { kind: string, form: '[\w\[][\w.:/@\[\]-]*', expected: an image such as registry.example/webhook-certgen:1.0 }
+image: { kind: string, form: '[\w\[][\w.:/@\[\]-]*', expected: 'an image such as registry.example/webhook-certgen:1.0, or a map of strings with repository, and any of registry, tag, digest and pullPolicy' }
+adopt: { kind: bool, expected: true or false }
+overrides: { kind: map, expected: 'a merge patch for a Job, such as {spec: {template: {spec: ...}}}' }
 imagePullSecrets: { kind: slice, form: '{{ $name }}', expected: a list of names of Secrets }
 resources: { kind: map, expected: a map with a map under requests or limits }
 tolerations: { kind: slice, expected: a list of maps }
@@ -68,8 +70,19 @@ podLabels: { kind: map, expected: a map of strings }
 
 {{- /* Prints nothing if the value is good. */}}
 {{- define "webhook-certgen.breaksRule" -}}
-  {{- if not (kindIs .rule.kind .value) -}}
+  {{- if and (eq .key "image") (kindIs "map" .value) -}}
+    {{- if or (not .value.repository) (omit .value "registry" "repository" "tag" "digest" "pullPolicy") }}wrong key{{ end -}}
+    {{- if not (has (.value.pullPolicy | default "Always") (list "Always" "IfNotPresent" "Never")) }}wrong policy{{ end -}}
+    {{- /* A tag such as 1.10 must be quoted, or it is the number 1.1. */ -}}
+    {{- range .value }}{{ if not (has (kindOf .) (list "string" "invalid")) }}wrong item{{ end }}{{ end -}}
+    {{- if not (regexMatch (printf "^(%s)$" .rule.form) (include "webhook-certgen.image" .value | fromJson).image) }}wrong form{{ end -}}
+  {{- else if not (kindIs .rule.kind .value) -}}
     wrong type
+  {{- else if eq .key "overrides" -}}
+    {{- range .value }}{{ if not (kindIs "map" .) }}wrong item{{ end }}{{ end -}}
+    {{- if omit .value "metadata" "spec" }}wrong key{{ end -}}
+    {{- if and (kindIs "map" .value.metadata) (omit .value.metadata "labels" "annotations") }}wrong key{{ end -}}
+    {{- if and (kindIs "map" .value.spec) (pick .value.spec "containers" "affinity" "securityContext" "priorityClassName" "tolerations" "nodeSelector") }}a pod's field{{ end -}}
   {{- else if .rule.form -}}
     {{- range ternary .value (list .value) (kindIs "slice" .value) -}}
       {{- $text := . -}}
@@ -82,7 +95,7 @@ podLabels: { kind: map, expected: a map of strings }
   {{- else if eq .key "resources" -}}
     {{- if omit .value "requests" "limits" }}wrong key{{ end -}}
     {{- range .value }}{{ if not (kindIs "map" .) }}wrong item{{ end }}{{ end -}}
-  {{- else -}}
+  {{- else if kindIs "map" .value -}}
     {{- range .value }}{{ if not (has (kindOf .) (list "string" "invalid")) }}wrong item{{ end }}{{ end -}}
   {{- end -}}
 {{- end -}}

@@ -44,11 +44,9 @@ export class Catalog {
   }
 
   /** The copies of each object. One that has a summary is left out, and unparsed, if that is not `wanted`. */
-  async copiesOfAll(kind: Kind, { where: wanted = () => true, mentioning = '' }: ListOptions): Promise<Copy[][]> {
-    const mentions = ({ excerpt: { text } }: Section): boolean =>
-      typeof mentioning === 'string' ? text.includes(mentioning) : mentioning.test(text);
+  async copiesOfAll(kind: Kind, { where: wanted = () => true, mentioning = /^/ }: ListOptions): Promise<Copy[][]> {
     const sections = this.sections.filter(
-      (section) => section.heads.some((head) => isOfKind(head, kind)) && mentions(section),
+      (section) => section.heads.some((head) => isOfKind(head, kind)) && mentioning.test(section.excerpt.text),
     );
     const sectionsByName = await this.#sectionsByName(kind);
     const isWanted = (head: Head): boolean => {

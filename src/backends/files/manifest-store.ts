@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { memoised } from '../../common/collections.js';
 import { append } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';
 import type { Log } from '../../common/log.ts';
@@ -19,7 +20,7 @@ export interface Manifests {
   /** For the objects that name none. */
   setNamespace(namespace: string): void;
   /** Of every object, also of kinds that the store does not know. */
-  heads(): Head[];
+  heads(mentioning?: RegExp): Head[];
   /** New objects of any kind, which stay together. */
   add(objects: Manifest[]): void;
   /** The whole stream, with what was written to the store. */
@@ -66,8 +67,9 @@ export async function readManifests(files: File[], namespace: string, log: Log):
     const added = new Map<number, Part[]>();
     /** By the item of a List that they follow. */
     const listed = new Map<Section, Manifest[]>();
+    const placeIn = memoised((name) => placeForNew(name, documents));
     const insert = (objects: Manifest[]): void => {
-      const place = placeForNew(objects[0]?.metadata.namespace, documents);
+      const place = placeIn(objects[0]?.metadata.namespace ?? '');
       for (const object of objects) {
         if (typeof place !== 'number') append(listed, place, object);
         else append(added, place, { empty: false, pieces: [toYaml(object).replaceAll('\n', newline)] });
@@ -92,7 +94,7 @@ export async function readManifests(files: File[], namespace: string, log: Log):
   return {
     store,
     print,
-    heads: () => sections.flatMap(({ heads }) => heads),
+    heads: (mentioning = /^/) => sections.flatMap(({ heads, excerpt }) => (mentioning.test(excerpt.text) ? heads : [])),
     add: (objects) => additions.push(objects),
     setNamespace(name) {
       catalog.namespace = name;
@@ -149,7 +151,7 @@ function rewritten(copies: Copy[], written: KubeObject): Copy[] {
  * After its Namespace, but before any webhook, which could refuse the Secret that its own server is waiting for.
  * Gives the index of the document to go before or, where one List has both, the item to follow.
  */
-function placeForNew(namespace: string | undefined, documents: Document[]): number | Section {
+function placeForNew(namespace: string, documents: Document[]): number | Section {
   // One whose name takes the parser to read may be the one.
   const hasNamespace = ({ heads }: Section): boolean =>
     heads.some(({ kind, name }) => kind === 'Namespace' && (name ?? namespace) === namespace);

@@ -1,0 +1,101 @@
+// What cert-manager would have done, and a stand-in does not. None is sure to matter, so each is a warning.
+import type { Backend } from '../backends/backend.js';
+import { Failure, orFailure } from '../common/failure.js';
+import { listAt } from '../common/json.js';
+import { formatDuration } from '../common/time.js';
+import type { Kind } from '../kube/kinds.js';
+import { CERT_MANAGER_MENTION, isTargetKind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.js';
+import type { KubeObject } from '../kube/objects.js';
+import { nameOf, refOf } from '../kube/objects.js';
+import type { ListOptions } from '../kube/store.js';
+import { listAll } from '../kube/store.js';
+import type { Options } from '../options/flags.js';
+import { kubectlName } from '../options/values.js';
+import { DEFAULT_VALIDITY } from '../secret/plan.js';
+import { entriesOf, makesCalls } from '../targets/entries.js';
+import { OWN_GROUP, pathOf } from './certificate.js';
+import { isOf } from './options.js';
+import type { StandIn } from './stand-ins.js';
+
+/** Outside a comment. */
+const INJECTION = /^[^#\n]*(?:cert-manager\.io|certmanager\.k8s\.io)\/inject-(?:ca-from|apiserver-ca)/m;
+
+/** For checks that a run can do without. kubectl reads some YAML that we do not. */
+export async function listIfReadable(
+  { manifests, log }: Backend,
+  kinds: readonly Kind[],
+  options: ListOptions,
+): Promise<KubeObject[]> {
+  const objects = manifests ? await orFailure(listAll(manifests.store, kinds, options), 'input') : [];
+  if (!(objects instanceof Failure)) return objects;
+  log.warn(`What these manifests need of cert-manager was not fully checked. ${objects.message}`);
+  return [];
+}
+
+/** `annotated` are the targets that asked the injector for a CA. */
+export async function warnOfGaps(
+  backend: Backend,
+  standIns: (StandIn & { options: Options })[],
+  annotated: KubeObject[],
+): Promise<void> {
+  const { log, manifests } = backend;
+  for (const standIn of standIns) warnOfCertificate(backend, standIn, standIn.options);
+
+  const byHost = new Map(
+    standIns.flatMap(({ certificate }) => certificate.hosts.map((host) => [host.toLowerCase(), certificate])),
+  );
+  const served = new Set(annotated.map((target) => nameOf(refOf(target))));
+  for (const target of await listIfReadable(backend, TARGET_KINDS, { where: makesCalls })) {
+    const name = nameOf(refOf(target));
+    const certificate = entriesOf(target)
+      .map(({ host = '' }) => byHost.get(host))
+      .find(Boolean);
+    if (certificate && !served.has(name))
+      log.warn(
+        `${name} calls a host of ${certificate.name}, but gets no CA. Unless its operator writes one, give it the annotation cert-manager.io/inject-ca-from: ${pathOf(certificate.ref)}.`,
+      );
+  }
+  for (const { kind = '', name = '' } of manifests?.heads(INJECTION) ?? []) {
+    if (!isTargetKind(kind))
+      log.warn(
+        `${kind} ${name} has an annotation of cert-manager's injector in it. A webhook that is made from that gets no CA.`,
+      );
+  }
+  for (const role of await listIfReadable(backend, ['Role', 'ClusterRole'], {
+    mentioning: CERT_MANAGER_MENTION,
+    where: mayCreateCertificates,
+  }))
+    log.warn(`${nameOf(refOf(role))} may create Certificates, so this operator may need cert-manager while it runs.`);
+}
+
+function warnOfCertificate({ log }: Backend, { certificate, callers, mounts }: StandIn, options: Options): void {
+  const { name, spec, duration } = certificate;
+  if (options.validity === DEFAULT_VALIDITY && !options.schedule)
+    log.info(
+      `Nothing would renew ${name}, so its certificate lasts 100 years, not ${formatDuration(duration)}. For renewals, use "manifests" with --schedule.`,
+    );
+  if (callers.length === 0)
+    log.warn(
+      `No object here gets the CA of ${name}. If its operator makes a webhook for it later, that will have none: run "patch" then.`,
+    );
+  for (const field of ['renewal', 'signatureAlgorithm'].filter((ignored) => spec[ignored]))
+    log.warn(`${name} has spec.${field}, which is ignored.`);
+  for (const mount of options.schedule ? mounts.filter(({ frozen }) => frozen) : []) {
+    if (
+      WORKLOAD_KINDS.some((kind) => kind === mount.workload.kind) &&
+      !options.restart.some((wanted) => isOf(mount, wanted))
+    )
+      log.warn(
+        `${nameOf(mount.workload)} has the Secret of ${name} by subPath or in a variable, so its pods never see a renewal. Add --restart=${kubectlName(mount.workload)}.`,
+      );
+  }
+}
+
+function mayCreateCertificates(role: KubeObject): boolean {
+  return listAt(role, 'rules').some(
+    (rule) =>
+      listAt(rule, 'apiGroups').some((group) => OWN_GROUP.test(String(group))) &&
+      listAt(rule, 'resources').some((name) => name === 'certificates' || name === '*') &&
+      listAt(rule, 'verbs').some((verb) => verb === 'create' || verb === '*'),
+  );
+}

@@ -1,0 +1,57 @@
+// The entries that use a Secret, and that a run was not told of.
+
+import { nameOf } from '../kube/objects.js';
+import { bundleParser } from '../pki/bundle.js';
+import { trusts } from '../pki/trust.js';
+import { uncovered } from '../secret/checks.js';
+import type { Pair, SecretState } from '../secret/state.js';
+import type { Entry } from '../targets/entries.js';
+import { readTargets } from '../targets/read.js';
+import type { Caller, Target, TargetRef } from '../targets/selection.js';
+import { callersOf, distinctRefs, entriesOnly } from '../targets/selection.js';
+import { wouldRenew } from './issue.js';
+import type { Run } from './run.js';
+
+/** Those that work now and would not with the staged pair, or with any new one if none is staged. */
+export async function findLeftOut(
+  run: Run,
+  { live, staged }: SecretState,
+  targets: Target[],
+): Promise<{ callers: Caller[]; denied: boolean }> {
+  const keyOf = (ref: TargetRef, { name }: Entry): string => `${nameOf(ref)} ${name}`;
+  const selected = new Set(targets.flatMap(({ ref, entries }) => entries.map((entry) => keyOf(ref, entry))));
+  const parse = bundleParser();
+  const accepts = ({ host = '', bundle }: Entry, pair: Pair | undefined): boolean =>
+    pair !== undefined && uncovered(pair, [host]).length === 0 && trusts(parse(bundle), pair.chain, run.clock.now());
+
+  run.log.progress('Looking for other targets of the Secret');
+  // A Job's RBAC has no list.
+  const store = (run.offline && run.cluster) || run.store;
+  const everything = { named: [], crdGroups: [], services: [], all: true };
+  const listed = await readTargets({ store, log: run.log }, everything, ['denied'], entriesOnly);
+  // Even so it has read the entries that --service leaves out of the named targets.
+  const read = targets.map((target) => ({ ...target, entries: target.deployed ?? target.allEntries }));
+  const callers = callersOf([...listed.targets, ...read]).filter(
+    ({ target, entry }) => !selected.has(keyOf(target.ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
+  );
+  return { callers, denied: listed.unread.length > 0 };
+}
+
+/**
+ * For --live, where no entry of the manifests will call a host of the live certificate. It can then be replaced at
+ * once, unless other targets of the cluster rely on it. Gives those.
+ */
+export async function reliantTargets(run: Run, targets: Target[], called: string[]): Promise<TargetRef[] | undefined> {
+  const state = run.options.live ? await run.secret.read() : undefined;
+  if (!state || uncovered(state.live, called).length < called.length || !wouldRenew(run, state, called))
+    return undefined;
+  const { callers, denied } = await findLeftOut(run, state, []);
+  // The manifests' own targets are about to change.
+  const own = new Set(targets.map(({ ref }) => nameOf(ref)));
+  const refs = distinctRefs(callers.map(({ target }) => target.ref)).filter((ref) => !own.has(nameOf(ref)));
+  if (denied && refs.length === 0)
+    run.log.warn(
+      `RBAC does not let this run list the targets that may rely on ${state.name}, so its certificate is replaced at once. Run "patch" for any that do, before the server reloads.`,
+    );
+  return refs;
+}
