@@ -8,7 +8,7 @@ LABEL org.opencontainers.image.title=webhook-certgen \
 ENV PATH=/usr/local/bin:/nodejs/bin:${PATH}:/usr/bin:/bin
 
 COPY --chmod=755 bin /opt/webhook-certgen/bin
-COPY --chmod=755 dist/*.cjs dist/*.txt /opt/webhook-certgen/dist/
+COPY --chmod=755 dist /opt/webhook-certgen/dist
 COPY --chmod=755 LICENSE scripts/image-setup.cjs /opt/webhook-certgen/
 USER 0
 RUN ["node", "/opt/webhook-certgen/image-setup.cjs"]

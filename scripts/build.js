@@ -3,17 +3,24 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
-function licences({ inputs }) {
-  const folders = new Set(
-    Object.keys(inputs).flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []),
-  );
-  return [...folders].sort().map((folder) => {
-    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-    const files = readdirSync(folder).filter((file) => /^(licen[sc]e|notice)/i.test(file));
-    if (files.length === 0) throw new Error(`${name} comes with no licence text.`);
-    const texts = files.map((file) => readFileSync(join(folder, file), 'utf8').trim());
-    return [`===== ${name} ${version}: ${license} =====`, ...texts].join('\n\n');
-  });
+const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
+
+function librariesIn({ inputs }) {
+  const folders = Object.keys(inputs).flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []);
+  return [...new Set(folders)].sort().map((folder) => ({ ...readJson(join(folder, 'package.json')), folder }));
+}
+
+function licenceOf({ folder, name, version, license }) {
+  const files = readdirSync(folder).filter((file) => /^(licen[sc]e|notice)/i.test(file));
+  if (files.length === 0) throw new Error(`${name} comes with no licence text.`);
+  const texts = files.map((file) => readFileSync(join(folder, file), 'utf8').trim());
+  return [`===== ${name} ${version}: ${license} =====`, ...texts].join('\n\n');
+}
+
+/** For CycloneDX, since scanners cannot see into a bundle. */
+function componentOf({ name, version, license }, type = 'library') {
+  const purl = `pkg:npm/${name.replace('@', '%40')}@${version}`;
+  return { type, 'bom-ref': purl, name, version, purl, licenses: [{ expression: license }] };
 }
 
 rmSync('dist', { recursive: true, force: true });
@@ -37,4 +44,14 @@ const { metafile } = await build({
   logLevel: 'warning',
   metafile: true,
 });
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${licences(metafile).join('\n\n\n')}\n`);
+
+const libraries = librariesIn(metafile);
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${libraries.map(licenceOf).join('\n\n\n')}\n`);
+const bom = {
+  bomFormat: 'CycloneDX',
+  specVersion: '1.6',
+  version: 1,
+  metadata: { component: componentOf(readJson('package.json'), 'application') },
+  components: libraries.map((library) => componentOf(library)),
+};
+writeFileSync('dist/webhook-certgen.cdx.json', `${JSON.stringify(bom, null, 2)}\n`);

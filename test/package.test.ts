@@ -50,7 +50,8 @@ test("the README's first command shows a result that fits a screen on a fresh cl
     cwd: clone,
     env: { ...env, KUBECONFIG: 'none' },
   }).exit;
-  expect([code, stdout, stderr.match(/Would (create|patch)/g)?.length]).toEqual([0, '', 5]);
+  expect([code, stderr.match(/Created|Patched/g)?.length]).toEqual([0, 5]);
+  expect(stdout).toMatch(/^(.*\n){3,10}.*0 with errors, 0 with warnings, 2 ok.\n$/);
   expect(readFileSync(join(ROOT, '.ci/run'), 'utf8').split('\n')).toEqual(expect.arrayContaining(second.split(' && ')));
 });
 
@@ -75,12 +76,19 @@ test.each(['a tarball', 'a git URL'])(
     );
 
     // A run leaves nothing in its install folder.
-    expect(readdirSync(join(installed, 'dist')).sort()).toEqual(['THIRD-PARTY-LICENSES.txt', 'webhook-certgen.cjs']);
+    expect(readdirSync(join(installed, 'dist')).sort()).toEqual([
+      'THIRD-PARTY-LICENSES.txt',
+      'webhook-certgen.cdx.json',
+      'webhook-certgen.cjs',
+    ]);
     if (from === 'a tarball' && !lacking('kubectl', 'helm')) await expectPluginAndChart(project, installed);
 
     const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
+    const { components } = JSON.parse(readFileSync(join(installed, 'dist/webhook-certgen.cdx.json'), 'utf8'));
     for (const library of ['node-forge', '@kubernetes/client-node', 'commander', 'yaml']) {
       expect(licences).toContain(readFileSync(join(ROOT, 'node_modules', library, 'LICENSE'), 'utf8').trim());
+      const { version } = JSON.parse(readFileSync(join(ROOT, 'node_modules', library, 'package.json'), 'utf8'));
+      expect(components.map(({ purl }) => decodeURIComponent(purl))).toContain(`pkg:npm/${library}@${version}`);
     }
     expect(existsSync(join(installed, 'LICENSE'))).toBe(true);
   },

@@ -51,7 +51,7 @@ export const COMMANDS: Record<CommandName, Command> = {
     run: ensure,
   },
   status: {
-    summary: 'Check one Secret with its targets and servers, or the whole cluster. Reads only.',
+    summary: 'Check the whole cluster, some targets, or one Secret, and their servers. Reads only.',
     examples: [
       'status --all --probe auto',
       'status --validating-name app --wait --timeout 5m',

@@ -60,7 +60,7 @@ export function jobSpec(options: Options, command: JobCommand, secondsKept?: num
             // The kubelet expands $(NAME), and reads $$ as one dollar sign.
             args: jobArguments(options, command).map((arg) => arg.replaceAll('$', () => '$$')),
             ...(apiServer && { env: endpoint(apiServer) }),
-            // From the figures in docs/performance.md.
+            // From the figures in docs/deploying.md.
             resources: { requests: { cpu: '100m', memory: '96Mi' }, limits: { memory: '256Mi' } },
             securityContext: {
               allowPrivilegeEscalation: false,

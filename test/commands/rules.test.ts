@@ -1,4 +1,4 @@
-// One test, at least, for each rule in docs/renewal.md.
+// One test, at least, for each rule in docs/design.md.
 import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { Failure } from '../../src/common/failure.ts';

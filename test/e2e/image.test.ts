@@ -51,6 +51,9 @@ withCluster('the image', () => {
       await site.reload();
       await site.works();
 
+      const bom = "require('/opt/webhook-certgen/dist/webhook-certgen.cdx.json').bomFormat";
+      expect((await run('node', '-p', bom)).stdout).toBe('CycloneDX\n');
+
       // That UID may write nowhere in the image, which is as good as a read-only root.
       const writable = `['/', '/opt/webhook-certgen/dist'].filter((path) => {
         try { require('fs').accessSync(path, 2); return true } catch {}

@@ -208,7 +208,7 @@ withControllers('from install to uninstall', () => {
 
       const { stderr } = await deployWithHelm(namespace, `upgrade app ${chart} ${flags}`);
       const quoted = /^UPGRADE FAILED: .*insecureSkipTLSVerify.*/m.exec(
-        readFileSync(join(ROOT, 'docs/traps.md'), 'utf8'),
+        readFileSync(join(ROOT, 'docs/troubleshooting.md'), 'utf8'),
       ) ?? ['no message'];
       for (const part of quoted[0].split('...')) expect(stderr).toContain(part);
       expect(await deployWithHelm(namespace, `upgrade app ${await chartWith()} ${flags}`)).toMatchObject({ code: 0 });

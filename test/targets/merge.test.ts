@@ -1,4 +1,4 @@
-// The table of docs/trust.md. A letter is a CA; x and y have expired.
+// The table of docs/design.md. A letter is a CA; x and y have expired.
 
 import { expect, test } from 'vitest';
 import { DAY, MINUTE } from '../../src/common/time.ts';

@@ -20,6 +20,9 @@ const TRANSIENT_FAULTS: Record<string, string> = {
 /** Node's codes for OpenSSL's verdicts on a chain, and for a name that does not match. */
 const BAD_CERTIFICATE = /CERT|CRL|^UNABLE_TO_|^(INVALID_CA|INVALID_PURPOSE|PATH_LENGTH_EXCEEDED|UNSPECIFIED)$/;
 
+/** A policy that denies drops the packets, so all that shows is silence. */
+export const EGRESS = 'In a pod, a NetworkPolicy may have to allow egress to the API server.';
+
 /** `peer` names the server or the proxy that the connection was to. */
 export function connectionFault(peer: string, error: unknown): Failure {
   const code = systemCode(error);
@@ -28,7 +31,7 @@ export function connectionFault(peer: string, error: unknown): Failure {
     return new Failure(
       'unavailable',
       `Cannot reach ${peer}: ${fault}.`,
-      'Check the address and any proxy, and that the server is up.',
+      `Check the address and any proxy, and that the server is up. ${code === 'ETIMEDOUT' ? EGRESS : ''}`.trim(),
     );
   if (code === 'ERR_INVALID_CHAR') {
     return new Failure(

@@ -6,6 +6,7 @@ import type { Environment } from './access.ts';
 import { portOf, proxyAgent, proxyFor } from './proxy.ts';
 import { serverRoots } from './roots.ts';
 import { type Route, tlsOptions } from './tls.ts';
+import { EGRESS } from './transport-errors.js';
 import { connectionFault, proxyFault } from './transport-errors.ts';
 
 export interface Request {
@@ -101,7 +102,7 @@ export class Transport {
           reject(reason);
           request.destroy();
         };
-        const remedy = 'Check the network and the server, or raise --timeout.';
+        const remedy = `Check the network and the server, or raise --timeout. ${EGRESS}`;
         timer = setTimeout(
           () => giveUp(new Stall('unavailable', `${server.origin} has not answered a request.`, remedy)),
           patience,

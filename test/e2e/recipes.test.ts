@@ -1,0 +1,64 @@
+// The manual's recipes for a laptop and a pipeline, run as they are written.
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { operator, streamOf } from '../support/certmanager.js';
+import { BIN } from '../support/cli.js';
+import { freePort } from '../support/control-plane.js';
+import { app, cluster, MUTATING, VALIDATING, webhookServer, withCluster } from '../support/e2e.js';
+import { launch, scratch, scratchFile, until } from '../support/process.js';
+import { findTool, lacking, ROOT } from '../support/tools.js';
+import { admit } from '../support/webhook.js';
+
+const page = readFileSync(join(ROOT, 'docs/pipelines.md'), 'utf8');
+const blocksUnder = (heading: string): string[] =>
+  [
+    ...page
+      .split(`\n## ${heading}\n`)[1]
+      .split('\n## ')[0]
+      .matchAll(/```\w+\n(.*?)```/gs),
+  ].map(([, block]) => block);
+
+function shell(script: string, cwd: string) {
+  const links = scratch();
+  symlinkSync(BIN, join(links, 'webhook-certgen'));
+  const tools = (['kubectl', 'kustomize'] as const).map((tool) => dirname(findTool(tool) as string));
+  const env = { PATH: [links, ...tools, process.env.PATH].join(delimiter), KUBECONFIG: cluster.admin, HOME: scratch() };
+  return launch('bash', ['-eo', 'pipefail', '-c', script], { cwd, env });
+}
+
+withCluster('the manual', () => {
+  test('gets a server on localhost called', async () => {
+    const [manifest, prepare, gate] = blocksUnder('A server on your laptop, or in CI');
+    const port = await freePort();
+    const folder = dirname(scratchFile('webhook.yaml', manifest.replace('9443', String(port))));
+    onTestFinished(() => cluster.remove(VALIDATING, 'dev'));
+    expect(await shell(prepare, folder).exit).toMatchObject({ code: 0 });
+
+    const waiting = shell(gate, folder);
+    await until('the wait', () => waiting.seen.stderr.includes('Waiting'));
+    const [cert, key] = ['tls.crt', 'tls.key'].map((name) => readFileSync(join(folder, 'certs', name), 'utf8'));
+    const server = await webhookServer(port);
+    server.load({ cert, key });
+    expect(await waiting.exit).toMatchObject({ code: 0 });
+    expect([await admit(cluster, 'default'), server.counts.reviews]).toEqual(['', 1]);
+  });
+
+  test.skipIf(lacking('kustomize'))('deploys from kustomize, twice with one certificate', async () => {
+    const site = await app();
+    const folder = scratch();
+    const config = join(folder, 'config/default');
+    mkdirSync(config, { recursive: true });
+    writeFileSync(join(config, 'operator.yaml'), streamOf(operator(site.service)));
+    writeFileSync(join(config, 'kustomization.yaml'), 'resources: [operator.yaml]\n');
+    for (const kind of [VALIDATING, MUTATING]) await cluster.remove(kind, site.namespace);
+
+    const [pipe] = blocksUnder('Manifests in a pipe');
+    const deploy = async () => {
+      expect(await shell(pipe, folder).exit).toMatchObject({ code: 0 });
+      return site.values();
+    };
+    expect(await deploy()).toEqual(await deploy());
+    await site.reload('tls.crt', 'tls.key').then(site.works);
+  });
+});
