@@ -37,7 +37,7 @@ export function sortArguments(argv: readonly string[]): Arguments {
       if (!spelling && arg.trim()) sorted.words.push(arg);
       // Without its value, which may be a token, and would keep commander from suggesting a near name.
       else if (spelling && arg !== '--') sorted.flags.push(spelling === '--' ? arg : spelling);
-    } else if (equals || (attached && FLAGS[name].value)) {
+    } else if (equals || (attached && FLAGS[name].value) || /^(true|false|[01])$/i.test(attached)) {
       sorted.flags.push(`${flagOf(name)}=${attached}`);
     } else if (FLAGS[name].value) {
       if (next === undefined || /^--[a-z]/.test(next))

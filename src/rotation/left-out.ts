@@ -25,9 +25,9 @@ export async function findLeftOut(
     pair !== undefined && uncovered(pair, [host]).length === 0 && trusts(parse(bundle), pair.chain, run.clock.now());
 
   run.log.progress('Looking for other targets of the Secret');
-  // A Job's RBAC has no list.
-  const store = (run.offline && run.cluster) || run.store;
+  const store = run.cluster ?? run.store;
   const everything = { named: [], crdGroups: [], services: [], all: true };
+  // A Job's RBAC has no list.
   const listed = await readTargets({ store, log: run.log }, everything, ['denied'], entriesOnly);
   // Even so it has read the entries that --service leaves out of the named targets.
   const read = targets.map((target) => ({ ...target, entries: target.deployed ?? target.allEntries }));

@@ -123,7 +123,7 @@ async function checkUnchanged(run: Run, publication: Publication, published: Tar
   const changed =
     targets.find(({ ref, revision }) => revision !== revisions.get(nameOf(ref))) ??
     lacksStagedCa(run, publication, targets);
-  if (!changed && hasEntries(targets) && !whyUnfit(run, publication.state, targets)) return;
+  if (!changed && hasEntries(targets)) return;
   throw new Failure(
     'conflict',
     `${changed ? nameOf(changed.ref) : 'The targets'} changed during --settle.`,

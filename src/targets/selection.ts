@@ -90,7 +90,7 @@ export function entriesOnly(target: Target): Target {
  */
 export function revisionOf(target: KubeObject): string {
   const { uid, generation } = target.metadata;
-  return JSON.stringify([uid, generation, entriesOf(target).map(({ bundle }) => bundle)]);
+  return JSON.stringify([uid, generation, entriesOf(target).map(({ host, bundle }) => [host, bundle])]);
 }
 
 export function hasEntries(targets: readonly Target[]): boolean {

@@ -4,6 +4,7 @@ import { open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { withValue } from '../../src/common/json.ts';
 import { cli, fails, startCli, succeeds, words } from '../support/cli.ts';
 import { exampleChart } from '../support/helm.ts';
 import { apiService, bundlesOf, crd, decoded, documentsOf, secret, webhooks } from '../support/objects.ts';
@@ -282,6 +283,20 @@ test('a CRD with no conversion webhook is found by name and by group', async () 
   const input = yaml(HOOK, crd('bs.example.com'));
   for (const flag of ['--crds bs.example.com', '--crd-api-groups example.com'])
     await succeeds(offline(`ensure --validating-name v ${flag}`, input), 'bs.example.com has no conversion webhook');
+});
+
+test.each([
+  ['two Services', [HOOK, webhooks('Mutating', 'm', { ...service, name: 'other' })], 'more than one Service'],
+  ['a Service elsewhere', [webhooks('Mutating', 'm', { ...service, namespace: 'b' })], 'they call hook.b.svc'],
+  ['nothing', [crd('bs.example.com')], 'they call none at all'],
+])('with no target flags, manifests that call %s are refused', async (_name, objects, message) => {
+  expect((await fails(offline('ensure', yaml(...objects)), 2, message)).stdout).toBe('');
+});
+
+test("a vendor's sample CA in a file is replaced, not kept", async () => {
+  const sample = withValue(HOOK, ['webhooks', 0, 'clientConfig', 'caBundle'], btoa(goValues(['a']).ca));
+  const [made, hook] = documentsOf((await succeeds(offline('ensure', yaml(sample)))).stdout);
+  expect(bundlesOf(hook)).toEqual([decoded(made).ca, decoded(made).ca]);
 });
 
 describe('a Secret that SOPS encrypted', () => {

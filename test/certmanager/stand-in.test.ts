@@ -56,6 +56,19 @@ describe('ensure -f', () => {
     expect(verifies(bundlesOf(hook)[0], values['tls.crt'], 'hook.app.svc')).toBe(true);
   });
 
+  test('leaves a target its other annotations, and gives no CA to one that tells the injector false', async () => {
+    const withNotes = (object, more: object) => ({
+      ...object,
+      metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...more } },
+    });
+    const declines = withNotes(webhooks('Mutating', 'm', SERVICE), { 'cert-manager.io/inject-apiserver-ca': 'false' });
+    const input = [issuer(), certificate(QUICK), withNotes(HOOK, { note: 'stays' }), declines];
+    const { stdout, said } = await succeeds(run('ensure', input));
+    const [, hook, other] = documentsOf(stdout);
+    expect([hook.metadata.annotations, bundlesOf(other)]).toEqual([{ note: 'stays' }, ['']]);
+    expect(said).not.toContain('writes its caBundle too');
+  });
+
   test('takes labels, annotations and addresses, and says that the duration is void', async () => {
     const secretTemplate = {
       labels: { a: '' },

@@ -17,6 +17,7 @@ test.each<[string[], object]>([
     { kubeconfig: 'create', logLevel: 'warn', namespace: 'a' },
   ],
   [words('create -na --namespace b'), { namespace: 'b' }],
+  [words('status -Atrue'), { all: true }],
   [words('status -Ao json'), { all: true, output: 'json' }],
   [words('-Aojson status -nA -n=b'), { all: true, output: 'json', namespace: 'b' }],
   [words('status -Af dump.yaml -A=false'), { all: false, filename: ['dump.yaml'] }],

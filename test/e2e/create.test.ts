@@ -318,6 +318,19 @@ withCluster('create', () => {
       expect(said).not.toContain('already right');
     });
 
+    test('starts again if the Secret is changed before its deletion', async () => {
+      const { site, copied, token } = await setUp(['delete']);
+      const changes = [{ metadata: { labels: { late: 'too' } } }];
+      const via = await relay({
+        before: async ({ method }) => {
+          if (method === 'DELETE' && changes.length > 0)
+            await cluster.merge('Secret', 'tls', changes.pop(), site.namespace);
+        },
+      });
+      await succeeds(site.create(TLS, { token, via }), 'Recreated');
+      expect(await site.secret()).toMatchObject({ metadata: { labels: { late: 'too' } }, data: encoded(copied) });
+    });
+
     test('knows its own Secret when the reply to the creation is lost', async () => {
       const { site, copied, token } = await setUp(['delete']);
       const faults = ['lose-reply' as const];

@@ -3,7 +3,7 @@ import { cli, fails, succeeds, words } from '../support/cli.js';
 import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.js';
 import type { App } from '../support/e2e.js';
 import { app, cluster, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.js';
-import { base64, documentsOf } from '../support/objects.js';
+import { base64, documentsOf, webhooks } from '../support/objects.js';
 import type { Identity } from '../support/openssl.js';
 import { foreignValues, pemBlocks, verifies } from '../support/openssl.js';
 import { playPod, podOf, whyNoPods } from '../support/pod.js';
@@ -64,6 +64,16 @@ withCluster('a drop', () => {
       await succeeds(result, 'Dropped 1 earlier CA');
     });
     expect(await casIn(site)).toEqual([1, 1]);
+  });
+
+  test('waits for such a server also when a deploy has wiped the bundles, and mends those', async () => {
+    const site = await renewed();
+    for (const flavour of ['Validating', 'Mutating'] as const) {
+      const { kind, webhooks: bare } = webhooks(flavour, site.namespace, site.service);
+      await cluster.merge(kind, site.namespace, { webhooks: bare });
+    }
+    await fails(site.patch('--drop-previous --timeout 1s'), 1, HELD);
+    await site.works();
   });
 
   test('with --force asks nobody, and calls fail', async () => {

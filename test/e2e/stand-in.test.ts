@@ -153,7 +153,8 @@ withControllers('without cert-manager', () => {
       const { site, input } = await emptySite();
       await deployLive(input);
       await cluster.create(localService('renamed', site.namespace));
-      await deployLive(input.replaceAll('name: hook\n', 'name: renamed\n').replace('- hook.', '- renamed.'));
+      const renamed = input.replaceAll('name: hook\n', 'name: renamed\n').replace('- hook.', '- renamed.');
+      expect((await deployLive(renamed)).warnings).toEqual([]);
       expect(await site.values()).not.toHaveProperty(['next.crt']);
       await reload(site).then(site.works);
     });

@@ -41,6 +41,8 @@ export class World {
   /** Whether a drop looks for servers to ask. */
   hasServers = false;
   onWrite = (_name: string): void => {};
+  /** As a mutating admission policy. */
+  admit = (object: KubeObject) => object;
   #version = 0;
 
   constructor() {
@@ -91,7 +93,7 @@ export class World {
       const stale =
         verb === 'create' ? present : resourceVersion && resourceVersion !== present?.metadata.resourceVersion;
       if (stale) throw new Failure('conflict', 'Conflict.');
-      return this.put(object);
+      return this.put(this.admit(object));
     };
     const store: Partial<Store> = {
       get: ({ name }) => step(`get ${name}`).then(() => this.objects.get(name)),

@@ -33,6 +33,7 @@ function merged(held: string, record: Record<string, string> | undefined, secret
 type Ledger = Record<string, string> | undefined;
 test.each<[string, string, Ledger, string, string, Ledger, number]>([
   ['nothing', '', undefined, 'ax', 'ax', undefined, 0],
+  ["the Secret's in another order", 'ba', undefined, 'ab', 'ab', undefined, 0],
   ['garbage', '?', undefined, 'a', 'a', undefined, 0],
   ['only an expired CA, though shared', 'x', { other: 'x' }, 'a', 'a', undefined, 0],
   ["none of the Secret's", 'cxb', undefined, 'a', 'acb', { me: 'a' }, 0],
