@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { operator, streamOf } from '../test/support/certmanager.js';
+import { operator, streamOf } from '../test/support/certmanager.ts';
 import { BIN, words } from '../test/support/cli.ts';
 import { crd, webhooks } from '../test/support/objects.ts';
 import { scratch, scratchFile } from '../test/support/process.ts';
 import { findTool, lacking } from '../test/support/tools.ts';
-import { workload } from '../test/support/workloads.js';
+import { workload } from '../test/support/workloads.ts';
 import { measure, print } from './measure.ts';
 import { schema } from './schema.ts';
 

@@ -1,16 +1,14 @@
 // Opens what a command works on: the cluster, the manifests, or with --live both.
 
 import type { Log } from '../common/log.ts';
-import type { Clock } from '../common/time.ts';
-import { SECOND } from '../common/time.ts';
+import { type Clock, SECOND } from '../common/time.ts';
 import type { Store } from '../kube/store.ts';
 import type { CommandName, Options } from '../options/flags.ts';
 import { selectionOf, timeoutOf, withTargets } from '../options/options.ts';
 import { findCallers } from '../targets/read.ts';
 import { isEmpty } from '../targets/selection.ts';
 import type { Access } from './cluster/access.ts';
-import type { ApiStore } from './cluster/api-store.ts';
-import { apiStore } from './cluster/api-store.ts';
+import { type ApiStore, apiStore } from './cluster/api-store.ts';
 import { connect } from './cluster/connection.ts';
 import { findAccess, noAccess } from './cluster/find-access.ts';
 import { withClusterSecrets } from './cluster-secrets.ts';

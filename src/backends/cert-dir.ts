@@ -4,8 +4,7 @@ import { Failure, messageOf } from '../common/failure.ts';
 import type { Options } from '../options/flags.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { ROLES } from '../secret/layout.ts';
-import type { SecretState } from '../secret/state.ts';
-import { liveValues } from '../secret/state.ts';
+import { liveValues, type SecretState } from '../secret/state.ts';
 import type { Context } from './backend.ts';
 
 interface File {

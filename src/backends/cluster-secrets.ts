@@ -1,23 +1,16 @@
 // For --live: the manifests, with the Secrets that the cluster has. Nothing is written to the cluster.
 
-import { objectAt } from '../common/json.js';
-import type { Change } from '../common/json.ts';
-import { at, listAt, withValues } from '../common/json.ts';
-import type { Log } from '../common/log.js';
+import { at, type Change, listAt, objectAt, withValues } from '../common/json.ts';
+import type { Log } from '../common/log.ts';
 import type { Kind } from '../kube/kinds.ts';
-import type { Ref } from '../kube/objects.js';
-import { nameOf } from '../kube/objects.js';
-import type { KubeObject } from '../kube/objects.ts';
-import { refOf } from '../kube/objects.ts';
+import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
 import type { Options } from '../options/flags.ts';
 import { withMetadata } from '../secret/edit.ts';
 import { keysOf, LAYOUT_ANNOTATION, STAGED } from '../secret/layout.ts';
 import { LIVE_ANNOTATION } from '../secret/live-record.ts';
-import type { SecretState } from '../secret/state.ts';
-import { isOurs } from '../secret/state.ts';
-import type { ApiStore } from './cluster/api-store.js';
-import { FIELD_MANAGER } from './cluster/api-store.ts';
+import { isOurs, type SecretState } from '../secret/state.ts';
+import { type ApiStore, FIELD_MANAGER } from './cluster/api-store.ts';
 import { overlay } from './overlay.ts';
 
 /** What is written to a Secret stays in memory, for the cluster's object is not what a manifest should say. */

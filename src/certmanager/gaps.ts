@@ -1,21 +1,18 @@
 // What cert-manager would have done, and a stand-in does not. None is sure to matter, so each is a warning.
-import type { Backend } from '../backends/backend.js';
-import { Failure, orFailure } from '../common/failure.js';
-import { listAt } from '../common/json.js';
-import { formatDuration } from '../common/time.js';
-import type { Kind } from '../kube/kinds.js';
-import { CERT_MANAGER_MENTION, isTargetKind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.js';
-import type { KubeObject } from '../kube/objects.js';
-import { nameOf, refOf } from '../kube/objects.js';
-import type { ListOptions } from '../kube/store.js';
-import { listAll } from '../kube/store.js';
-import type { Options } from '../options/flags.js';
-import { kubectlName } from '../options/values.js';
-import { DEFAULT_VALIDITY } from '../secret/plan.js';
-import { entriesOf, makesCalls } from '../targets/entries.js';
-import { OWN_GROUP, pathOf } from './certificate.js';
-import { isOf } from './options.js';
-import type { StandIn } from './stand-ins.js';
+import type { Backend } from '../backends/backend.ts';
+import { Failure, orFailure } from '../common/failure.ts';
+import { listAt } from '../common/json.ts';
+import { formatDuration } from '../common/time.ts';
+import { CERT_MANAGER_MENTION, isTargetKind, type Kind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
+import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
+import { type ListOptions, listAll } from '../kube/store.ts';
+import type { Options } from '../options/flags.ts';
+import { kubectlName } from '../options/values.ts';
+import { DEFAULT_VALIDITY } from '../secret/plan.ts';
+import { entriesOf, makesCalls } from '../targets/entries.ts';
+import { OWN_GROUP, pathOf } from './certificate.ts';
+import { isOf } from './options.ts';
+import type { StandIn } from './stand-ins.ts';
 
 /** Outside a comment. */
 const INJECTION = /^[^#\n]*(?:cert-manager\.io|certmanager\.k8s\.io)\/inject-(?:ca-from|apiserver-ca)/m;

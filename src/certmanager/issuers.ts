@@ -3,8 +3,7 @@
 import { at, objectAt, textAt } from '../common/json.ts';
 import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
-import type { CertificateSpec, Refusal } from './certificate.ts';
-import { CORRECT_IT, pathOf } from './certificate.ts';
+import { type CertificateSpec, CORRECT_IT, pathOf, type Refusal } from './certificate.ts';
 
 const USE_SELF_SIGNED = 'Use a selfSigned Issuer, or install these manifests with cert-manager.';
 const LONGEST_CHAIN = 10;

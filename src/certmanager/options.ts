@@ -1,20 +1,18 @@
 // A Certificate as the options that say the same. From there on it takes the way of any other run.
 
 import type { Backend } from '../backends/backend.ts';
-import { listAt } from '../common/json.js';
+import { listAt } from '../common/json.ts';
 import { MINUTE, SECOND, YEAR } from '../common/time.ts';
-import type { Ref } from '../kube/objects.js';
+import type { Ref } from '../kube/objects.ts';
 import type { Options } from '../options/flags.ts';
 import { withTargets } from '../options/options.ts';
 import * as value from '../options/values.ts';
-import { checkWindow, widenedWindow } from '../options/window.js';
+import { checkWindow, widenedWindow } from '../options/window.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { TLS_TYPE } from '../secret/layout.ts';
 import { CLIENT_AUTH_DELAY, checkRenewalWindow, DEFAULT_VALIDITY } from '../secret/plan.ts';
 import type { CertificateSpec } from './certificate.ts';
-import type { Mount } from './stand-ins.js';
-import { countWorkloads } from './stand-ins.js';
-import type { StandIn } from './stand-ins.ts';
+import { countWorkloads, type Mount, type StandIn } from './stand-ins.ts';
 
 /** It lets the injector read the Secret, and there is no injector. */
 const ALLOW_INJECTION = /\/allow-direct-injection$/;

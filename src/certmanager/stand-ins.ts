@@ -2,14 +2,12 @@
 
 import { groupBy } from '../common/collections.ts';
 import type { TargetKind } from '../kube/kinds.ts';
-import type { Ref } from '../kube/objects.js';
-import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
-import type { SecretUse } from '../kube/pods.js';
+import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
+import type { SecretUse } from '../kube/pods.ts';
 import { canonicalHost, covers } from '../pki/hosts.ts';
 import { type Entry, entriesOf } from '../targets/entries.ts';
 import { injectionOf } from '../targets/injection.ts';
 import type { TargetRef } from '../targets/selection.ts';
-import type { Refusal } from './certificate.ts';
 import {
   type CertificateSpec,
   CORRECT_IT,
@@ -17,6 +15,7 @@ import {
   malformed,
   type Overridden,
   pathOf,
+  type Refusal,
   unsupported,
 } from './certificate.ts';
 import type { Issuers } from './issuers.ts';

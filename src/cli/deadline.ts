@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Failure } from '../common/failure.ts';
-import type { Clock } from '../common/time.ts';
-import { formatDuration, SECOND } from '../common/time.ts';
+import { type Clock, formatDuration, SECOND } from '../common/time.ts';
 
 /** Within the 30 s that a pod has between SIGTERM and SIGKILL. */
 const LONGEST_HOLD = 25 * SECOND;

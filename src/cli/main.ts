@@ -3,16 +3,14 @@ import { Socket } from 'node:net';
 import { isatty } from 'node:tty';
 import type { Result } from '../backends/backend.ts';
 import { describeSystemError, EXIT, Failure, isFailure, messageOf } from '../common/failure.ts';
-import type { Log, LogOptions } from '../common/log.ts';
-import { createLog, LOG_LEVELS } from '../common/log.ts';
+import { createLog, LOG_LEVELS, type Log, type LogOptions } from '../common/log.ts';
 import { VERSION } from '../common/text.ts';
 import { parseBoolean } from '../options/codecs.ts';
 import type { OptionName } from '../options/flags.ts';
 import { flagOf, timeoutOf } from '../options/options.ts';
 import { COMMANDS } from './commands.ts';
 import { startDeadline } from './deadline.ts';
-import type { Arguments } from './parse.ts';
-import { parse, sortArguments } from './parse.ts';
+import { type Arguments, parse, sortArguments } from './parse.ts';
 import { checkUsage } from './usage.ts';
 
 export async function main(argv: string[]): Promise<never> {

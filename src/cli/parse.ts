@@ -4,8 +4,16 @@ import { Command, CommanderError, Option } from 'commander';
 import { Failure } from '../common/failure.ts';
 import { VERSION } from '../common/text.ts';
 import { parseBoolean } from '../options/codecs.ts';
-import type { CommandName, Flag, OptionName, Options } from '../options/flags.ts';
-import { FLAGS, FLAGS_OF, HELP_GROUPS, namesOf } from '../options/flags.ts';
+import {
+  type CommandName,
+  FLAGS,
+  FLAGS_OF,
+  type Flag,
+  HELP_GROUPS,
+  namesOf,
+  type OptionName,
+  type Options,
+} from '../options/flags.ts';
 import { flagOf, readOptions } from '../options/options.ts';
 import { COMMANDS } from './commands.ts';
 

@@ -1,8 +1,15 @@
 // The rules that tie one flag to another.
 
 import { Failure } from '../common/failure.ts';
-import type { CommandName, OptionName, Options } from '../options/flags.ts';
-import { COVERAGE, namesOf, SECRET, SELECTING } from '../options/flags.ts';
+import {
+  COVERAGE,
+  type CommandName,
+  namesOf,
+  type OptionName,
+  type Options,
+  SECRET,
+  SELECTING,
+} from '../options/flags.ts';
 import { argumentsOf, askedKeys, readsCertificates, selectionOf } from '../options/options.ts';
 import { accountNameOf } from '../render/job.ts';
 import { checkLayout } from '../secret/layout.ts';

@@ -1,12 +1,10 @@
-import type { Context, Result } from '../backends/backend.ts';
-import { openBackend, printed } from '../backends/backend.ts';
+import { type Context, openBackend, printed, type Result } from '../backends/backend.ts';
 import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
 import { readsCertificates } from '../options/options.ts';
 import { issueIfNeeded } from '../rotation/issue.ts';
 import { PROMOTE, staysStaged, tooSoon } from '../rotation/promote.ts';
-import { restart, workloadsOf } from '../rotation/restart.js';
-import type { Run } from '../rotation/run.ts';
-import { untilDone } from '../rotation/run.ts';
+import { restart, workloadsOf } from '../rotation/restart.ts';
+import { type Run, untilDone } from '../rotation/run.ts';
 import type { SecretState } from '../secret/state.ts';
 
 export async function create(context: Context): Promise<Result> {

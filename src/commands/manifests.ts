@@ -1,31 +1,23 @@
-import type { Backend, Context, Result } from '../backends/backend.ts';
-import { openBackend } from '../backends/backend.ts';
+import { type Backend, type Context, openBackend, type Result } from '../backends/backend.ts';
 import type { Manifests } from '../backends/files/manifest-store.ts';
 import { toYaml } from '../backends/files/yaml/write.ts';
 import type { Refusal } from '../certmanager/certificate.ts';
-import { listIfReadable } from '../certmanager/gaps.js';
-import type { SecretStandIn } from '../certmanager/replace.ts';
-import { failIfRefused, replaceCertificates } from '../certmanager/replace.ts';
+import { listIfReadable } from '../certmanager/gaps.ts';
+import { failIfRefused, replaceCertificates, type SecretStandIn } from '../certmanager/replace.ts';
 import type { StandIn } from '../certmanager/stand-ins.ts';
 import { groupBy } from '../common/collections.ts';
-import type { Change } from '../common/json.ts';
-import { objectAt, withValues } from '../common/json.ts';
-import type { KubeObject } from '../kube/objects.js';
-import type { Manifest } from '../kube/objects.ts';
-import { nameOf, refOf } from '../kube/objects.ts';
+import { type Change, objectAt, withValues } from '../common/json.ts';
+import { type KubeObject, type Manifest, nameOf, refOf } from '../kube/objects.ts';
 import { isFilled, valuesOf } from '../kube/secret-data.ts';
 import type { Store } from '../kube/store.ts';
 import { readsCertificates, secretOf } from '../options/options.ts';
-import { checkWindow } from '../options/window.js';
+import { checkWindow } from '../options/window.ts';
 import { certgenObjects } from '../render/manifests.ts';
-import type { Moment } from '../render/moments.js';
-import { isDeletedAsHook, momentOf } from '../render/moments.js';
-import type { Stages } from '../render/stages.js';
-import { stagedObjects } from '../render/stages.js';
+import { isDeletedAsHook, type Moment, momentOf } from '../render/moments.ts';
+import { type Stages, stagedObjects } from '../render/stages.ts';
 import { TLS_NAMES } from '../secret/layout.ts';
-import { judgesPods } from '../targets/pod-admission.js';
-import { gatekeepersOf } from '../targets/pod-admission.ts';
-import { distinctRefs } from '../targets/selection.js';
+import { gatekeepersOf, judgesPods } from '../targets/pod-admission.ts';
+import { distinctRefs } from '../targets/selection.ts';
 
 export async function manifests(context: Context): Promise<Result> {
   if (!readsCertificates(context.options)) {

@@ -1,11 +1,9 @@
-import type { Context, Result } from '../backends/backend.ts';
-import { openBackend, printed } from '../backends/backend.ts';
+import { type Context, openBackend, printed, type Result } from '../backends/backend.ts';
 import { Failure } from '../common/failure.ts';
 import { absenceOf } from '../kube/objects.ts';
 import { secretOf } from '../options/options.ts';
 import { round } from '../rotation/round.ts';
-import type { Run } from '../rotation/run.ts';
-import { untilDone } from '../rotation/run.ts';
+import { type Run, untilDone } from '../rotation/run.ts';
 import { readSelected } from '../rotation/selected.ts';
 import type { SecretState } from '../secret/state.ts';
 

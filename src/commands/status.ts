@@ -1,6 +1,5 @@
 import { isatty } from 'node:tty';
-import type { Backend, Context, Result } from '../backends/backend.ts';
-import { openBackend } from '../backends/backend.ts';
+import { type Backend, type Context, openBackend, type Result } from '../backends/backend.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { EXIT, Failure, isFailure, orFailure } from '../common/failure.ts';
 import { counted, printableJson } from '../common/text.ts';

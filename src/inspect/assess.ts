@@ -6,15 +6,13 @@ import { inspect } from '../secret/state.ts';
 import { callsApiServer, routeOf } from '../servers/routes.ts';
 import type { Entry } from '../targets/entries.ts';
 import type { Caller } from '../targets/selection.ts';
-import type { Case, Facts } from './case.js';
-import { caseOf } from './case.js';
-import type { Finding } from './findings.ts';
-import { isHealthy } from './findings.ts';
+import { type Case, caseOf, type Facts } from './case.ts';
+import { type Finding, isHealthy } from './findings.ts';
 import { makeAnew, mendFound } from './remedies.ts';
 import type { EntryReport, Judged } from './report.ts';
 import { compareBundles } from './secret-report.ts';
-import { hasLoaded, judgeServer } from './served.js';
-import { podFindings, routeFindings } from './service.js';
+import { hasLoaded, judgeServer } from './served.ts';
+import { podFindings, routeFindings } from './service.ts';
 import type { Judgement } from './verdict.ts';
 
 export function assess(facts: Facts, caller: Caller): Omit<Judged, keyof Caller> {

@@ -1,19 +1,14 @@
 // All that is known of one entry.
-import type { Backend } from '../backends/backend.js';
-import type { Certificate } from '../pki/certificate.js';
-import type { SecretState } from '../secret/state.js';
-import { isOurs } from '../secret/state.js';
-import type { Answer } from '../servers/ask.js';
-import type { Route } from '../servers/routes.js';
-import { findService, isKnown } from '../servers/routes.js';
-import type { Caller } from '../targets/selection.js';
-import type { Evidence } from './evidence.js';
-import { findEvidence } from './evidence.js';
-import type { Need, Step } from './findings.js';
-import type { Holdings, Pod } from './holdings.js';
-import { mounts, podsOf } from './holdings.js';
-import type { Judgement } from './verdict.js';
-import { judgeEntry } from './verdict.js';
+import type { Backend } from '../backends/backend.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import { isOurs, type SecretState } from '../secret/state.ts';
+import type { Answer } from '../servers/ask.ts';
+import { findService, isKnown, type Route } from '../servers/routes.ts';
+import type { Caller } from '../targets/selection.ts';
+import { type Evidence, findEvidence } from './evidence.ts';
+import type { Need, Step } from './findings.ts';
+import { type Holdings, mounts, type Pod, podsOf } from './holdings.ts';
+import { type Judgement, judgeEntry } from './verdict.ts';
 
 /** All that was read and asked. */
 export interface Facts {

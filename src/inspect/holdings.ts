@@ -2,26 +2,19 @@
 
 import type { Backend } from '../backends/backend.ts';
 import { orFailure, UNREADABLE } from '../common/failure.ts';
-import type { JsonObject } from '../common/json.ts';
-import { objectAt, textAt } from '../common/json.ts';
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { nameOf, refOf } from '../kube/objects.ts';
-import type { SecretUse } from '../kube/pods.js';
-import { secretUsesOf, selects, workloadOf } from '../kube/pods.ts';
-import type { Values } from '../kube/secret-data.ts';
-import { valuesOf } from '../kube/secret-data.ts';
+import { type JsonObject, objectAt, textAt } from '../common/json.ts';
+import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
+import { type SecretUse, secretUsesOf, selects, workloadOf } from '../kube/pods.ts';
+import { type Values, valuesOf } from '../kube/secret-data.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { holdsPrivateKey, mislabelledKey } from '../pki/keys.ts';
 import { whyNoPair } from '../secret/checks.ts';
 import { STAGED, TLS_NAMES } from '../secret/layout.ts';
 import { contentsOf } from '../secret/locate.ts';
-import type { Pair } from '../secret/state.ts';
-import { inspect, pairOf } from '../secret/state.ts';
-import type { Listed, Network } from '../servers/routes.ts';
-import { findService, isKnown, listIn, readNetwork } from '../servers/routes.ts';
+import { inspect, type Pair, pairOf } from '../secret/state.ts';
+import { findService, isKnown, type Listed, listIn, type Network, readNetwork } from '../servers/routes.ts';
 import type { ServiceRef } from '../targets/entries.ts';
-import type { Finding } from './findings.ts';
-import { error, warning } from './findings.ts';
+import { error, type Finding, warning } from './findings.ts';
 
 /** These hold no certificate, and Helm's can be a megabyte each. */
 const SKIPPED_TYPES = ['helm.sh/release.v1', 'kubernetes.io/service-account-token', 'kubernetes.io/dockerconfigjson'];

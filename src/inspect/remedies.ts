@@ -1,8 +1,7 @@
 // What mends a finding, with commands that reach the same cluster and can be pasted.
 import type { Backend } from '../backends/backend.ts';
 import { objectAt, textAt } from '../common/json.ts';
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { nameOf, refOf } from '../kube/objects.ts';
+import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
 import type { CommandName } from '../options/flags.ts';
 import {
   argumentsOf,
@@ -14,11 +13,9 @@ import {
 } from '../options/options.ts';
 import { kubectlName } from '../options/values.ts';
 import { trusts } from '../pki/trust.ts';
-import type { SecretState } from '../secret/state.ts';
-import { isOurs } from '../secret/state.ts';
+import { isOurs, type SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import type { Caller } from '../targets/selection.ts';
-import { isEmpty } from '../targets/selection.ts';
+import { type Caller, isEmpty } from '../targets/selection.ts';
 import type { Need, Step } from './findings.ts';
 import type { Pod } from './holdings.ts';
 

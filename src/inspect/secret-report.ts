@@ -3,24 +3,20 @@
 import type { Backend } from '../backends/backend.ts';
 import { Failure } from '../common/failure.ts';
 import { counted, quoted } from '../common/text.ts';
-import type { TimeSource } from '../common/time.ts';
-import { formatDuration, formatTime } from '../common/time.ts';
+import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import { nameOf, refOf } from '../kube/objects.ts';
 import { askedKeys, commandLine, secretOf } from '../options/options.ts';
 import { unexpired, without } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
-import type { Reason } from '../pki/trust.ts';
-import { issuersOf, trustedUntil, trusts } from '../pki/trust.ts';
+import { issuersOf, type Reason, trustedUntil, trusts } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
-import type { ReasonCode } from '../secret/checks.ts';
-import { clockSkew, type Policy, renewalTime, whyDue, whyUnusable } from '../secret/checks.ts';
+import { clockSkew, type Policy, type ReasonCode, renewalTime, whyDue, whyUnusable } from '../secret/checks.ts';
 import type { Layout } from '../secret/layout.ts';
 import { type Bundle, isOurs, outdatedKeys, type Pair, type SecretState } from '../secret/state.ts';
 import type { Answer } from '../servers/ask.ts';
 import { error, type Finding, isHealthy, unreadable, warning } from './findings.ts';
 import type { CertificateReport, ProbeReport, SecretReport } from './report.ts';
-import type { Judgement } from './verdict.ts';
-import { namesIn } from './verdict.ts';
+import { type Judgement, namesIn } from './verdict.ts';
 
 /** Another tool's Secret may hold only a CA, for `patch`. */
 export function holdsOnlyCa(state: SecretState): boolean {

@@ -1,23 +1,17 @@
 // What a server's answer means for an entry.
 
 import { rootCertificates } from 'node:tls';
-import type { Backend } from '../backends/backend.js';
-import type { Ref } from '../kube/objects.js';
-import { nameOf, refOf } from '../kube/objects.js';
-import { secretOf } from '../options/options.js';
-import { whyUntrusted } from '../pki/trust.js';
-import type { Answer } from '../servers/ask.js';
-import { HTTP2_ONLY } from '../servers/ask.js';
-import type { Case } from './case.js';
-import { isStray } from './case.js';
-import type { Finding, Step } from './findings.js';
-import { error, isHealthy, warning } from './findings.js';
-import type { Stored } from './holdings.js';
-import { mounts } from './holdings.js';
-import { mountIt, narrowSelector, restartIt } from './remedies.js';
-import { compareServed } from './secret-report.js';
-import type { Judgement } from './verdict.js';
-import { namesIn } from './verdict.js';
+import type { Backend } from '../backends/backend.ts';
+import { nameOf, type Ref, refOf } from '../kube/objects.ts';
+import { secretOf } from '../options/options.ts';
+import { whyUntrusted } from '../pki/trust.ts';
+import { type Answer, HTTP2_ONLY } from '../servers/ask.ts';
+import { type Case, isStray } from './case.ts';
+import { error, type Finding, isHealthy, type Step, warning } from './findings.ts';
+import { mounts, type Stored } from './holdings.ts';
+import { mountIt, narrowSelector, restartIt } from './remedies.ts';
+import { compareServed } from './secret-report.ts';
+import { type Judgement, namesIn } from './verdict.ts';
 
 export function hasLoaded({ chain }: Answer, stored: Stored | undefined): boolean {
   return stored !== undefined && chain[0]?.fingerprint === stored.leaf.fingerprint;

@@ -1,18 +1,13 @@
 // What an entry's Service and its pods show, without asking them.
 
-import { at } from '../common/json.js';
-import type { Ref } from '../kube/objects.js';
-import { nameOf } from '../kube/objects.js';
-import type { Answer } from '../servers/ask.js';
-import type { Route } from '../servers/routes.js';
-import { findService } from '../servers/routes.js';
-import type { Case } from './case.js';
-import { isStray } from './case.js';
-import type { Finding } from './findings.js';
-import { error, warning } from './findings.js';
-import type { Holdings } from './holdings.js';
-import { mounts, whyKeyUnfit } from './holdings.js';
-import { askThem, lookAtPods, narrowSelector } from './remedies.js';
+import { at } from '../common/json.ts';
+import { nameOf, type Ref } from '../kube/objects.ts';
+import type { Answer } from '../servers/ask.ts';
+import { findService, type Route } from '../servers/routes.ts';
+import { type Case, isStray } from './case.ts';
+import { error, type Finding, warning } from './findings.ts';
+import { type Holdings, mounts, whyKeyUnfit } from './holdings.ts';
+import { askThem, lookAtPods, narrowSelector } from './remedies.ts';
 
 export function routeFindings(
   { backend, entry, named }: Case,

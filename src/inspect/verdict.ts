@@ -1,7 +1,6 @@
 // One verdict for an entry: would the API server accept the certificate, and for how long?
 import { listed } from '../common/text.ts';
-import type { TimeSource } from '../common/time.ts';
-import { formatTime } from '../common/time.ts';
+import { formatTime, type TimeSource } from '../common/time.ts';
 import { type Certificate, isReadableByGo } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';

@@ -1,6 +1,5 @@
 // Every kind that is read or written, once.
-import type { JsonObject, Path } from '../common/json.ts';
-import { at, listAt, textAt } from '../common/json.ts';
+import { at, type JsonObject, listAt, type Path, textAt } from '../common/json.ts';
 
 interface KindInfo {
   group: string;

@@ -1,5 +1,4 @@
-import type { JsonObject } from '../common/json.ts';
-import { at, listAt, objectAt, textAt } from '../common/json.ts';
+import { at, type JsonObject, listAt, objectAt, textAt } from '../common/json.ts';
 import type { KubeObject } from './objects.ts';
 
 /** Of a Pod, or of anything with a pod template. */

@@ -1,8 +1,7 @@
 // A CronJob's schedule, by the rules of robfig/cron, which the API server validates it with.
 
 import { Cron } from 'croner';
-import { DAY, MINUTE, SECOND } from '../common/time.js';
-import { parseDuration } from '../common/time.ts';
+import { DAY, MINUTE, parseDuration, SECOND } from '../common/time.ts';
 
 interface Field {
   least: number;

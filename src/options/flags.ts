@@ -4,8 +4,7 @@ import { LOG_LEVELS } from '../common/log.ts';
 import { DAY } from '../common/time.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { LONGEST_VALIDITY, SHORTEST_VALIDITY } from '../secret/plan.ts';
-import type { Codec } from './codecs.ts';
-import { BOOLEAN, choice, duration, list, one } from './codecs.ts';
+import { BOOLEAN, type Codec, choice, duration, list, one } from './codecs.ts';
 import { overrides } from './overrides.ts';
 import * as value from './values.ts';
 

@@ -1,16 +1,21 @@
 // What follows from the options, and the way from options back to a command line.
 
 import { SECOND } from '../common/time.ts';
-import type { TargetKind } from '../kube/kinds.ts';
-import { TARGET_KINDS, TARGETS } from '../kube/kinds.ts';
-import type { Ref } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
-import type { Layout } from '../secret/layout.ts';
-import { perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
-import type { Selection, TargetRef } from '../targets/selection.ts';
-import { isEmpty, withServiceIn } from '../targets/selection.ts';
-import type { CommandName, Flag, OptionName, Options } from './flags.ts';
-import { ACCESS, FLAGS, namesOf, SECRET, SELECTING } from './flags.ts';
+import { TARGET_KINDS, TARGETS, type TargetKind } from '../kube/kinds.ts';
+import { nameOf, type Ref } from '../kube/objects.ts';
+import { type Layout, perRole, TLS_NAMES, TLS_TYPE } from '../secret/layout.ts';
+import { isEmpty, type Selection, type TargetRef, withServiceIn } from '../targets/selection.ts';
+import {
+  ACCESS,
+  type CommandName,
+  FLAGS,
+  type Flag,
+  namesOf,
+  type OptionName,
+  type Options,
+  SECRET,
+  SELECTING,
+} from './flags.ts';
 
 export const timeoutOf = ({ timeout }: Options): number => timeout ?? 60 * SECOND;
 export const settleOf = ({ settle }: Options): number => settle ?? 2 * SECOND;

@@ -10,8 +10,7 @@ import { type Address, canonicalHost, parseHostPort, serverUrl } from '../pki/ho
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
 import { LIVE_ANNOTATION } from '../secret/live-record.ts';
 import type { TargetRef } from '../targets/selection.ts';
-import type { Codec, Parser } from './codecs.ts';
-import { invalid, list, matching, one } from './codecs.ts';
+import { type Codec, invalid, list, matching, one, type Parser } from './codecs.ts';
 
 const LABEL = /^[a-z0-9](?:[a-z0-9-]*[a-z0-9])?$/;
 const LABEL_VALUE = /^[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?$/;

@@ -1,13 +1,13 @@
 // Whether a schedule is sure to renew a certificate in time.
-import { memoised } from '../common/collections.js';
-import { Failure } from '../common/failure.js';
-import type { Log } from '../common/log.js';
-import { DAY, formatDuration } from '../common/time.js';
-import { nameOf } from '../kube/objects.js';
-import { longestWait } from '../kube/schedule.js';
-import { CLIENT_AUTH_DELAY, DEFAULT_VALIDITY } from '../secret/plan.js';
-import type { Options } from './flags.js';
-import { secretOf } from './options.js';
+import { memoised } from '../common/collections.ts';
+import { Failure } from '../common/failure.ts';
+import type { Log } from '../common/log.ts';
+import { DAY, formatDuration } from '../common/time.ts';
+import { nameOf } from '../kube/objects.ts';
+import { longestWait } from '../kube/schedule.ts';
+import { CLIENT_AUTH_DELAY, DEFAULT_VALIDITY } from '../secret/plan.ts';
+import type { Options } from './flags.ts';
+import { secretOf } from './options.ts';
 
 const waitsOf = memoised((schedule) => [1, 2, 3, 4].map((runs) => longestWait(schedule, runs)));
 

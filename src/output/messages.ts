@@ -1,6 +1,5 @@
 // Findings as they stand in the JSON.
-import type { Finding, Step } from '../inspect/findings.ts';
-import { placed } from '../inspect/findings.ts';
+import { type Finding, placed, type Step } from '../inspect/findings.ts';
 import { nameOf } from '../kube/objects.ts';
 
 export interface Message extends Pick<Finding, 'code' | 'severity'> {

@@ -3,8 +3,7 @@
 import { styleText } from 'node:util';
 import { groupBy } from '../common/collections.ts';
 import { counted, printable } from '../common/text.ts';
-import type { Finding, FindingCode, Step } from '../inspect/findings.ts';
-import { isComplete, isHealthy, placed } from '../inspect/findings.ts';
+import { type Finding, type FindingCode, isComplete, isHealthy, placed, type Step } from '../inspect/findings.ts';
 import type { Judged, Report } from '../inspect/report.ts';
 import { formatHostPort } from '../pki/hosts.ts';
 import type { Entry } from '../targets/entries.ts';

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { V1EnvVar, V1JobSpec, V1PodSpec } from '@kubernetes/client-node';
 import { SECOND } from '../common/time.ts';
-import type { OptionName, Options } from '../options/flags.ts';
-import { FLAGS_OF, LONGEST_JOB_NAME } from '../options/flags.ts';
+import { FLAGS_OF, LONGEST_JOB_NAME, type OptionName, type Options } from '../options/flags.ts';
 import { argumentsOf, timeoutOf } from '../options/options.ts';
 import type { Address } from '../pki/hosts.ts';
 

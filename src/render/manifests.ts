@@ -1,16 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { Failure } from '../common/failure.ts';
-import type { Path } from '../common/json.ts';
-import { at, isObject, type JsonObject, listAt, withValue } from '../common/json.ts';
+import { at, isObject, type JsonObject, listAt, type Path, withValue } from '../common/json.ts';
 import { formatDuration, MINUTE } from '../common/time.ts';
-import type { Manifest } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
+import { type Manifest, nameOf } from '../kube/objects.ts';
 import type { Options } from '../options/flags.ts';
 import { secretOf, selectionOf, settleOf, timeoutOf } from '../options/options.ts';
 import { isEmpty } from '../targets/selection.ts';
-import type { JobCommand } from './job.ts';
-import { accountNameOf, digest, jobSpec, LABELS } from './job.ts';
+import { accountNameOf, digest, type JobCommand, jobSpec, LABELS } from './job.ts';
 import { rbac } from './rbac.ts';
 
 type Part = 'rbac' | 'create' | 'patch';

@@ -1,8 +1,7 @@
 // When in a deploy an object is made, by the hooks and waves of Helm and Argo CD.
 
-import { textAt } from '../common/json.js';
-import { at } from '../common/json.ts';
-import type { KubeObject } from '../kube/objects.js';
+import { at, textAt } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
 
 const HELM_HOOK = 'helm.sh/hook';
 const ARGO_HOOK = 'argocd.argoproj.io/hook';

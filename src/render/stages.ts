@@ -1,14 +1,13 @@
 // The Jobs that stand in for one Certificate: one at its moment, and one after each later or hooked target.
 
 import { randomUUID } from 'node:crypto';
-import type { Manifest } from '../kube/objects.js';
-import type { Options } from '../options/flags.js';
-import { withTargets } from '../options/options.js';
-import type { TargetRef } from '../targets/selection.js';
-import { accountNameOf } from './job.js';
-import { account, cronJob, job, jobCommandOf } from './manifests.js';
-import type { Moment } from './moments.js';
-import { annotationsFor, compareMoments, isHook, shifted } from './moments.js';
+import type { Manifest } from '../kube/objects.ts';
+import type { Options } from '../options/flags.ts';
+import { withTargets } from '../options/options.ts';
+import type { TargetRef } from '../targets/selection.ts';
+import { accountNameOf } from './job.ts';
+import { account, cronJob, job, jobCommandOf } from './manifests.ts';
+import { annotationsFor, compareMoments, isHook, type Moment, shifted } from './moments.ts';
 
 export interface Stages {
   certificate: Moment;

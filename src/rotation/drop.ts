@@ -1,29 +1,25 @@
 // Ends the trust in earlier CAs. The Secret is written first: the other order would let any later run put them back.
 
 import { Failure } from '../common/failure.ts';
-import { listed } from '../common/text.js';
-import { counted } from '../common/text.ts';
+import { counted, listed } from '../common/text.ts';
 import { formatTime } from '../common/time.ts';
 import type { Ref } from '../kube/objects.ts';
 import { settleOf } from '../options/options.ts';
-import { bundleParser, without } from '../pki/bundle.js';
-import type { Certificate } from '../pki/certificate.js';
+import { bundleParser, without } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import { issuersOf } from '../pki/trust.ts';
 import { earlierCas } from '../secret/bundle.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { dropped } from '../secret/edit.ts';
-import { liveSince, withLiveSince } from '../secret/live-record.js';
-import type { SecretState } from '../secret/state.ts';
-import { isOurs, notOurs } from '../secret/state.ts';
-import type { Answer } from '../servers/ask.js';
-import type { Entry } from '../targets/entries.js';
-import type { Caller } from '../targets/selection.js';
-import { callersOf, hasEntries, inEffect } from '../targets/selection.js';
+import { liveSince, withLiveSince } from '../secret/live-record.ts';
+import { isOurs, notOurs, type SecretState } from '../secret/state.ts';
+import type { Answer } from '../servers/ask.ts';
+import type { Entry } from '../targets/entries.ts';
+import { type Caller, callersOf, hasEntries, inEffect } from '../targets/selection.ts';
 import { notRolledOut, notRolledOutOn } from './restart.ts';
-import type { Run } from './run.ts';
-import { updateIfAllowed } from './run.ts';
-import type { Selected } from './selected.js';
-import { askBeforeDrop, neededBy } from './served.js';
+import { type Run, updateIfAllowed } from './run.ts';
+import type { Selected } from './selected.ts';
+import { askBeforeDrop, neededBy } from './served.ts';
 
 export interface Dropped {
   state: SecretState;

@@ -2,26 +2,33 @@
 
 import { Failure } from '../common/failure.ts';
 import { quoted } from '../common/text.ts';
-import { DAY, formatDuration } from '../common/time.js';
+import { DAY, formatDuration } from '../common/time.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { askedKeys, secretOf } from '../options/options.ts';
-import type { CertificateRequest } from '../pki/issue.js';
-import { issue } from '../pki/issue.ts';
-import type { Policy } from '../secret/checks.ts';
-import { clockSkew, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
+import { type CertificateRequest, issue } from '../pki/issue.ts';
+import { clockSkew, type Policy, whyDue, whyNoCa, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
 import { keysOf } from '../secret/layout.ts';
-import type { IssuingPolicy, Plan } from '../secret/plan.ts';
-import { checkRenewalWindow, decide, earliestPromotion, requestFor } from '../secret/plan.ts';
-import { otherCopies } from '../secret/state.js';
-import type { SecretState } from '../secret/state.ts';
-import { filledKeys, isOurs, notOurs, outdatedKeys, withTakenKeys } from '../secret/state.ts';
-import type { Owner } from './owner.ts';
-import { readOwner, setOwner } from './owner.ts';
-import type { Run } from './run.ts';
-import { logDetails } from './run.ts';
-import type { Mended } from './update-secret.ts';
-import { updateSecret } from './update-secret.ts';
+import {
+  checkRenewalWindow,
+  decide,
+  earliestPromotion,
+  type IssuingPolicy,
+  type Plan,
+  requestFor,
+} from '../secret/plan.ts';
+import {
+  filledKeys,
+  isOurs,
+  notOurs,
+  otherCopies,
+  outdatedKeys,
+  type SecretState,
+  withTakenKeys,
+} from '../secret/state.ts';
+import { type Owner, readOwner, setOwner } from './owner.ts';
+import { logDetails, type Run } from './run.ts';
+import { type Mended, updateSecret } from './update-secret.ts';
 
 /** One pass of read, decide and write. `called` are the hosts that `ensure` found in its targets. */
 export async function issueIfNeeded(run: Run, called?: string[]): Promise<SecretState> {

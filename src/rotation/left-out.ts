@@ -1,16 +1,22 @@
 // The entries that use a Secret, and that a run was not told of.
 
-import { nameOf } from '../kube/objects.js';
-import { bundleParser } from '../pki/bundle.js';
-import { trusts } from '../pki/trust.js';
-import { uncovered } from '../secret/checks.js';
-import type { Pair, SecretState } from '../secret/state.js';
-import type { Entry } from '../targets/entries.js';
-import { readTargets } from '../targets/read.js';
-import type { Caller, Target, TargetRef } from '../targets/selection.js';
-import { callersOf, distinctRefs, entriesOnly } from '../targets/selection.js';
-import { wouldRenew } from './issue.js';
-import type { Run } from './run.js';
+import { nameOf } from '../kube/objects.ts';
+import { bundleParser } from '../pki/bundle.ts';
+import { trusts } from '../pki/trust.ts';
+import { uncovered } from '../secret/checks.ts';
+import type { Pair, SecretState } from '../secret/state.ts';
+import type { Entry } from '../targets/entries.ts';
+import { readTargets } from '../targets/read.ts';
+import {
+  type Caller,
+  callersOf,
+  distinctRefs,
+  entriesOnly,
+  type Target,
+  type TargetRef,
+} from '../targets/selection.ts';
+import { wouldRenew } from './issue.ts';
+import type { Run } from './run.ts';
 
 /** Those that work now and would not with the staged pair, or with any new one if none is staged. */
 export async function findLeftOut(

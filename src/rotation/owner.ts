@@ -2,11 +2,9 @@
 
 import { Failure, orFailure } from '../common/failure.ts';
 import { at } from '../common/json.ts';
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
+import { type KubeObject, nameOf, type Ref } from '../kube/objects.ts';
 import { withOwner } from '../secret/edit.ts';
-import type { SecretState } from '../secret/state.ts';
-import { isOurs, notOurs } from '../secret/state.ts';
+import { isOurs, notOurs, type SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
 
 const HOOK_ANNOTATIONS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];

@@ -11,13 +11,19 @@ import { promoted } from '../secret/edit.ts';
 import { earliestPromotion } from '../secret/plan.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import { distinctRefs } from '../targets/selection.js';
-import type { Caller, Target } from '../targets/selection.ts';
-import { entriesOnly, hasEntries, hostsCalled, inEffect, namesNoTarget } from '../targets/selection.ts';
-import { findLeftOut } from './left-out.js';
+import {
+  type Caller,
+  distinctRefs,
+  entriesOnly,
+  hasEntries,
+  hostsCalled,
+  inEffect,
+  namesNoTarget,
+  type Target,
+} from '../targets/selection.ts';
+import { findLeftOut } from './left-out.ts';
 import type { Publication } from './publish.ts';
-import type { Run } from './run.ts';
-import { logDetails, updateIfAllowed } from './run.ts';
+import { logDetails, type Run, updateIfAllowed } from './run.ts';
 import { readSelected } from './selected.ts';
 
 export const PROMOTE = '"patch --promote" with all of the Secret\'s targets';

@@ -1,28 +1,32 @@
-import { groupBy } from '../common/collections.js';
+import { groupBy } from '../common/collections.ts';
 import { Failure } from '../common/failure.ts';
 import { textAt } from '../common/json.ts';
 import { counted } from '../common/text.ts';
 import { TARGETS } from '../kube/kinds.ts';
-import type { KubeObject } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
+import { type KubeObject, nameOf } from '../kube/objects.ts';
 import { bundleParser, distinct } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { trusts } from '../pki/trust.ts';
 import { uncovered } from '../secret/checks.ts';
-import { droppedBy } from '../secret/live-record.js';
-import { isOurs } from '../secret/state.js';
-import type { SecretState } from '../secret/state.ts';
+import { droppedBy } from '../secret/live-record.ts';
+import { isOurs, type SecretState } from '../secret/state.ts';
 import { type Entry, entriesOf, makesCalls } from '../targets/entries.ts';
 import { claimed } from '../targets/injection.ts';
-import type { Held } from '../targets/merge.js';
-import { othersOf } from '../targets/merge.js';
-import type { EntryUpdate } from '../targets/merge.ts';
-import { MOST_OTHER_CAS, merge, replace, type Source, withBundles } from '../targets/merge.ts';
+import {
+  type EntryUpdate,
+  type Held,
+  MOST_OTHER_CAS,
+  merge,
+  othersOf,
+  replace,
+  type Source,
+  withBundles,
+} from '../targets/merge.ts';
 import { inEffect, revisionOf, type Target } from '../targets/selection.ts';
-import { jointOwners } from '../targets/sharing.js';
-import type { Dropped } from './drop.js';
+import { jointOwners } from '../targets/sharing.ts';
+import type { Dropped } from './drop.ts';
 import type { Run } from './run.ts';
-import { neededBy } from './served.js';
+import { neededBy } from './served.ts';
 
 /** A Secret to publish, with all that is worked out once for all targets. */
 export interface Publication extends Dropped {

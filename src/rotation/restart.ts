@@ -2,14 +2,12 @@
 
 import { Failure } from '../common/failure.ts';
 import { at, withValue } from '../common/json.ts';
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { absenceOf, nameOf } from '../kube/objects.ts';
+import { absenceOf, type KubeObject, nameOf, type Ref } from '../kube/objects.ts';
 import { isRolledOut, restartAnnotation } from '../kube/workloads.ts';
 import type { Options } from '../options/flags.ts';
 import { uncovered, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import type { Target } from '../targets/selection.ts';
-import { hostsCalled } from '../targets/selection.ts';
+import { hostsCalled, type Target } from '../targets/selection.ts';
 import type { Run } from './run.ts';
 
 export function workloadsOf({ restart, namespace }: Options): Ref[] {

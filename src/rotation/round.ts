@@ -5,16 +5,13 @@ import { Failure } from '../common/failure.ts';
 import { holdsPrivateKey } from '../pki/keys.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { waitForServers } from './drop.js';
-import type { Dropped } from './drop.ts';
-import { drop, warnPutOff } from './drop.ts';
+import { type Dropped, drop, waitForServers, warnPutOff } from './drop.ts';
 import { promote } from './promote.ts';
 import { publicationOf, publish } from './publish.ts';
 import { notRolledOutOn, restart, workloadsOf } from './restart.ts';
 import type { Run } from './run.ts';
-import type { Selected } from './selected.ts';
-import { OF_ONE_OBJECT } from './selected.ts';
-import { warnOfFailingCalls, warnOfOtherCas } from './warnings.js';
+import { OF_ONE_OBJECT, type Selected } from './selected.ts';
+import { warnOfFailingCalls, warnOfOtherCas } from './warnings.ts';
 
 /**
  * `found` must have been read after the targets. Then a run with an older bundle than theirs also holds an older

@@ -9,8 +9,7 @@ import type { KubeObject } from '../kube/objects.ts';
 import { askedKeys, secretOf } from '../options/options.ts';
 import type { CertificateRequest, Generation } from '../pki/issue.ts';
 import { checkLayout, keysOf } from '../secret/layout.ts';
-import type { Pair, SecretState } from '../secret/state.ts';
-import { inspect, withTakenKeys } from '../secret/state.ts';
+import { inspect, type Pair, type SecretState, withTakenKeys } from '../secret/state.ts';
 
 export interface Run extends Backend {
   secret: SecretReader;

@@ -7,8 +7,7 @@ import { absenceOf } from '../kube/objects.ts';
 import { selectionOf } from '../options/options.ts';
 import { entriesOf } from '../targets/entries.ts';
 import { CHECK_SERVICE, findTarget, readTargets, uncalled } from '../targets/read.ts';
-import type { Target } from '../targets/selection.ts';
-import { hasEntries } from '../targets/selection.ts';
+import { hasEntries, type Target } from '../targets/selection.ts';
 import type { Run } from './run.ts';
 
 /** These pass, or may. */

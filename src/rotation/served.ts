@@ -1,15 +1,13 @@
 // Before a drop: what the servers present, since a flag or a rollout only says that they should have reloaded.
 
-import { isFailure } from '../common/failure.js';
-import type { Certificate } from '../pki/certificate.js';
-import { issuersOf, trusts } from '../pki/trust.js';
-import type { Answer } from '../servers/ask.js';
-import { askServers } from '../servers/ask.js';
-import type { Network } from '../servers/routes.js';
-import { readNetwork } from '../servers/routes.js';
-import type { Entry } from '../targets/entries.js';
-import type { Caller } from '../targets/selection.js';
-import type { Run } from './run.js';
+import { isFailure } from '../common/failure.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import { issuersOf, trusts } from '../pki/trust.ts';
+import { type Answer, askServers } from '../servers/ask.ts';
+import { type Network, readNetwork } from '../servers/routes.ts';
+import type { Entry } from '../targets/entries.ts';
+import type { Caller } from '../targets/selection.ts';
+import type { Run } from './run.ts';
 
 /** The answers for each of the entries. A server that cannot be asked has none, and holds nothing back. */
 export async function askBeforeDrop(run: Run, callers: Caller[]): Promise<Map<Entry, Answer[]>> {

@@ -8,12 +8,10 @@ import type { WriteOptions } from '../kube/store.ts';
 import { askedKeys, commandLine, selectionOf } from '../options/options.ts';
 import * as edit from '../secret/edit.ts';
 import type { Plan } from '../secret/plan.ts';
-import type { SecretState } from '../secret/state.ts';
-import { outdatedKeys } from '../secret/state.ts';
+import { outdatedKeys, type SecretState } from '../secret/state.ts';
 import { isEmpty } from '../targets/selection.ts';
 import { recreate } from './recreate.ts';
-import type { Run } from './run.ts';
-import { logDetails, updateIfAllowed } from './run.ts';
+import { logDetails, type Run, updateIfAllowed } from './run.ts';
 
 /** `next` is the Secret with the plan carried out. */
 interface Update {

@@ -1,15 +1,14 @@
 // What a user should know once the targets are written.
 
-import { counted } from '../common/text.js';
-import { nameOf } from '../kube/objects.js';
-import { commandLine } from '../options/options.js';
-import { distinct } from '../pki/bundle.js';
-import { uncovered, whyUnusable } from '../secret/checks.js';
-import type { SecretState } from '../secret/state.js';
-import { isCertifiable } from '../targets/selection.js';
-import type { Published } from './publish.js';
-import { mayServe } from './publish.js';
-import type { Run } from './run.js';
+import { counted } from '../common/text.ts';
+import { nameOf } from '../kube/objects.ts';
+import { commandLine } from '../options/options.ts';
+import { distinct } from '../pki/bundle.ts';
+import { uncovered, whyUnusable } from '../secret/checks.ts';
+import type { SecretState } from '../secret/state.ts';
+import { isCertifiable } from '../targets/selection.ts';
+import { mayServe, type Published } from './publish.ts';
+import type { Run } from './run.ts';
 
 /** One warning for all the CAs that the entries trust beside the Secret's. */
 export function warnOfOtherCas({ log, given }: Run, state: SecretState, published: Published[]): void {

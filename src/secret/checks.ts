@@ -1,10 +1,8 @@
-import type { TimeSource } from '../common/time.ts';
-import { formatDuration, formatTime } from '../common/time.ts';
+import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { covers } from '../pki/hosts.ts';
 import { encodingOf, type KeyEncoding, type KeyType, mislabelledKey } from '../pki/keys.ts';
-import type { Reason } from '../pki/trust.ts';
-import { trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
+import { type Reason, trustedUntil, whyUntrustedBy } from '../pki/trust.ts';
 import type { Bundle, Pair } from './state.ts';
 
 export type ReasonCode =

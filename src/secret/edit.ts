@@ -9,7 +9,7 @@ import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import type { Generation } from '../pki/issue.ts';
 import { rebuiltBundle } from './bundle.ts';
 import { formatLayout, LAYOUT_ANNOTATION, ROLES, STAGED } from './layout.ts';
-import { withDropped, withLiveSince } from './live-record.js';
+import { withDropped, withLiveSince } from './live-record.ts';
 import type { SecretState } from './state.ts';
 
 interface Pems {

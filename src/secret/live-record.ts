@@ -1,10 +1,9 @@
 // The annotation that says since when the live certificate has been live, and which CAs the Secret has dropped.
 
-import type { JsonObject } from '../common/json.js';
-import { listAt, objectAt, parseJson, textAt, withValue } from '../common/json.js';
-import type { KubeObject } from '../kube/objects.js';
-import { idOf } from '../pki/bundle.js';
-import type { Certificate } from '../pki/certificate.js';
+import { type JsonObject, listAt, objectAt, parseJson, textAt, withValue } from '../common/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { idOf } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
 
 export const LIVE_ANNOTATION = 'webhook-certgen/live';
 const PATH = ['metadata', 'annotations', LIVE_ANNOTATION];

@@ -1,6 +1,5 @@
 import { Failure } from '../common/failure.ts';
-import type { TimeSource } from '../common/time.ts';
-import { formatDuration, MINUTE, SECOND, YEAR } from '../common/time.ts';
+import { formatDuration, MINUTE, SECOND, type TimeSource, YEAR } from '../common/time.ts';
 import { BACKDATE } from '../pki/certificate.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { encodingOf, KEY_TYPES } from '../pki/keys.ts';

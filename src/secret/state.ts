@@ -2,13 +2,11 @@ import type { KeyObject } from 'node:crypto';
 import { at, textAt } from '../common/json.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { isFilled, type Values, valuesOf } from '../kube/secret-data.ts';
-import { parseCertificates } from '../pki/certificate.js';
-import { type Certificate, looksLikeKeyMaterial } from '../pki/certificate.ts';
-import { holdsPrivateKey } from '../pki/keys.js';
-import { issuersOf } from '../pki/trust.js';
+import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
+import { holdsPrivateKey } from '../pki/keys.ts';
+import { issuersOf } from '../pki/trust.ts';
 import { keysOf, type Layout, perRole, ROLES, type Role, recordOf, STAGED } from './layout.ts';
-import type { Contents } from './locate.ts';
-import { contentsOf, GO_CA, locate } from './locate.ts';
+import { type Contents, contentsOf, GO_CA, locate } from './locate.ts';
 
 export interface Bundle {
   keyName: string;

@@ -11,10 +11,8 @@ import { SECOND } from '../common/time.ts';
 import { timeoutOf } from '../options/options.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
 import { formatHostPort, isAddress, isLoopback } from '../pki/hosts.ts';
-import type { Caller } from '../targets/selection.ts';
-import { isCertifiable } from '../targets/selection.ts';
-import type { Endpoint, Network } from './routes.ts';
-import { callsApiServer, routeOf } from './routes.ts';
+import { type Caller, isCertifiable } from '../targets/selection.ts';
+import { callsApiServer, type Endpoint, type Network, routeOf } from './routes.ts';
 
 /** From outside a cluster every pod's address may have to time out. */
 const AT_ONCE = 64;

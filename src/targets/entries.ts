@@ -1,6 +1,5 @@
 import { at, isObject, textAt } from '../common/json.ts';
-import type { EntryPlace } from '../kube/kinds.ts';
-import { isTargetKind, TARGETS } from '../kube/kinds.ts';
+import { type EntryPlace, isTargetKind, TARGETS } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { fromBase64 } from '../kube/secret-data.ts';
 import { hostOf } from '../pki/hosts.ts';

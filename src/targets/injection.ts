@@ -2,8 +2,7 @@
 
 import { type Change, objectAt, textAt, withValue, withValues } from '../common/json.ts';
 import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
-import type { KubeObject, Ref } from '../kube/objects.ts';
-import { nameOf } from '../kube/objects.ts';
+import { type KubeObject, nameOf, type Ref } from '../kube/objects.ts';
 
 /** In cainjector's order: the first counts. */
 const SOURCES = {

@@ -2,16 +2,13 @@
 // unless its own Secret has let it go.
 
 import { isDeepStrictEqual } from 'node:util';
-import type { Change } from '../common/json.ts';
-import { withValues } from '../common/json.ts';
+import { type Change, withValues } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
 import { formatCertificates, idOf, unexpired, without } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
-import type { Entry, FailurePolicy } from './entries.ts';
-import { entriesOf } from './entries.ts';
-import type { Owners } from './sharing.ts';
-import { formatSharing, SHARING_ANNOTATION } from './sharing.ts';
+import { type Entry, entriesOf, type FailurePolicy } from './entries.ts';
+import { formatSharing, type Owners, SHARING_ANNOTATION } from './sharing.ts';
 
 /** Beside the Secret's own. */
 export const MOST_OTHER_CAS = 16;

@@ -1,13 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { JsonObject } from '../common/json.ts';
-import { at, withValue, withValues } from '../common/json.ts';
+import { at, type JsonObject, withValue, withValues } from '../common/json.ts';
 import type { TargetKind } from '../kube/kinds.ts';
-import { nameOf } from '../kube/objects.js';
-import type { KubeObject } from '../kube/objects.ts';
+import { type KubeObject, nameOf } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { calls, type Entry, entriesOf, type ServiceRef } from './entries.ts';
-import type { Claim } from './injection.ts';
-import { injectorClaim } from './injection.ts';
+import { type Claim, injectorClaim } from './injection.ts';
 
 export interface TargetRef {
   kind: TargetKind;

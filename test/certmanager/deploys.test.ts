@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { annotated, caChain, certificate, issuer, streamOf } from '../support/certmanager.js';
-import { cli, fails, succeeds, words } from '../support/cli.js';
-import { documentsOf, webhooks } from '../support/objects.js';
-import { podOf } from '../support/pod.js';
+import { annotated, caChain, certificate, issuer, streamOf } from '../support/certmanager.ts';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { documentsOf, webhooks } from '../support/objects.ts';
+import { podOf } from '../support/pod.ts';
 
 // What a stream shows of later deploys: when its Jobs run, and what they cannot do.
 const SERVICE = { name: 'hook', namespace: 'app' };

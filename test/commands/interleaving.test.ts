@@ -2,7 +2,7 @@
 
 import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { parseCertificates } from '../../src/pki/certificate.js';
+import { parseCertificates } from '../../src/pki/certificate.ts';
 import { ALL, type Gate, HOST, signedByAny, TARGETS, World } from '../support/model.ts';
 import { bundlesOf } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';

@@ -15,7 +15,7 @@ import { certify, makeCa, makeServer } from '../support/openssl.ts';
 import { accountFolder, inPod, whyNoPods } from '../support/pod.ts';
 import { launch, scratch, scratchFile, until } from '../support/process.ts';
 import { httpProxy, listen, socksProxy } from '../support/proxies.ts';
-import { startSite } from '../support/service.js';
+import { startSite } from '../support/service.ts';
 import { findTool, skipBecause } from '../support/tools.ts';
 
 interface Way {

@@ -1,17 +1,15 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { annotated, operator, streamOf } from '../support/certmanager.js';
-import { succeeds, words } from '../support/cli.js';
-import { withControllers } from '../support/controllers.js';
-import type { Deploy } from '../support/deploy.js';
-import { deployWithHelm } from '../support/deploy.js';
-import type { App } from '../support/e2e.js';
-import { app, cluster, MUTATING, VALIDATING } from '../support/e2e.js';
-import { exampleChart, startHelm } from '../support/helm.js';
-import { secret, webhooks } from '../support/objects.js';
-import { whyNoPods } from '../support/pod.js';
-import { scratch } from '../support/process.js';
-import { survives } from '../support/survives.js';
-import { lacking, ROOT, skipBecause } from '../support/tools.js';
+import { annotated, operator, streamOf } from '../support/certmanager.ts';
+import { succeeds, words } from '../support/cli.ts';
+import { withControllers } from '../support/controllers.ts';
+import { type Deploy, deployWithHelm } from '../support/deploy.ts';
+import { type App, app, cluster, MUTATING, VALIDATING } from '../support/e2e.ts';
+import { exampleChart, startHelm } from '../support/helm.ts';
+import { secret, webhooks } from '../support/objects.ts';
+import { whyNoPods } from '../support/pod.ts';
+import { scratch } from '../support/process.ts';
+import { survives } from '../support/survives.ts';
+import { lacking, ROOT, skipBecause } from '../support/tools.ts';
 
 // The deploys after the first, with Helm and the real controllers. After the Jobs of each, a real admission passes.
 const WAIT = '--wait --wait-for-jobs --timeout 2m';

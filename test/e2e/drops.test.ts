@@ -1,18 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { cli, fails, succeeds, words } from '../support/cli.js';
-import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.js';
-import type { App } from '../support/e2e.js';
-import { app, cluster, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.js';
-import { base64, documentsOf, webhooks } from '../support/objects.js';
-import type { Identity } from '../support/openssl.js';
-import { foreignValues, pemBlocks, verifies } from '../support/openssl.js';
-import { playPod, podOf, whyNoPods } from '../support/pod.js';
-import { until } from '../support/process.js';
-import { podSite } from '../support/service.js';
-import { survives } from '../support/survives.js';
-import { skipBecause } from '../support/tools.js';
-import { localService } from '../support/webhook.js';
-import { workload } from '../support/workloads.js';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { pathOf, WEBHOOK_RIGHTS } from '../support/cluster.ts';
+import { type App, app, cluster, relay, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
+import { base64, documentsOf, webhooks } from '../support/objects.ts';
+import { foreignValues, type Identity, pemBlocks, verifies } from '../support/openssl.ts';
+import { playPod, podOf, whyNoPods } from '../support/pod.ts';
+import { until } from '../support/process.ts';
+import { podSite } from '../support/service.ts';
+import { survives } from '../support/survives.ts';
+import { skipBecause } from '../support/tools.ts';
+import { localService } from '../support/webhook.ts';
+import { workload } from '../support/workloads.ts';
 
 // The steps that remove trust. Each case starts from fail-closed webhooks that work, and admissions must still pass.
 const SOON = '--settle 200ms --timeout 4s';

@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { succeeds, words } from '../support/cli.ts';
 import { pathOf } from '../support/cluster.ts';
 import { withControllers } from '../support/controllers.ts';
-import { deployWithHelm, OUR_PODS } from '../support/deploy.js';
+import { deployWithHelm, OUR_PODS } from '../support/deploy.ts';
 import { type App, app, cluster, relay, VALIDATING, webhookServer } from '../support/e2e.ts';
 import { exampleChart } from '../support/helm.ts';
 import { apiService, bundlesOf, documentsOf, secret } from '../support/objects.ts';

@@ -3,19 +3,17 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DAY } from '../../src/common/time.js';
-import { streamOf } from '../support/certmanager.js';
-import { ca, certificateOf, keyOf, server, valid } from '../support/chains.js';
-import { BIN, cli, succeeds, words } from '../support/cli.js';
-import { cluster, VALIDATING, withCluster } from '../support/e2e.js';
-import { secret, webhooks } from '../support/objects.js';
-import type { Identity } from '../support/openssl.js';
-import { foreignValues, goValues, makeCa, makeServer } from '../support/openssl.js';
-import { output, scratch, until } from '../support/process.js';
-import type { Site } from '../support/service.js';
-import { podSite, tlsValues } from '../support/service.js';
-import { findTool, lacking } from '../support/tools.js';
-import { workload } from '../support/workloads.js';
+import { DAY } from '../../src/common/time.ts';
+import { streamOf } from '../support/certmanager.ts';
+import { ca, certificateOf, keyOf, server, valid } from '../support/chains.ts';
+import { BIN, cli, succeeds, words } from '../support/cli.ts';
+import { cluster, VALIDATING, withCluster } from '../support/e2e.ts';
+import { secret, webhooks } from '../support/objects.ts';
+import { foreignValues, goValues, type Identity, makeCa, makeServer } from '../support/openssl.ts';
+import { output, scratch, until } from '../support/process.ts';
+import { podSite, type Site, tlsValues } from '../support/service.ts';
+import { findTool, lacking } from '../support/tools.ts';
+import { workload } from '../support/workloads.ts';
 
 withCluster('someone on call', () => {
   test.skipIf(lacking('helm'))('finds each, and mends it', async () => {

@@ -3,15 +3,14 @@
 import { once } from 'node:events';
 import { createServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
-import { cli, startCli, succeeds, words } from '../support/cli.js';
-import { WEBHOOK_RIGHTS } from '../support/cluster.js';
-import { cluster, withCluster } from '../support/e2e.js';
-import { crd, encoded } from '../support/objects.js';
-import { makeCa, makeServer } from '../support/openssl.js';
-import { seeded, until } from '../support/process.js';
-import { SEEDED } from '../support/property.js';
-import type { Reach, Site } from '../support/service.js';
-import { podSite, tlsValues } from '../support/service.js';
+import { cli, startCli, succeeds, words } from '../support/cli.ts';
+import { WEBHOOK_RIGHTS } from '../support/cluster.ts';
+import { cluster, withCluster } from '../support/e2e.ts';
+import { crd, encoded } from '../support/objects.ts';
+import { makeCa, makeServer } from '../support/openssl.ts';
+import { seeded, until } from '../support/process.ts';
+import { SEEDED } from '../support/property.ts';
+import { podSite, type Reach, type Site, tlsValues } from '../support/service.ts';
 
 const run = (line: string, KUBECONFIG = cluster.admin) => cli(words(line), { env: { KUBECONFIG } });
 const ca = makeCa();

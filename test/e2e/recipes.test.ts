@@ -2,13 +2,13 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { operator, streamOf } from '../support/certmanager.js';
-import { BIN } from '../support/cli.js';
-import { freePort } from '../support/control-plane.js';
-import { app, cluster, MUTATING, VALIDATING, webhookServer, withCluster } from '../support/e2e.js';
-import { launch, scratch, scratchFile, until } from '../support/process.js';
-import { findTool, lacking, ROOT } from '../support/tools.js';
-import { admit } from '../support/webhook.js';
+import { operator, streamOf } from '../support/certmanager.ts';
+import { BIN } from '../support/cli.ts';
+import { freePort } from '../support/control-plane.ts';
+import { app, cluster, MUTATING, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
+import { launch, scratch, scratchFile, until } from '../support/process.ts';
+import { findTool, lacking, ROOT } from '../support/tools.ts';
+import { admit } from '../support/webhook.ts';
 
 const page = readFileSync(join(ROOT, 'docs/pipelines.md'), 'utf8');
 const blocksUnder = (heading: string): string[] =>

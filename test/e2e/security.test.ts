@@ -1,17 +1,16 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import type { Path } from '../../src/common/json.js';
-import { withValue } from '../../src/common/json.js';
-import { cli, fails, succeeds, words } from '../support/cli.js';
-import { pathOf } from '../support/cluster.js';
-import { ADMIN_TOKEN } from '../support/control-plane.js';
-import { cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.js';
-import { apiService, base64, crd, documentsOf, secret, webhooks } from '../support/objects.js';
-import { makeCa } from '../support/openssl.js';
-import { playPod, podOf, whyNoPods } from '../support/pod.js';
-import { until } from '../support/process.js';
-import { ROOT, skipBecause } from '../support/tools.js';
-import { workload } from '../support/workloads.js';
+import { type Path, withValue } from '../../src/common/json.ts';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { pathOf } from '../support/cluster.ts';
+import { ADMIN_TOKEN } from '../support/control-plane.ts';
+import { cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
+import { apiService, base64, crd, documentsOf, secret, webhooks } from '../support/objects.ts';
+import { makeCa } from '../support/openssl.ts';
+import { playPod, podOf, whyNoPods } from '../support/pod.ts';
+import { until } from '../support/process.ts';
+import { ROOT, skipBecause } from '../support/tools.ts';
+import { workload } from '../support/workloads.ts';
 
 // The manifests that confine the Job.
 const SECURITY = join(ROOT, 'manifests/security');

@@ -10,13 +10,13 @@ import { pathOf } from '../support/cluster.ts';
 import { withControllers } from '../support/controllers.ts';
 import { type App, app, cluster, MUTATING, relay, VALIDATING, webhookServer } from '../support/e2e.ts';
 import { base64, documentsOf, secret, webhooks } from '../support/objects.ts';
-import { foreignValues, pemBlocks } from '../support/openssl.js';
+import { foreignValues, pemBlocks } from '../support/openssl.ts';
 import { playPod, whyNoPods } from '../support/pod.ts';
 import { until } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
 import { ROOT, skipBecause } from '../support/tools.ts';
-import { localService } from '../support/webhook.js';
-import { workload } from '../support/workloads.js';
+import { localService } from '../support/webhook.ts';
+import { workload } from '../support/workloads.ts';
 
 const EXAMPLE = readFileSync(join(ROOT, 'manifests/cert-manager/operator.yaml'), 'utf8');
 const QUICK = { privateKey: { algorithm: 'ECDSA' } };

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { DAY, MINUTE } from '../../src/common/time.js';
-import { longestWait } from '../../src/kube/schedule.js';
-import { operator, streamOf } from '../support/certmanager.js';
-import { cli, exits, fails, succeeds, words } from '../support/cli.js';
+import { DAY, MINUTE } from '../../src/common/time.ts';
+import { longestWait } from '../../src/kube/schedule.ts';
+import { operator, streamOf } from '../support/certmanager.ts';
+import { cli, exits, fails, succeeds, words } from '../support/cli.ts';
 
 // Whether a schedule comes in time.
 const HOUR = 60 * MINUTE;

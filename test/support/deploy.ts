@@ -2,13 +2,13 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
-import { words } from './cli.js';
-import { pathOf } from './cluster.js';
-import { cluster } from './e2e.js';
-import { startHelm } from './helm.js';
-import { playPod, SERVICE_ACCOUNT } from './pod.js';
-import { scratch } from './process.js';
-import { podsOf } from './workloads.js';
+import { words } from './cli.ts';
+import { pathOf } from './cluster.ts';
+import { cluster } from './e2e.ts';
+import { startHelm } from './helm.ts';
+import { playPod, SERVICE_ACCOUNT } from './pod.ts';
+import { scratch } from './process.ts';
+import { podsOf } from './workloads.ts';
 
 export const OUR_PODS = 'app.kubernetes.io/name=webhook-certgen';
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { type AddressInfo, connect } from 'node:net';
 import { WebSocketServer } from 'ws';
-import type { Cluster } from './cluster.js';
+import type { Cluster } from './cluster.ts';
 
 const DATA = 0;
 const ERROR = 1;

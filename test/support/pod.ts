@@ -5,8 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BIN, checked, type Result, succeeds } from './cli.ts';
 import type { Cluster } from './cluster.ts';
-import { scratchFile } from './process.js';
-import { launch, scratch } from './process.ts';
+import { launch, scratch, scratchFile } from './process.ts';
 
 export const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 

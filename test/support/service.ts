@@ -4,17 +4,16 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { onTestFinished } from 'vitest';
-import { pathOf } from './cluster.js';
-import { freePort } from './control-plane.js';
-import { cluster, VALIDATING } from './e2e.js';
-import { startKubelet } from './kubelet.js';
-import { base64, secret, webhooks } from './objects.js';
-import type { Identity } from './openssl.js';
-import { clusterDns } from './pod.js';
-import { output, until } from './process.js';
-import { findTool } from './tools.js';
-import type { Webhook } from './webhook.js';
-import { admit, startWebhook } from './webhook.js';
+import { pathOf } from './cluster.ts';
+import { freePort } from './control-plane.ts';
+import { cluster, VALIDATING } from './e2e.ts';
+import { startKubelet } from './kubelet.ts';
+import { base64, secret, webhooks } from './objects.ts';
+import type { Identity } from './openssl.ts';
+import { clusterDns } from './pod.ts';
+import { output, until } from './process.ts';
+import { findTool } from './tools.ts';
+import { admit, startWebhook, type Webhook } from './webhook.ts';
 
 export interface PodPlan {
   serves?: Identity | undefined;

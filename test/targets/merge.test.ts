@@ -5,8 +5,7 @@ import { DAY, MINUTE } from '../../src/common/time.ts';
 import { idOf } from '../../src/pki/bundle.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issue } from '../../src/pki/issue.ts';
-import { othersOf } from '../../src/targets/merge.js';
-import { merge } from '../../src/targets/merge.ts';
+import { merge, othersOf } from '../../src/targets/merge.ts';
 import { formatSharing, readSharing } from '../../src/targets/sharing.ts';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');

@@ -6,8 +6,7 @@ import { SECOND } from '../../common/time.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { nameOf, type Ref } from '../../kube/objects.ts';
 import type { RequestOptions } from '../../kube/store.ts';
-import type { Connection } from './connection.ts';
-import { isAdmissionDenial } from './connection.ts';
+import { type Connection, isAdmissionDenial } from './connection.ts';
 import type { Reply } from './transport.ts';
 
 export interface Call extends RequestOptions {

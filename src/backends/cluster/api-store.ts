@@ -1,13 +1,10 @@
 import { Failure, isFailure, orFailure } from '../../common/failure.ts';
-import type { JsonObject } from '../../common/json.ts';
-import { isObject, listAt, textAt } from '../../common/json.ts';
+import { isObject, type JsonObject, listAt, textAt } from '../../common/json.ts';
 import type { Log } from '../../common/log.ts';
 import { retrying } from '../../common/retry.ts';
-import type { Clock } from '../../common/time.ts';
-import { SECOND } from '../../common/time.ts';
+import { type Clock, SECOND } from '../../common/time.ts';
 import { apiVersionOf, KINDS } from '../../kube/kinds.ts';
-import type { Ref } from '../../kube/objects.ts';
-import { type KubeObject, nameOf, refOf } from '../../kube/objects.ts';
+import { type KubeObject, nameOf, type Ref, refOf } from '../../kube/objects.ts';
 import type { Store, WriteOptions } from '../../kube/store.ts';
 import { apiFault, type Call, notKubernetes, warningsOf } from './api-errors.ts';
 import type { Connection } from './connection.ts';

@@ -6,8 +6,7 @@ import { Failure } from '../../common/failure.ts';
 import { canonicalHost, hostOf, isAddress, isLoopback } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
 import { proxyRoots } from './roots.ts';
-import type { Route } from './tls.ts';
-import { tlsOptions } from './tls.ts';
+import { type Route, tlsOptions } from './tls.ts';
 
 const SCHEMES = ['http:', 'https:', 'socks5:', 'socks5h:'];
 

@@ -6,8 +6,7 @@ import type { Environment } from './access.ts';
 import { portOf, proxyAgent, proxyFor } from './proxy.ts';
 import { serverRoots } from './roots.ts';
 import { type Route, tlsOptions } from './tls.ts';
-import { EGRESS } from './transport-errors.js';
-import { connectionFault, proxyFault } from './transport-errors.ts';
+import { connectionFault, EGRESS, proxyFault } from './transport-errors.ts';
 
 export interface Request {
   method: string;

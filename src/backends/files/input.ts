@@ -4,8 +4,7 @@ import type { Readable } from 'node:stream';
 import { isatty, ReadStream } from 'node:tty';
 import { Failure, unreadableFile } from '../../common/failure.ts';
 import type { Log } from '../../common/log.ts';
-import type { Manifests } from './manifest-store.ts';
-import { readManifests } from './manifest-store.ts';
+import { type Manifests, readManifests } from './manifest-store.ts';
 import { decodeText } from './yaml/source.ts';
 
 const LARGEST_INPUT = 64 * 1024 * 1024;

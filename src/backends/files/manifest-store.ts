@@ -1,6 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { memoised } from '../../common/collections.js';
-import { append } from '../../common/collections.ts';
+import { append, memoised } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';
 import type { Log } from '../../common/log.ts';
 import { type KubeObject, type Manifest, nameOf, refOf } from '../../kube/objects.ts';

@@ -1,7 +1,6 @@
 import { listAt, textAt } from '../../common/json.ts';
 import { CERT_MANAGER_MENTION, TARGET_KINDS } from '../../kube/kinds.ts';
-import type { Store } from '../../kube/store.ts';
-import { listAll } from '../../kube/store.ts';
+import { listAll, type Store } from '../../kube/store.ts';
 import { entriesOf, makesCalls } from '../../targets/entries.ts';
 import { injectionOf } from '../../targets/injection.ts';
 import type { Manifests } from './manifest-store.ts';
