@@ -4,6 +4,9 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
+import { parseCertificates } from '../../src/pki/certificate.ts';
+import { neededBy } from '../../src/rotation/served.ts';
+import { cli, succeeds, words } from '../support/cli.ts';
 import { ALL, HOST, justBefore, signedByAny, TARGETS, World } from '../support/model.ts';
 import { apiService, crd, secret, webhooks } from '../support/objects.ts';
 import { foreignValues, makeCa, pemBlocks } from '../support/openssl.ts';
@@ -66,6 +69,13 @@ describe('a drop keeps the CA that servers use', () => {
     expect([trustedEverywhere(first), warnings[0]]).toEqual([true, expect.stringMatching(/^Nothing is dropped/)]);
   });
 
+  test("if another tool's Secret has a key that no server can load", async () => {
+    world.now = Date.now();
+    world.put(secret('app', { ...foreignValues([HOST]), 'tls.key': makeCa().key }));
+    const { warnings } = await world.run(`patch ${ALL} --drop-previous`);
+    expect([trustedEverywhere(first), warnings[0]]).toEqual([true, expect.stringMatching(/^Nothing is dropped/)]);
+  });
+
   test('if it is due, but no server can have loaded the Secret, whose key is broken', async () => {
     await world.run(`ensure ${ALL} --renew`);
     world.damage({ key: 'x' });
@@ -108,6 +118,34 @@ describe('--drop-previous leaves the Secret its earlier CA', () => {
     const { warnings, steps } = await world.run(`patch ${ALL} --drop-previous --restart deployment/server --dry-run`);
     expect([casLeft(), warnings]).toEqual([2, [expect.stringContaining('has not rolled out')]]);
     expect(steps).not.toContain('sleep 2000');
+  });
+});
+
+describe('--drop-previous', () => {
+  test("leaves only the CA of another tool's Secret that holds nothing else", async () => {
+    world.now = Date.now();
+    const { cert } = makeCa();
+    world.put(secret('app', { 'ca.crt': cert }));
+    await world.run(`patch ${ALL} --drop-previous`);
+    expect(TARGETS.map((name) => world.bundle(name))).toEqual([cert, cert]);
+  });
+
+  test.each([
+    ['', true],
+    ['--dry-run', false],
+  ])('with "%s" lets the old pods leave their Services: %s', async (flag, pauses) => {
+    world.put(deployment(1));
+    await world.run(`ensure ${ALL} --renew --restart deployment/server`);
+    const { steps } = await world.run(`patch ${ALL} --drop-previous --restart deployment/server ${flag}`);
+    expect([steps.includes('update tls'), steps.includes('sleep 2000')]).toEqual([true, pauses]);
+  });
+
+  test.each([
+    [DAY, 1],
+    [91 * DAY, 0],
+  ])('waits for a server whose certificate of 90 days is %i ms old, for %i CA', (age, count) => {
+    const answer = { name: 'pod', chain: parseCertificates(first) };
+    expect(neededBy(answer, parseCertificates(world.values.ca), [], world.now + age)).toHaveLength(count);
   });
 });
 
@@ -246,6 +284,15 @@ describe('nothing is promoted if, during the settle,', () => {
 });
 
 describe('a run warns', () => {
+  test("with no cluster to tell the time, of a certificate that this machine's clock has not reached", async () => {
+    world.objects.delete('tls');
+    world.now = Date.now() + DAY;
+    await world.run(`create --host ${HOST}`);
+    const input = JSON.stringify(world.objects.get('tls'));
+    const run = cli(words(`create -f - -n app --secret-name tls --host ${HOST}`), { input });
+    expect((await succeeds(run)).warnings).toEqual([expect.stringContaining("Check this machine's clock")]);
+  });
+
   test.each([
     ['23h59m', 1],
     ['24h', 0],

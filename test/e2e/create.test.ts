@@ -318,6 +318,17 @@ withCluster('create', () => {
       expect(said).not.toContain('already right');
     });
 
+    test('says that the Secret may be gone if the one that was in its way has been deleted too', async () => {
+      const { site, token } = await setUp(['delete']);
+      const via = await relay({
+        after: async ({ method, writes }, status) => {
+          if (method === 'DELETE' && status === 200) await succeeds(site.create(TLS));
+          if (method === 'POST' && writes && status === 409) await cluster.remove('Secret', 'tls', site.namespace);
+        },
+      });
+      await fails(site.create(TLS, { token, via }), 1, 'may be gone');
+    });
+
     test('starts again if the Secret is changed before its deletion', async () => {
       const { site, copied, token } = await setUp(['delete']);
       const changes = [{ metadata: { labels: { late: 'too' } } }];

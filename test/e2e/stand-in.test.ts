@@ -159,6 +159,17 @@ withControllers('without cert-manager', () => {
       await reload(site).then(site.works);
     });
 
+    test('stages a certificate for a second Service, since the first is still called', async () => {
+      const { site, input } = await emptySite();
+      await deployLive(input).then(() => reload(site));
+      const old = (await site.values())['tls.crt'];
+      await cluster.create(localService('second', site.namespace));
+      const objects = documentsOf(input);
+      objects.find(({ kind }) => kind === MUTATING).webhooks[0].clientConfig.service.name = 'second';
+      await deployLive(streamOf(objects));
+      expect(await site.values()).toMatchObject({ 'tls.crt': old, 'next.crt': expect.stringContaining('BEGIN') });
+    });
+
     test("drops after the rollout of the cluster's Deployment", async () => {
       const { site, input } = await emptySite();
       const withServer = `${input}---\n${streamOf([workload('Deployment', site.namespace, { replicas: 0 })])}`;
@@ -239,6 +250,12 @@ withControllers('without cert-manager', () => {
       ]);
       await survives(site, () => apply(stdout));
       expect(await site.values()).toEqual(values);
+    });
+
+    test("is not told to stage cert-manager's certificate for targets in another file", async () => {
+      const { site } = await managed();
+      const { said } = await render('ensure --live --renew', streamOf(operator(site.service).slice(0, 2)));
+      expect([said.includes('--adopt'), said.includes('staged')]).toEqual([true, false]);
     });
 
     test.each(routes)('moves over by "%s" with --adopt, and no admission fails', async (line) => {
