@@ -7,6 +7,7 @@ export default defineConfig(({ mode }) => ({
     // Against hangs only. Speed is the benchmark's business.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    maxWorkers: 2,
+    // The cases against a cluster wait for much of their time.
+    maxWorkers: 3,
   },
 }));
