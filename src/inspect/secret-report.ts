@@ -19,7 +19,7 @@ import type { CertificateReport, ProbeReport, SecretReport } from './report.ts';
 import { type Judgement, namesIn } from './verdict.ts';
 
 /** Another tool's Secret may hold only a CA, for `patch`. */
-export function holdsOnlyCa(state: SecretState): boolean {
+function holdsOnlyCa(state: SecretState): boolean {
   return !isOurs(state) && state.bundle.cas.length > 0 && !state.live.cert.trim() && !state.live.key.trim();
 }
 
@@ -29,7 +29,7 @@ function anchorsOf(state: SecretState): Bundle {
   return isOurs(state) || bundle.pem.trim() ? bundle : { ...bundle, cas: live.chain.slice(0, 1) };
 }
 
-export function whyBroken(state: SecretState, time: TimeSource): Reason<ReasonCode> | undefined {
+function whyBroken(state: SecretState, time: TimeSource): Reason<ReasonCode> | undefined {
   if (!holdsOnlyCa(state)) return whyUnusable(state.live, anchorsOf(state), time);
   return unexpired(state.bundle.cas, time.now()).length > 0
     ? undefined
