@@ -36,18 +36,27 @@ export function isSchedule(text: string): boolean {
   return text.startsWith(EVERY) ? isGoDuration(text.slice(EVERY.length)) : fieldsOf(text) !== undefined;
 }
 
-/** The longest that one may wait for so many runs, in a zone with no summer time. Infinite if they never come. */
-export function longestWait(schedule: string, runs: number): number {
-  if (schedule.startsWith(EVERY)) return runs * Math.max(SECOND, parseDuration(schedule.slice(EVERY.length)) ?? 0);
+/** The longest that one may wait for each number of runs, in a zone with no summer time. Infinite if they never come. */
+export function longestWaits(schedule: string, counts: number[]): number[] {
+  if (schedule.startsWith(EVERY)) {
+    const interval = Math.max(SECOND, parseDuration(schedule.slice(EVERY.length)) ?? 0);
+    return counts.map((runs) => runs * interval);
+  }
+  const times = runTimes(schedule);
+  return counts.map((runs) => {
+    if (times.length <= runs) return Number.POSITIVE_INFINITY;
+    return times.reduce((longest, time, index) => Math.max(longest, (times[index + runs] ?? time) - time), 0);
+  });
+}
+
+function runTimes(schedule: string): number[] {
   const [minutes = '', hours, ...date] = fieldsOf(schedule) ?? [];
-  if ([minutes, hours, ...date].includes('')) return Number.POSITIVE_INFINITY;
+  if ([minutes, hours, ...date].includes('')) return [];
   const timesOf = (pattern: string, count: number): number[] =>
     new Cron(pattern, { utcOffset: 0 }).nextRuns(count, new Date(-1)).map(Number);
   // Apart, or a schedule of every minute would take millions of steps.
   const withinDay = timesOf(`${minutes} ${hours} * * *`, DAY / MINUTE).filter((time) => time < DAY);
-  const times = timesOf(`0 0 ${date.join(' ')}`, DAYS_TRIED).flatMap((day) => withinDay.map((time) => day + time));
-  if (times.length <= runs) return Number.POSITIVE_INFINITY;
-  return times.reduce((longest, time, index) => Math.max(longest, (times[index + runs] ?? time) - time), 0);
+  return timesOf(`0 0 ${date.join(' ')}`, DAYS_TRIED).flatMap((day) => withinDay.map((time) => day + time));
 }
 
 /** Each as a star or a plain list, which every cron library reads alike. */

@@ -4,12 +4,12 @@ import { Failure } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
 import { DAY, formatDuration } from '../common/time.ts';
 import { nameOf } from '../kube/objects.ts';
-import { longestWait } from '../kube/schedule.ts';
+import { longestWaits } from '../kube/schedule.ts';
 import { CLIENT_AUTH_DELAY, DEFAULT_VALIDITY } from '../secret/plan.ts';
 import type { Options } from './flags.ts';
 import { secretOf } from './options.ts';
 
-const waitsOf = memoised((schedule) => [1, 2, 3, 4].map((runs) => longestWait(schedule, runs)));
+const waitsOf = memoised((schedule) => longestWaits(schedule, [1, 2, 3, 4]));
 
 /** A renewal window must be longer than this to hold the runs that a renewal takes, and `spare` more. */
 function leastWindow({ schedule = '', clientAuth }: Options, spare: 0 | 1 | 2): number {
