@@ -10,7 +10,7 @@ import {
   SECRET,
   SELECTING,
 } from '../options/flags.ts';
-import { argumentsOf, askedKeys, readsCertificates, selectionOf } from '../options/options.ts';
+import { argumentsOf, askedKeys, probeOf, readsCertificates, selectionOf } from '../options/options.ts';
 import { accountNameOf } from '../render/job.ts';
 import { checkLayout } from '../secret/layout.ts';
 import { checkRenewalWindow } from '../secret/plan.ts';
@@ -34,7 +34,6 @@ export function checkUsage(command: CommandName, options: Options): void {
   const unnamed = options.filename.length > 0 && !options.secretName;
   const standsIn = command === 'status' ? readsCertificates(options) : unnamed && (rendering || command === 'ensure');
   const surveys = command === 'status' && !options.secretName && (options.all || !isEmpty(selectionOf(options)));
-  const probe = options.probe ?? (options.wait ? 'auto' : undefined);
   const needsTargets = ['patch', 'ensure', 'manifests'].includes(command) && options.filename.length === 0;
   const bothOff =
     options.webhookName.length > 0 && options.patchValidating === false && options.patchMutating === false;
@@ -69,7 +68,7 @@ export function checkUsage(command: CommandName, options: Options): void {
       `--secret-name is required${command === 'status' ? ', or target flags, or --all for the whole cluster' : ''}.`,
     ],
     [
-      !options.all && probe === 'auto' && noTarget && options.filename.length === 0,
+      !options.all && probeOf(options) === 'auto' && noTarget && options.filename.length === 0,
       `${options.probe ? '--probe=auto' : '--wait'} needs targets, to find their servers.`,
     ],
     [

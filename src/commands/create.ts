@@ -1,4 +1,4 @@
-import { type Context, openBackend, printed, type Result } from '../backends/backend.ts';
+import { type Backend, type Context, openBackend, printed, type Result } from '../backends/backend.ts';
 import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
 import { readsCertificates } from '../options/options.ts';
 import { issueIfNeeded } from '../rotation/issue.ts';
@@ -8,9 +8,13 @@ import { type Run, untilDone } from '../rotation/run.ts';
 import type { SecretState } from '../secret/state.ts';
 
 export async function create(context: Context): Promise<Result> {
-  const backend = await openBackend(context);
+  return issueAndDeliver(await openBackend(context), createOnce);
+}
+
+/** Runs to the end, then gives the manifests and fills --cert-dir. */
+export async function issueAndDeliver(backend: Backend, attempt: (run: Run) => Promise<SecretState>): Promise<Result> {
   prepareCertDir(backend.options);
-  const state = await untilDone(backend, createOnce);
+  const state = await untilDone(backend, attempt);
   const result = await printed(backend);
   writeCertDir(backend, state);
   return result;

@@ -1,5 +1,4 @@
 import { type Context, openBackend, printed, type Result } from '../backends/backend.ts';
-import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { Failure } from '../common/failure.ts';
 import { commandLine, readsCertificates, withTargets } from '../options/options.ts';
@@ -12,21 +11,14 @@ import { readSelected } from '../rotation/selected.ts';
 import { uncovered } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { hostsCalled } from '../targets/selection.ts';
-import { createOnce } from './create.ts';
+import { createOnce, issueAndDeliver } from './create.ts';
 
 export async function ensure(context: Context): Promise<Result> {
   const backend = await openBackend(context);
-  if (readsCertificates(backend.options)) {
-    for (const { options, callers } of await replaceCertificates(backend))
-      await untilDone({ ...backend, options }, callers.length > 0 ? ensureOnce : ensureUncalled);
-    return printed(backend);
-  }
-
-  prepareCertDir(backend.options);
-  const state = await untilDone(backend, ensureOnce);
-  const result = await printed(backend);
-  writeCertDir(backend, state);
-  return result;
+  if (!readsCertificates(backend.options)) return issueAndDeliver(backend, ensureOnce);
+  for (const { options, callers } of await replaceCertificates(backend))
+    await untilDone({ ...backend, options }, callers.length > 0 ? ensureOnce : ensureUncalled);
+  return printed(backend);
 }
 
 /** For a Certificate with no target in the manifests. With --live, the cluster may have some from another file. */

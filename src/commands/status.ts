@@ -7,7 +7,7 @@ import { SECOND } from '../common/time.ts';
 import { check, whyNotReady } from '../inspect/check.ts';
 import { error, isComplete } from '../inspect/findings.ts';
 import type { Report } from '../inspect/report.ts';
-import { readsCertificates } from '../options/options.ts';
+import { probeOf, readsCertificates } from '../options/options.ts';
 import { messagesOf } from '../output/messages.ts';
 import { prometheusLines } from '../output/prometheus.ts';
 import { secretLines, surveyLines } from '../output/text.ts';
@@ -16,7 +16,8 @@ const WIDEST = 120;
 const BETWEEN_CHECKS = SECOND;
 
 export async function status(context: Context): Promise<Result> {
-  const { wait, probe = wait ? 'auto' : undefined, output = 'text' } = context.options;
+  const { wait, output = 'text' } = context.options;
+  const probe = probeOf(context.options);
   const backend = await openBackend({ ...context, options: { ...context.options, probe } });
   const standsIn = readsCertificates(backend.options);
   const reports: Report[] = [];

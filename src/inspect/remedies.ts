@@ -23,12 +23,12 @@ const CERTIFICATE = ['metadata', 'annotations', 'cert-manager.io/certificate-nam
 const RELEASE = ['metadata', 'annotations', 'meta.helm.sh/release-name'];
 const RELEASE_NAMESPACE = ['metadata', 'annotations', 'meta.helm.sh/release-namespace'];
 
-function kubectl({ given }: Backend, namespace: string | undefined, ...words: string[]): string {
-  return shellLine(
-    'kubectl',
-    ...words,
-    ...argumentsOf({ ...given, namespace }, ['namespace', 'kubeconfig', 'context', 'server']),
-  );
+function accessFlags({ given }: Backend, namespace: string | undefined): string[] {
+  return argumentsOf({ ...given, namespace }, ['namespace', 'kubeconfig', 'context', 'server']);
+}
+
+function kubectl(backend: Backend, namespace: string | undefined, ...words: string[]): string {
+  return shellLine('kubectl', ...words, ...accessFlags(backend, namespace));
 }
 
 /** For the Secret that --secret-name names, with the flags that were given. */
@@ -164,8 +164,7 @@ function askMaker(backend: Backend, state: SecretState, need: Need): Step | unde
   if (need !== 'patch') return { advice: `${madeBy(state)}An upgrade of that may make a new certificate.` };
 
   const namespace = textAt(secret, ...RELEASE_NAMESPACE) ?? secret.metadata.namespace;
-  const access = argumentsOf({ ...backend.given, namespace }, ['namespace', 'kubeconfig', 'context', 'server']);
-  const helmAccess = access.map((flag) =>
+  const helmAccess = accessFlags(backend, namespace).map((flag) =>
     flag.replace(/^--context/, '--kube-context').replace(/^--server/, '--kube-apiserver'),
   );
   const command = `${shellLine('helm', 'get', 'manifest', ...helmAccess, '--', release)} | ${kubectl(backend, namespace, 'apply', '--filename=-')}`;

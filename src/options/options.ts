@@ -19,6 +19,7 @@ import {
 
 export const timeoutOf = ({ timeout }: Options): number => timeout ?? 60 * SECOND;
 export const settleOf = ({ settle }: Options): number => settle ?? 2 * SECOND;
+export const probeOf = ({ probe, wait }: Options): Options['probe'] => probe ?? (wait ? 'auto' : undefined);
 
 export function flagOf(name: OptionName): string {
   return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;

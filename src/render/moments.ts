@@ -5,6 +5,7 @@ import type { KubeObject } from '../kube/objects.ts';
 
 const HELM_HOOK = 'helm.sh/hook';
 const ARGO_HOOK = 'argocd.argoproj.io/hook';
+export const HOOK_ANNOTATIONS = [HELM_HOOK, ARGO_HOOK];
 const WAVE = 'argocd.argoproj.io/sync-wave';
 const PHASES = ['PreSync', 'Sync', 'PostSync'] as const;
 
@@ -42,7 +43,7 @@ export function momentOf(object: KubeObject): Moment | string {
 
 export function isDeletedAsHook(object: KubeObject): boolean {
   const policyOf = (hook: string): string => textAt(object, 'metadata', 'annotations', `${hook}-delete-policy`) ?? '';
-  return [HELM_HOOK, ARGO_HOOK].some(
+  return HOOK_ANNOTATIONS.some(
     (hook) => at(object, 'metadata', 'annotations', hook) && /succeeded/i.test(policyOf(hook)),
   );
 }

@@ -3,7 +3,7 @@
 import { nameOf } from '../kube/objects.ts';
 import { bundleParser } from '../pki/bundle.ts';
 import { trusts } from '../pki/trust.ts';
-import { uncovered } from '../secret/checks.ts';
+import { coversAny, uncovered } from '../secret/checks.ts';
 import type { Pair, SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
 import { readTargets } from '../targets/read.ts';
@@ -49,8 +49,7 @@ export async function findLeftOut(
  */
 export async function reliantTargets(run: Run, targets: Target[], called: string[]): Promise<TargetRef[] | undefined> {
   const state = run.options.live ? await run.secret.read() : undefined;
-  if (!state || uncovered(state.live, called).length < called.length || !wouldRenew(run, state, called))
-    return undefined;
+  if (!state || coversAny(state.live, called) || !wouldRenew(run, state, called)) return undefined;
   const { callers, denied } = await findLeftOut(run, state, []);
   // The manifests' own targets are about to change.
   const own = new Set(targets.map(({ ref }) => nameOf(ref)));

@@ -3,11 +3,10 @@
 import { Failure, orFailure } from '../common/failure.ts';
 import { at } from '../common/json.ts';
 import { type KubeObject, nameOf, type Ref } from '../kube/objects.ts';
+import { HOOK_ANNOTATIONS } from '../render/moments.ts';
 import { withOwner } from '../secret/edit.ts';
 import { isOurs, notOurs, type SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
-
-const HOOK_ANNOTATIONS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
 
 export type Owner = { ref: Ref } & ({ object: KubeObject } | { whyUnfit: string });
 

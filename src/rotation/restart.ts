@@ -5,7 +5,7 @@ import { at, withValue } from '../common/json.ts';
 import { absenceOf, type KubeObject, nameOf, type Ref } from '../kube/objects.ts';
 import { isRolledOut, restartAnnotation } from '../kube/workloads.ts';
 import type { Options } from '../options/flags.ts';
-import { uncovered, whyUnusable } from '../secret/checks.ts';
+import { coversAny, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { hostsCalled, type Target } from '../targets/selection.ts';
 import type { Run } from './run.ts';
@@ -41,8 +41,7 @@ export async function restart(run: Run, state: SecretState, targets: Target[] | 
 
 /** After a mistyped host, or with no entry at all, nothing is known to accept the live certificate. */
 function whyUncalled({ live }: SecretState, targets: Target[]): string | undefined {
-  const hosts = hostsCalled(targets);
-  return uncovered(live, hosts).length < hosts.length ? undefined : 'it covers no host that a selected target calls';
+  return coversAny(live, hostsCalled(targets)) ? undefined : 'it covers no host that a selected target calls';
 }
 
 /** Those that may still have a pod with an earlier certificate than the live one. */

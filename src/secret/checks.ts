@@ -138,6 +138,10 @@ export function uncovered({ chain: [leaf] }: Pair, hosts: readonly string[]): st
   return hosts.filter((host) => !leaf || !covers(leaf.hosts, host));
 }
 
+export function coversAny(pair: Pair, hosts: readonly string[]): boolean {
+  return uncovered(pair, hosts).length < hosts.length;
+}
+
 /** The hosts that work now and would not with the staged pair. */
 export function hostsLost(live: Pair, staged: Pair, hosts: readonly string[]): string[] {
   return uncovered(staged, hosts).filter((host) => uncovered(live, [host]).length === 0);

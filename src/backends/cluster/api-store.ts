@@ -122,8 +122,9 @@ export function apiStore(connection: Connection, run: { log: Log; clock: Clock }
       for await (const items of pages({ kind, name: '', namespace }, fieldSelector, optional)) {
         // The items of a list come without their kind.
         for (const object of items.map((item) => ({ apiVersion: apiVersionOf(kind), ...(item as KubeObject), kind }))) {
-          if (!seen.has(nameOf(refOf(object))) && where(object)) yield object;
-          seen.add(nameOf(refOf(object)));
+          const name = nameOf(refOf(object));
+          if (!seen.has(name) && where(object)) yield object;
+          seen.add(name);
         }
       }
     },
