@@ -201,7 +201,10 @@ withCluster('status, on a Service with pods', () => {
     expect((await succeeds(run(`status -n ${at.namespace} --service hook`))).stdout).toMatch(
       /No server was asked.*\n1 Service or URL, 1 entry: 0 with errors/,
     );
-    expect(await run(`status -n ${at.namespace} --service hok`)).toMatchObject({ code: 3, stdout: /No entry calls/ });
+    expect(await run(`status -n ${at.namespace} --service hok`)).toMatchObject({
+      code: 3,
+      stdout: expect.stringMatching(/No entry calls/),
+    });
   });
 
   test('with no right to forward, and pods out of reach, it says both and not "Healthy"', async () => {
