@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { annotated, caChain, certificate, issuer, streamOf } from '../support/certmanager.ts';
 import { cli, fails, succeeds, words } from '../support/cli.ts';
-import { documentsOf, webhooks } from '../support/objects.ts';
+import { documentsOf, webhooks, withAnnotations } from '../support/objects.ts';
 import { podOf } from '../support/pod.ts';
 
 // What a stream shows of later deploys: when its Jobs run, and what they cannot do.
@@ -19,10 +19,6 @@ const objectsOf = async (...args: Parameters<typeof render>) => documentsOf((awa
 const jobsOf = async (...args: Parameters<typeof render>) =>
   (await objectsOf(...args)).filter(({ kind }) => kind === 'Job');
 const argsOf = (job): string => podOf(job).containers[0].args.join(' ');
-const marked = (object, annotations: object) => ({
-  ...object,
-  metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
-});
 
 function mounting(name: string, secretName = 'tls', mount: object = {}) {
   const containers = [{ name: 'a', image: 'a', volumeMounts: [{ name: 'tls', mountPath: '/tls', ...mount }] }];
@@ -51,15 +47,18 @@ describe('hooks and waves', () => {
     [{}, { [ARGO]: 'Sync' }, ['ensure Sync']],
     [{}, { [ARGO]: 'PostSync', [WAVE]: '1' }, ['create', 'ensure PostSync 1']],
   ])('a Certificate with %j and a target with %j get %j', async (ofCertificate, ofTarget, expected) => {
-    const jobs = await jobsOf([issuer(), marked(certificate(), ofCertificate), marked(HOOK, ofTarget)], '--rerun');
+    const jobs = await jobsOf(
+      [issuer(), withAnnotations(certificate(), ofCertificate), withAnnotations(HOOK, ofTarget)],
+      '--rerun',
+    );
     const timing = ({ metadata }) =>
       [HELM, `${HELM}-weight`, ARGO, WAVE].flatMap((key) => metadata.annotations?.[key] ?? []);
     expect(jobs.map((job) => [podOf(job).containers[0].name, ...timing(job)].join(' '))).toEqual(expected);
   });
 
   test('only the last Job promotes and restarts, and the RBAC comes no later than the first', async () => {
-    const late = marked(annotated(webhooks('Mutating', 'm', SERVICE)), { [WAVE]: '5' });
-    const input = [issuer(), marked(certificate(), { [WAVE]: '-1' }), HOOK, late, mounting('server')];
+    const late = withAnnotations(annotated(webhooks('Mutating', 'm', SERVICE)), { [WAVE]: '5' });
+    const input = [issuer(), withAnnotations(certificate(), { [WAVE]: '-1' }), HOOK, late, mounting('server')];
     const objects = await objectsOf(input, '--restart deployment/server');
     const steps = objects
       .filter(({ kind }) => kind === 'Job')
@@ -78,7 +77,7 @@ describe('hooks and waves', () => {
     { [HELM]: 'post-install', [`${HELM}-delete-policy`]: 'hook-succeeded' },
     { [ARGO]: 'SyncFail' },
   ])('a target with %j is refused under --rerun, and a warning without', async (annotations) => {
-    const input = [issuer(), certificate(), marked(HOOK, annotations)];
+    const input = [issuer(), certificate(), withAnnotations(HOOK, annotations)];
     await fails(render(input, '--rerun'), 1, /Configuration v cannot be honoured, because it is a hook/);
     expect((await succeeds(render(input))).warnings).toEqual([expect.stringContaining('Configuration v may be left')]);
   });
@@ -176,7 +175,7 @@ test('inject-ca-from-secret beats inject-ca-from', async () => {
     issuer(),
     certificate(),
     other,
-    marked(HOOK, { 'cert-manager.io/inject-ca-from-secret': 'app/other' }),
+    withAnnotations(HOOK, { 'cert-manager.io/inject-ca-from-secret': 'app/other' }),
   ]);
   expect(jobs.map(argsOf).filter((args) => args.includes('--validating-name'))).toEqual([
     expect.stringContaining('--secret-name=other'),

@@ -1,10 +1,11 @@
 // Certificates in, Secrets or Jobs out. openssl judges the certificates, and kubectl the stream.
+
 import { X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { annotated, caChain, certificate, issuer, streamOf } from '../support/certmanager.ts';
 import { cli, fails, succeeds, words } from '../support/cli.ts';
-import { bundlesOf, crd, decoded, documentsOf, secret, webhooks } from '../support/objects.ts';
+import { bundlesOf, crd, decoded, documentsOf, secret, webhooks, withAnnotations } from '../support/objects.ts';
 import { openssl, verifies } from '../support/openssl.ts';
 import { podOf } from '../support/pod.ts';
 import { readByKubectl } from '../support/streams.ts';
@@ -57,12 +58,10 @@ describe('ensure -f', () => {
   });
 
   test('leaves a target its other annotations, and gives no CA to one that tells the injector false', async () => {
-    const withNotes = (object, more: object) => ({
-      ...object,
-      metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...more } },
+    const declines = withAnnotations(webhooks('Mutating', 'm', SERVICE), {
+      'cert-manager.io/inject-apiserver-ca': 'false',
     });
-    const declines = withNotes(webhooks('Mutating', 'm', SERVICE), { 'cert-manager.io/inject-apiserver-ca': 'false' });
-    const input = [issuer(), certificate(QUICK), withNotes(HOOK, { note: 'stays' }), declines];
+    const input = [issuer(), certificate(QUICK), withAnnotations(HOOK, { note: 'stays' }), declines];
     const { stdout, said } = await succeeds(run('ensure', input));
     const [, hook, other] = documentsOf(stdout);
     expect([hook.metadata.annotations, bundlesOf(other)]).toEqual([{ note: 'stays' }, ['']]);

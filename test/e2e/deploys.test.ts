@@ -5,7 +5,7 @@ import { withControllers } from '../support/controllers.ts';
 import { type Deploy, deployWithHelm } from '../support/deploy.ts';
 import { type App, app, cluster, MUTATING, VALIDATING } from '../support/e2e.ts';
 import { exampleChart, startHelm } from '../support/helm.ts';
-import { secret, webhooks } from '../support/objects.ts';
+import { secret, webhooks, withAnnotations } from '../support/objects.ts';
 import { whyNoPods } from '../support/pod.ts';
 import { scratch } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
@@ -23,11 +23,6 @@ const include = ({ namespace }: App, more = '') =>
 
 const configurations = (site: App, count = 1) =>
   (['Validating', 'Mutating'] as const).map((flavour) => webhooks(flavour, site.namespace, site.service, count));
-
-const withAnnotations = (object, annotations: object) => ({
-  ...object,
-  metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
-});
 
 const forCertManager = (site: App, count = 1) => [
   ...operator(site.service, { privateKey: { algorithm: 'ECDSA' } }).slice(0, 2),

@@ -1,30 +1,23 @@
 // Five broken webhooks, seen from outside the cluster and mended by pasting what `status` printed.
 
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DAY } from '../../src/common/time.ts';
 import { streamOf } from '../support/certmanager.ts';
 import { ca, certificateOf, keyOf, server, valid } from '../support/chains.ts';
-import { BIN, cli, succeeds, words } from '../support/cli.ts';
+import { cli, pathWith, succeeds, words } from '../support/cli.ts';
 import { cluster, VALIDATING, withCluster } from '../support/e2e.ts';
 import { secret, webhooks } from '../support/objects.ts';
 import { foreignValues, goValues, type Identity, makeCa, makeServer } from '../support/openssl.ts';
 import { output, scratch, until } from '../support/process.ts';
 import { podSite, type Site, tlsValues } from '../support/service.ts';
-import { findTool, lacking } from '../support/tools.ts';
+import { lacking } from '../support/tools.ts';
 import { workload } from '../support/workloads.ts';
 
 withCluster('someone on call', () => {
   test.skipIf(lacking('helm'))('finds each, and mends it', async () => {
-    const links = scratch();
-    symlinkSync(BIN, join(links, 'webhook-certgen'));
-    const tools = (['kubectl', 'helm'] as const).map((tool) => dirname(findTool(tool) as string));
-    const env = {
-      PATH: [links, ...tools, process.env.PATH].join(delimiter),
-      KUBECONFIG: cluster.admin,
-      HOME: scratch(),
-    };
+    const env = { PATH: pathWith('kubectl', 'helm'), KUBECONFIG: cluster.admin, HOME: scratch() };
     const paste = (command: string) => output('sh', ['-c', command], { env });
 
     const sites: Record<string, Site> = {};

@@ -1,21 +1,19 @@
 // The README's three jobs, as a new user would do them. Each line that it shows must be printed.
-import { readFileSync, symlinkSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { BIN } from '../support/cli.ts';
+import { pathWith } from '../support/cli.ts';
 import { cluster, withCluster } from '../support/e2e.ts';
 import { launch, scratch } from '../support/process.ts';
-import { findTool, lacking, ROOT } from '../support/tools.ts';
+import { lacking, ROOT } from '../support/tools.ts';
 
 const blocks = [...readFileSync(join(ROOT, 'README.md'), 'utf8').matchAll(/```console\n(.*?)```/gs)];
 const steps = blocks.flatMap(([, block]) => block.split(/^\$ /m).slice(1)).map((step) => step.trimEnd().split('\n'));
 
 withCluster('the README', () => {
   test.skipIf(lacking('script'))('shows what its commands print on a terminal', async () => {
-    const links = scratch();
-    symlinkSync(BIN, join(links, 'webhook-certgen'));
-    const PATH = [links, dirname(findTool('kubectl') as string), process.env.PATH].join(delimiter);
-    const env = { PATH, KUBECONFIG: cluster.admin, HOME: scratch(), NO_COLOR: '1' };
+    const env = { PATH: pathWith('kubectl'), KUBECONFIG: cluster.admin, HOME: scratch(), NO_COLOR: '1' };
     await cluster.kubectl(['apply', '-f', join(ROOT, 'manifests/validating-webhook.yaml')]);
 
     expect(steps).toHaveLength(4);

@@ -1,13 +1,14 @@
 // The manual's recipes for a laptop and a pipeline, run as they are written.
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { operator, streamOf } from '../support/certmanager.ts';
-import { BIN } from '../support/cli.ts';
+import { pathWith } from '../support/cli.ts';
 import { freePort } from '../support/control-plane.ts';
 import { app, cluster, MUTATING, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
 import { launch, scratch, scratchFile, until } from '../support/process.ts';
-import { findTool, lacking, ROOT } from '../support/tools.ts';
+import { lacking, ROOT } from '../support/tools.ts';
 import { admit } from '../support/webhook.ts';
 
 const page = readFileSync(join(ROOT, 'docs/pipelines.md'), 'utf8');
@@ -20,10 +21,7 @@ const blocksUnder = (heading: string): string[] =>
   ].map(([, block]) => block);
 
 function shell(script: string, cwd: string) {
-  const links = scratch();
-  symlinkSync(BIN, join(links, 'webhook-certgen'));
-  const tools = (['kubectl', 'kustomize'] as const).map((tool) => dirname(findTool(tool) as string));
-  const env = { PATH: [links, ...tools, process.env.PATH].join(delimiter), KUBECONFIG: cluster.admin, HOME: scratch() };
+  const env = { PATH: pathWith('kubectl', 'kustomize'), KUBECONFIG: cluster.admin, HOME: scratch() };
   return launch('bash', ['-eo', 'pipefail', '-c', script], { cwd, env });
 }
 

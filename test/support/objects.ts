@@ -8,6 +8,11 @@ const mapValues = (values: Record<string, string>, change: (value: string) => st
 export const decoded = (secret: { data?: Record<string, string> }) => mapValues(secret.data ?? {}, unbase64);
 export const encoded = (values: Record<string, string>) => mapValues(values, base64);
 
+export const withAnnotations = (object, annotations: object) => ({
+  ...object,
+  metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
+});
+
 export interface Service {
   name: string;
   namespace: string;
