@@ -17,6 +17,7 @@ import type { Judgement } from './verdict.ts';
 
 export function assess(facts: Facts, caller: Caller): Omit<Judged, keyof Caller> {
   const { entry } = caller;
+  const isApiServer = callsApiServer(caller);
   const holdings = facts.namespaces.get(entry.service?.namespace ?? '');
   const route = routeOf(entry, holdings);
   const answers = facts.answersFor(caller);
@@ -36,9 +37,7 @@ export function assess(facts: Facts, caller: Caller): Omit<Judged, keyof Caller>
     ...podFindings(subject, holdings, answers),
     ...judgements.flatMap((judgement) => judgement.findings),
   ];
-  const findings = callsApiServer(caller)
-    ? []
-    : all.map((finding) => withRemedy(subject, unlessDormant(entry, finding)));
+  const findings = isApiServer ? [] : all.map((finding) => withRemedy(subject, unlessDormant(entry, finding)));
   const worst =
     judgements.find((judgement) => !isHealthy(judgement.findings)) ??
     judgements.find(({ verdict }) => verdict !== 'unknown');
@@ -48,10 +47,10 @@ export function assess(facts: Facts, caller: Caller): Omit<Judged, keyof Caller>
   const report: EntryReport = {
     name: entry.name,
     host: entry.host,
-    verdict: callsApiServer(caller) ? 'trusted' : isUnrouted ? 'service-missing' : (worst?.verdict ?? 'unknown'),
+    verdict: isApiServer ? 'trusted' : isUnrouted ? 'service-missing' : (worst?.verdict ?? 'unknown'),
     healthy: isHealthy(findings),
     failurePolicy: entry.failurePolicy ?? 'Fail',
-    basis: answered.length > 0 || callsApiServer(caller) ? 'server' : source && (named || !doubt) ? 'secret' : 'bundle',
+    basis: answered.length > 0 || isApiServer ? 'server' : source && (named || !doubt) ? 'secret' : 'bundle',
     secret: source && `${source.metadata.namespace}/${source.metadata.name}`,
     expires: ends.length > 0 ? formatTime(Math.min(...ends)) : undefined,
   };

@@ -5,7 +5,7 @@ import type { Certificate } from '../pki/certificate.ts';
 import { allowsServers } from '../pki/extensions.ts';
 import { covers } from '../pki/hosts.ts';
 import { issuersOf, trusts } from '../pki/trust.ts';
-import type { Pod, Stored } from './holdings.ts';
+import { mountedBy, type Pod, type Stored } from './holdings.ts';
 
 export interface Clues {
   host: string;
@@ -29,7 +29,7 @@ export interface Evidence {
 /** The best evidence first, so that a leftover cannot hide a mismatch. */
 export function findEvidence(clues: Clues): Evidence {
   const { host, cas, certificates, pods, served, now } = clues;
-  const mountedNames = new Set(pods.flatMap(({ secrets }) => secrets.map(({ name }) => name)));
+  const mountedNames = mountedBy(pods);
   const isMounted = ({ secret }: Stored): boolean => mountedNames.has(secret.metadata.name);
   const isSigned = ({ chain }: Stored): boolean => issuersOf(chain, cas).length > 0;
   const isTrusted = ({ chain }: Stored): boolean => trusts(cas, chain, now);

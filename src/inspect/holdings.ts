@@ -124,6 +124,11 @@ export function podsOf(service: KubeObject | undefined, pods: Listed<Pod>): Pod[
   return pods.filter(({ labels }) => selects({ matchLabels }, labels));
 }
 
+/** The names of the Secrets. */
+export function mountedBy(pods: Pod[]): Set<string> {
+  return new Set(pods.flatMap(({ secrets }) => secrets.map(({ name }) => name)));
+}
+
 export function mounts({ secrets }: Pod, { secret }: Pick<Stored, 'secret'>): boolean {
   return secrets.some(({ name }) => name === secret.metadata.name);
 }

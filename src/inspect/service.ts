@@ -6,7 +6,7 @@ import type { Answer } from '../servers/ask.ts';
 import { findService, type Route } from '../servers/routes.ts';
 import { type Case, isStray } from './case.ts';
 import { error, type Finding, warning } from './findings.ts';
-import { type Holdings, mounts, whyKeyUnfit } from './holdings.ts';
+import { type Holdings, mountedBy, mounts, whyKeyUnfit } from './holdings.ts';
 import { askThem, lookAtPods, narrowSelector } from './remedies.ts';
 
 export function routeFindings(
@@ -60,8 +60,7 @@ export function podFindings(subject: Case, holdings: Holdings | undefined, answe
   if (named) return findings;
 
   const isMounted = stored && !doubt && pods.some((pod) => mounts(pod, stored));
-  const mounted = new Set(pods.flatMap(({ secrets }) => secrets.map(({ name }) => name)));
-  if (!isMounted) findings.push(...[...mounted].flatMap((name) => holdings.unloadable.get(name) ?? []));
+  if (!isMounted) findings.push(...[...mountedBy(pods)].flatMap((name) => holdings.unloadable.get(name) ?? []));
   const unfitKey = stored && !doubt && (isMounted || answers.length === 0) && whyKeyUnfit(stored);
   return unfitKey ? [...findings, unfitKey] : findings;
 }

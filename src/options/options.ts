@@ -80,10 +80,10 @@ export function selectionOf(options: Options): Selection {
       ...(byWebhookName[kind] ? options.webhookName : []),
       ...options[TARGETS[kind].option],
     ]) {
+      const key = nameOf({ kind, name });
       // A target that is named twice keeps its conversion.
-      if (conversion)
-        named.set(nameOf({ kind, name }), { kind, name, conversion: withServiceIn(conversion, namespace) });
-      else if (!named.has(nameOf({ kind, name }))) named.set(nameOf({ kind, name }), { kind, name });
+      if (conversion) named.set(key, { kind, name, conversion: withServiceIn(conversion, namespace) });
+      else if (!named.has(key)) named.set(key, { kind, name });
     }
   }
   const services = options.service.map((name) => ({ namespace, name }));
