@@ -6,13 +6,11 @@ import { formatDuration } from '../common/time.ts';
 import { CERT_MANAGER_MENTION, isTargetKind, type Kind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { type ListOptions, listAll } from '../kube/store.ts';
-import type { Options } from '../options/flags.ts';
 import { kubectlName } from '../options/values.ts';
 import { DEFAULT_VALIDITY } from '../secret/plan.ts';
 import { entriesOf, makesCalls } from '../targets/entries.ts';
 import { OWN_GROUP, pathOf } from './certificate.ts';
-import { isOf } from './options.ts';
-import type { StandIn } from './stand-ins.ts';
+import { isOf, type SecretStandIn } from './options.ts';
 
 /** Outside a comment. */
 const INJECTION = /^[^#\n]*(?:cert-manager\.io|certmanager\.k8s\.io)\/inject-(?:ca-from|apiserver-ca)/m;
@@ -30,13 +28,9 @@ export async function listIfReadable(
 }
 
 /** `annotated` are the targets that asked the injector for a CA. */
-export async function warnOfGaps(
-  backend: Backend,
-  standIns: (StandIn & { options: Options })[],
-  annotated: KubeObject[],
-): Promise<void> {
+export async function warnOfGaps(backend: Backend, standIns: SecretStandIn[], annotated: KubeObject[]): Promise<void> {
   const { log, manifests } = backend;
-  for (const standIn of standIns) warnOfCertificate(backend, standIn, standIn.options);
+  for (const standIn of standIns) warnOfCertificate(backend, standIn);
 
   const byHost = new Map(
     standIns.flatMap(({ certificate }) => certificate.hosts.map((host) => [host.toLowerCase(), certificate])),
@@ -65,7 +59,7 @@ export async function warnOfGaps(
     log.warn(`${nameOf(refOf(role))} may create Certificates, so this operator may need cert-manager while it runs.`);
 }
 
-function warnOfCertificate({ log }: Backend, { certificate, callers, mounts }: StandIn, options: Options): void {
+function warnOfCertificate({ log }: Backend, { certificate, callers, mounts, options }: SecretStandIn): void {
   const { name, spec, duration } = certificate;
   if (options.validity === DEFAULT_VALIDITY && !options.schedule)
     log.info(

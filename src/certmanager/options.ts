@@ -17,6 +17,10 @@ import { countWorkloads, type Mount, type StandIn } from './stand-ins.ts';
 /** It lets the injector read the Secret, and there is no injector. */
 const ALLOW_INJECTION = /\/allow-direct-injection$/;
 
+export interface SecretStandIn extends StandIn {
+  options: Options;
+}
+
 /** Whether anything will run again to renew it. */
 export function honoursLifetime({ schedule, validity }: Options): boolean {
   return schedule !== undefined && validity === undefined;

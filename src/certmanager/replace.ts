@@ -2,9 +2,6 @@
 
 import type { Backend } from '../backends/backend.ts';
 import type { Manifests } from '../backends/files/manifest-store.ts';
-import { type CertificateSpec, readCertificate } from '../certmanager/certificate.ts';
-import { Issuers } from '../certmanager/issuers.ts';
-import { planStandIns, type StandIn, unselectable } from '../certmanager/stand-ins.ts';
 import { groupBy } from '../common/collections.ts';
 import { Failure, isFailure } from '../common/failure.ts';
 import { listAt, textAt } from '../common/json.ts';
@@ -14,18 +11,22 @@ import { CERT_MANAGER_MENTION, type Kind, POD_KINDS, TARGET_KINDS } from '../kub
 import { type KubeObject, nameOf, refOf } from '../kube/objects.ts';
 import { podSpecOf, secretUsesOf } from '../kube/pods.ts';
 import { listAll } from '../kube/store.ts';
-import type { Options } from '../options/flags.ts';
 import { injectionOf, withoutInjection } from '../targets/injection.ts';
-import { CORRECT_IT, KEEP_CERT_MANAGER, OWN_GROUP, pathOf, type Refusal } from './certificate.ts';
+import {
+  type CertificateSpec,
+  CORRECT_IT,
+  KEEP_CERT_MANAGER,
+  OWN_GROUP,
+  pathOf,
+  type Refusal,
+  readCertificate,
+} from './certificate.ts';
 import { listIfReadable, warnOfGaps } from './gaps.ts';
-import { honoursLifetime, optionsFor } from './options.ts';
-import type { Mount } from './stand-ins.ts';
+import { Issuers } from './issuers.ts';
+import { honoursLifetime, optionsFor, type SecretStandIn } from './options.ts';
+import { type Mount, planStandIns, type StandIn, unselectable } from './stand-ins.ts';
 
 const OWN_KINDS = ['Certificate', 'Issuer', 'ClusterIssuer'] as const satisfies Kind[];
-
-export interface SecretStandIn extends StandIn {
-  options: Options;
-}
 
 export async function replaceCertificates(backend: Backend): Promise<SecretStandIn[]> {
   const { command, given, log } = backend;

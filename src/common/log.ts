@@ -1,5 +1,5 @@
-import { SECOND } from '../common/time.ts';
 import { printable, printableJson } from './text.ts';
+import { SECOND } from './time.ts';
 
 export type Details = Record<string, string | string[] | undefined>;
 type Verb = keyof typeof PAST;

@@ -5,9 +5,8 @@ import type { Log } from '../common/log.ts';
 import { TARGET_KINDS, type TargetKind } from '../kube/kinds.ts';
 import { type KubeObject, nameOf, type Ref, refOf } from '../kube/objects.ts';
 import { listAll, type Store } from '../kube/store.ts';
-import { calls, makesCalls, type ServiceRef } from '../targets/entries.ts';
-import { namesNoTarget, type Selection, type Target, type TargetRef, targetOf } from '../targets/selection.ts';
-import { hostsCalled } from './selection.ts';
+import { calls, makesCalls, type ServiceRef } from './entries.ts';
+import { hostsCalled, namesNoTarget, type Selection, type Target, type TargetRef, targetOf } from './selection.ts';
 
 export interface Reading {
   targets: Target[];
