@@ -54,6 +54,12 @@ rules:
     resources: [validatingwebhookconfigurations]
     resourceNames: [air-gapped]
     verbs: [get, update]
+  # Before it promotes a renewed certificate, the Job looks for other targets that use the same Secret.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
+  - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list] }
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

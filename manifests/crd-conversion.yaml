@@ -41,6 +41,9 @@ metadata: { name: certgen, namespace: conversion }
 rules:
   - { apiGroups: [""], resources: [secrets], resourceNames: [webhook-tls], verbs: [get, update] }
   - { apiGroups: [""], resources: [secrets], verbs: [create] } # RBAC cannot limit create by name.
+  # After a renewal, the Job finds the server's pods to check that they have loaded the new certificate.
+  - { apiGroups: [""], resources: [services], verbs: [list] }
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -56,6 +59,12 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [widgets.example.com]
     verbs: [get, update]
+  # Before it promotes a renewed certificate, the Job looks for other targets that use the same Secret.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
+  - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list] }
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -12,9 +12,8 @@ spec:
     #   kubectl get endpointslice kubernetes --namespace default
     - to: [{ ipBlock: { cidr: 192.0.2.10/32 } }]
       ports: [{ port: 6443, protocol: TCP }]
-    # The next two rules are needed only with --drop-previous or --drop-previous-after. Before the Job removes a previous
-    # CA, it connects to your server to check which certificate is in use. Without these rules, the Job removes the CA
-    # without that check.
+    # The next two rules let the Job check which certificate your server presents. Without them, the Job never drops a
+    # previous CA unless you pass --force, and it cannot notice a server that has not loaded a renewed certificate.
     - to:
         - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: kube-system } }
           podSelector: { matchLabels: { k8s-app: kube-dns } }

@@ -36,7 +36,8 @@ export function prepareCertDir({ certDir, dryRun }: Options): void {
   });
 }
 
-export function writeCertDir({ options: { certDir, dryRun }, log, clock }: CommandContext, state: SecretState): void {
+export function writeCertDir({ options, log, clock }: CommandContext, state: SecretState): void {
+  const { certDir, dryRun } = options;
   if (!certDir) return;
   const reason = whyUnusable(state.live, state.bundle, clock);
   if (reason)
@@ -46,15 +47,21 @@ export function writeCertDir({ options: { certDir, dryRun }, log, clock }: Comma
       `Fix ${state.name} first.`,
     );
 
+  // Only outdated files are written, because a server that watches the directory reloads on every write.
+  const outdated = outdatedCertFiles(options, state);
+  if (!dryRun) writeFiles(certDir, outdated);
+  if (outdated.length === 0) log.unchanged(certDir, `The files in ${certDir} are already up to date.`);
+  else log.changed(certDir, 'write', `${outdated.map(({ name }) => name).join(', ')} to ${certDir}.`);
+}
+
+/** Returns the files that the directory lacks, or holds with other content. */
+export function outdatedCertFiles({ certDir }: Options, state: SecretState): CertFile[] {
+  if (!certDir) return [];
   const contents = liveValues(state);
   const files = KEY_ROLES.flatMap((role) =>
     state.layout[role].map((name) => ({ name, text: contents[role], mode: role === 'key' ? 0o600 : 0o644 })),
   );
-  // Only outdated files are written, because a server that watches the directory reloads on every write.
-  const outdated = withCertDirErrors(certDir, () => files.filter((file) => !isUpToDate(certDir, file)));
-  if (!dryRun) writeFiles(certDir, outdated);
-  if (outdated.length === 0) log.unchanged(certDir, `The files in ${certDir} are already up to date.`);
-  else log.changed(certDir, 'write', `${outdated.map(({ name }) => name).join(', ')} to ${certDir}.`);
+  return withCertDirErrors(certDir, () => files.filter((file) => !isUpToDate(certDir, file)));
 }
 
 function writeFiles(directory: string, files: CertFile[]): void {

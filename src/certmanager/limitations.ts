@@ -80,8 +80,7 @@ function adviceForOutsideWebhook({ command }: Backend, { options }: ReplacementW
   // `ensure --live` finds the targets in the cluster before it renews, and waits until they trust the new CA.
   if (command !== 'manifests') return options.live ? runPatch : `Use --live for every later deploy. ${runPatch}`;
   if ((options.validity ?? DEFAULT_VALIDITY) >= DEFAULT_VALIDITY) return runPatch;
-  // A Job may not list targets, so it replaces the CA without knowing who trusts it.
-  return `Each renewal would break the webhook by replacing the CA. To avoid renewals, deploy with --validity=100y --renew-before=33y, and wait for the Job to complete. ${runPatch}`;
+  return `At each renewal, the Job fails until you have patched that webhook again. ${runPatch}`;
 }
 
 /** Warns about each workload that names a key which the Secret will not have, such as cert-manager's keystore.p12. */

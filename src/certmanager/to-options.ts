@@ -4,7 +4,7 @@ import type { Backend } from '../backends/backend.ts';
 import { type JsonObject, listAt } from '../common/json.ts';
 import { MINUTE, SECOND, YEAR } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
-import type { Options } from '../options/flags.ts';
+import type { CommandName, Options } from '../options/flags.ts';
 import { runsRepeatedly, withTargets } from '../options/options.ts';
 import { checkScheduleFitsWindow, widenWindowForSchedule } from '../options/renewal-window.ts';
 import * as parse from '../options/value-parsers.ts';
@@ -83,10 +83,17 @@ function secretAndTargetOptions({ command, cliOptions }: Backend, replacement: R
     secretType: TLS_SECRET_TYPE,
     host: [...new Set(certificate.hosts.map(toHostOption))],
     service: [...services].map((name) => parse.serviceName(name, 'its Service')),
-    // Without targets, nothing has to trust the new CA first, so a new certificate is not staged.
-    immediate: targetEntries.length === 0 || undefined,
+    ...(targetEntries.length === 0 && optionsWithoutTargets(command)),
     restart: cliOptions.restart.filter((workload) => mounts.some((mount) => isMountedBy(mount, workload))),
   };
+}
+
+/**
+ * No `patch` follows for a Certificate without targets. A Job promotes the certificate itself, after it has looked for
+ * targets that were patched by hand. `ensure` does that search before it issues a certificate.
+ */
+function optionsWithoutTargets(command: CommandName): Partial<Options> {
+  return command === 'manifests' ? { promote: true } : { immediate: true, promote: undefined };
 }
 
 function keyAndMetadataOptions({ certificate, mounts }: Replacement, cliOptions: Options): Partial<Options> {

@@ -13,6 +13,7 @@ import {
 import {
   effectiveProbe,
   requestedKeys,
+  requestsDrop,
   selectionOf,
   selectsTargets,
   toArguments,
@@ -150,10 +151,11 @@ function checkRenewalFlags(command: CommandName, options: Options): void {
     reject(
       'To combine --drop-previous with --renew, you also need --restart. Servers need the previous CA until they load the new certificate.',
     );
-  if (options.force && !options.dropPrevious) reject('--force needs --drop-previous. To renew now, use --renew.');
-  if (command === 'create' && restarts && !options.immediate)
+  if (options.force && !requestsDrop(options))
+    reject('--force needs --drop-previous or --drop-previous-after. To renew now, use --renew.');
+  if (command === 'create' && restarts && !options.immediate && !options.promote)
     reject(
-      'In "create", --restart needs --immediate. Restarted pods would serve a certificate that no target trusts yet. For a safe restart, pass --restart to "patch" or "ensure" instead.',
+      'In "create", --restart needs --promote or --immediate. Restarted pods would serve a certificate that no target trusts yet. For a safe restart, pass --restart to "patch" or "ensure" instead.',
     );
 }
 

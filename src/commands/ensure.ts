@@ -10,18 +10,22 @@ import {
 import { CrdCache } from '../backends/crd-cache.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { Failure } from '../common/failure.ts';
+import { displayName } from '../kube/objects.ts';
 import { suggestedCommand, usesCertificateResources, withTargets } from '../options/options.ts';
 import { checkScheduleFitsWindow } from '../options/renewal-window.ts';
-import { ensureSecret } from '../rotation/ensure-secret.ts';
+import { ensureSecret, readSecretToUpdate, wouldRenew } from '../rotation/ensure-secret.ts';
 import { ProbeHistory } from '../rotation/probe-history.ts';
 import { warnStillStaged } from '../rotation/promote.ts';
 import { reconcile } from '../rotation/reconcile.ts';
+import { checkServersReloaded } from '../rotation/reload-check.ts';
+import { repairBundles } from '../rotation/repair.ts';
+import { removeRevokedCas, revokedCas } from '../rotation/revocation.ts';
 import { type Run, retryUntilDone } from '../rotation/run.ts';
 import { readSelectedTargets } from '../rotation/selected-targets.ts';
-import { dependentTargets } from '../rotation/unselected-entries.ts';
-import { uncoveredHosts } from '../secret/checks.ts';
+import { brokenByPromotion, findUnselectedEntries, targetRefsOf } from '../rotation/unselected-entries.ts';
+import { coversAnyHost, uncoveredHosts } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { calledHosts, type Target } from '../targets/selection.ts';
+import { calledHosts, type Target, type TargetRef } from '../targets/selection.ts';
 import { createOnce, runAndWriteOutput } from './create.ts';
 
 export async function ensure(context: CommandContext): Promise<CommandResult> {
@@ -33,11 +37,10 @@ export async function ensure(context: CommandContext): Promise<CommandResult> {
 /** Returns a function that runs one pass of --interval. The passes share the cached CRDs and the probe history. */
 export function createEnsurePass(): (context: CommandContext) => Promise<CommandResult> {
   const crdCache = new CrdCache();
-  const history = new ProbeHistory();
+  const probeHistory = new ProbeHistory();
   return async (context) => {
     const backend = await openBackend(context);
     checkScheduleFitsWindow(backend.options, backend.log);
-    const probeHistory = history.forNextPass();
     const store = crdCache.wrap(backend.store);
     return runAndWriteOutput({ ...backend, store }, (run) => ensureOnce({ ...run, probeHistory }));
   };
@@ -45,25 +48,51 @@ export function createEnsurePass(): (context: CommandContext) => Promise<Command
 
 /** Makes one attempt. The Secret is read only once, after the targets, so `ensure` costs no more requests than `patch`. */
 export async function ensureOnce(run: Run): Promise<SecretState> {
+  const { options, failures } = run;
   const selected = await readSelectedTargets(run);
   const called = calledHosts(selected.targets);
-  const hosts = [...run.options.host, ...called];
+  const hosts = [...options.host, ...called];
   // Without any host no certificate can be issued, and a target that could not be read is the likely cause.
-  if (hosts.length === 0) selected.failures.throwIfAny();
+  if (hosts.length === 0) failures.throwIfAny();
 
-  const immediate = await canSkipStaging(run, selected.targets, called);
-  const issued = await ensureSecret(run, { immediate, calledHosts: called });
-  const state = await reconcile(run, selected, issued, { promote: run.options.promote ?? true });
+  const found = await readSecretToUpdate(run);
+  const repaired = found ? await repairBundles(run, selected, found) : selected;
+  const revoked = found ? revokedCas(found, selected.targets) : [];
+  const immediate = await canSkipStaging(run, found, selected.targets, called);
+  const ensured = await ensureSecret(run, found, { immediate, calledHosts: called, revokedCas: revoked });
+  const issued = await removeRevokedCas(run, ensured, revoked);
+  const { state, targets } = await reconcile(run, repaired, issued, { promote: options.promote ?? true });
+  // --drop-previous has already probed the servers, and waits for them.
+  if (!options.dropPrevious) await checkServersReloaded(run, state, targets);
+  if (failures.any) return state;
   checkPromotedForHosts(run, issued, state, hosts);
   checkLeakedKeyReplaced(run, state);
   return state;
 }
 
 /** Returns true if nothing relies on the live certificate any more, as with --live after a Service was renamed. */
-async function canSkipStaging(run: Run, targets: Target[], called: string[]): Promise<boolean> {
-  if (called.length === 0) return false;
-  const dependents = await dependentTargets(run, targets, called);
-  return dependents?.length === 0;
+async function canSkipStaging(
+  run: Run,
+  state: SecretState | undefined,
+  targets: Target[],
+  called: string[],
+): Promise<boolean> {
+  if (!state || called.length === 0 || coversAnyHost(state.live, called)) return false;
+  if (!run.options.live || !wouldRenew(run, state, called)) return false;
+  const outsideTargets = await findTargetsOutsideManifests(run, state, targets);
+  return outsideTargets.length === 0;
+}
+
+/** Returns the targets in the cluster that a new certificate would break, except those that the manifests update too. */
+async function findTargetsOutsideManifests(run: Run, state: SecretState, inManifests: Target[]): Promise<TargetRef[]> {
+  const { targetEntries, isComplete } = await findUnselectedEntries(run, [], brokenByPromotion(state, run.clock.now()));
+  const updated = new Set(inManifests.map(({ ref }) => displayName(ref)));
+  const refs = targetRefsOf(targetEntries).filter((ref) => !updated.has(displayName(ref)));
+  if (!isComplete && refs.length === 0)
+    run.log.warn(
+      `This run has no permission to list the other targets that may use ${state.name}, so the certificate is replaced without being staged. If other targets use the Secret, run "patch" for them before the server reloads.`,
+    );
+  return refs;
 }
 
 /** A certificate that another run staged is promoted first. If it lacks one of our hosts, this run starts again. */
@@ -93,10 +122,11 @@ async function ensureEachCertificate(backend: Backend): Promise<CommandResult> {
 
 /** Handles a Certificate that has no target in the manifests. With --live, the cluster may have some from another file. */
 async function ensureWithoutTargets(run: Run): Promise<SecretState> {
-  const dependents = await dependentTargets(run, [], []);
-  if (!dependents?.length) return createOnce(run);
-  const state = await ensureSecret(run, { immediate: false });
+  const found = run.options.live ? await readSecretToUpdate(run) : undefined;
+  const dependents = found && wouldRenew(run, found, []) ? await findTargetsOutsideManifests(run, found, []) : [];
+  if (dependents.length === 0) return createOnce(run);
+  const state = await ensureSecret(run, found, { immediate: false });
   const patch = suggestedCommand(withTargets({ ...run.options, filename: [], live: undefined }, dependents), 'patch');
   const next = `Some targets are not in these manifests, and must trust the new CA first. Once they do, the next deploy promotes the certificate. Apply this output, then run: ${patch}`;
-  return warnStillStaged(run, state, next);
+  return state.staged ? warnStillStaged(run, state, next) : state;
 }

@@ -3,8 +3,9 @@
 import { type CommandContext, type CommandResult, manifestOutput, openBackend } from '../backends/backend.ts';
 import { Failure } from '../common/failure.ts';
 import { notFoundMessage } from '../kube/objects.ts';
-import { secretRefOf } from '../options/options.ts';
+import { requestsDrop, secretRefOf } from '../options/options.ts';
 import { reconcile } from '../rotation/reconcile.ts';
+import { repairBundles } from '../rotation/repair.ts';
 import { type Run, retryUntilDone } from '../rotation/run.ts';
 import { readSelectedTargets } from '../rotation/selected-targets.ts';
 import type { SecretState } from '../secret/state.ts';
@@ -19,8 +20,11 @@ export async function patch(context: CommandContext): Promise<CommandResult> {
 export async function patchOnce(run: Run): Promise<SecretState> {
   const selected = await readSelectedTargets(run);
   const state = await run.secret.read();
-  if (!state) throw selected.failures.combined(missingSecret(run));
-  return reconcile(run, selected, state, { promote: run.options.promote ?? false });
+  if (!state) throw run.failures.combined(missingSecret(run));
+  // A drop is the only step that writes to the Secret before the injection.
+  const repaired = requestsDrop(run.options) ? await repairBundles(run, selected, state) : selected;
+  const result = await reconcile(run, repaired, state, { promote: run.options.promote ?? false });
+  return result.state;
 }
 
 function missingSecret({ options, offline }: Run): Failure {

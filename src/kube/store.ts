@@ -32,7 +32,7 @@ export interface WriteOptions extends RequestOptions {
 
 /** A collection of Kubernetes objects. A write fails with a conflict if the object has changed since it was read. */
 export interface Store {
-  get(ref: ObjectRef, options?: ReadOptions): Promise<KubeObject | undefined>;
+  get(ref: ObjectRef, options?: ReadOptions & RequestOptions): Promise<KubeObject | undefined>;
   list(kind: Kind, options?: ListOptions): AsyncIterable<KubeObject>;
   create(object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   update(before: KubeObject, after: KubeObject, options?: WriteOptions): Promise<KubeObject>;

@@ -1,8 +1,8 @@
 // How to restart a Deployment, StatefulSet or DaemonSet, and how to tell that its rollout is complete.
 
 import { createHash } from 'node:crypto';
-import { type FieldPath, fieldAt } from '../common/json.ts';
-import type { KubeObject } from './objects.ts';
+import { type FieldPath, fieldAt, listAt } from '../common/json.ts';
+import { displayName, type KubeObject, type ObjectRef } from './objects.ts';
 
 const MAX_ANNOTATION_NAME_LENGTH = 63;
 
@@ -31,4 +31,27 @@ export function isRolledOut(workload: KubeObject): boolean {
   // A StatefulSet has had availableReplicas only since Kubernetes 1.22.
   const availableField = workload.kind === 'Deployment' ? 'availableReplicas' : 'readyReplicas';
   return ['replicas', 'updatedReplicas', availableField].every((field) => statusValue(field) === desiredReplicas);
+}
+
+/** Returns the reason why a change of the pod template will not reach every pod unless someone acts. */
+export function whyRolloutIsStuck(workload: KubeObject): { text: string; remedy: string } | undefined {
+  const { kind, spec, metadata } = workload;
+  const reference = `${kind.toLowerCase()}/${metadata.name} --namespace=${metadata.namespace}`;
+  if (fieldAt(spec, 'paused') === true)
+    return { text: 'the rollout is paused', remedy: `Run "kubectl rollout resume ${reference}".` };
+  if (fieldAt(spec, 'updateStrategy', 'type') === 'OnDelete')
+    return { text: 'its update strategy is OnDelete', remedy: 'Delete its pods, one at a time.' };
+  if (Number(fieldAt(spec, 'updateStrategy', 'rollingUpdate', 'partition')) > 0)
+    return { text: 'its update strategy has a partition', remedy: 'Set the partition to 0.' };
+
+  const isCurrent = fieldAt(workload, 'status', 'observedGeneration') === metadata.generation;
+  const reasons = listAt(workload, 'status', 'conditions').map((condition) => fieldAt(condition, 'reason'));
+  if (!isCurrent || !reasons.includes('ProgressDeadlineExceeded')) return undefined;
+  const remedy = `Run "kubectl describe ${reference}" to see why its new pods are not ready.`;
+  return { text: 'the rollout has exceeded its progress deadline', remedy };
+}
+
+export function notRolledOutMessage(workloads: readonly ObjectRef[]): string {
+  const verb = workloads.length === 1 ? 'has' : 'have';
+  return `${workloads.map(displayName).join(', ')} ${verb} not finished rolling out with the live certificate.`;
 }

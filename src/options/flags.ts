@@ -102,7 +102,10 @@ const ISSUING_FLAGS = {
     ...BOOLEAN,
     help: 'Renew the certificate now, with a new key. With --host, the new certificate covers only those hosts.',
   },
-  adopt: { ...BOOLEAN, help: 'Take over a Secret that was created by another tool or by hand.' },
+  adopt: {
+    ...BOOLEAN,
+    help: 'Take over a Secret that was created by another tool or by hand. If cert-manager created it, the run waits until its Certificate is deleted.',
+  },
   certDir: {
     ...single('DIR', String),
     help: 'Also write the CA bundle, the live certificate and its key to this directory.',
@@ -172,7 +175,7 @@ const INJECTION_FLAGS = {
   },
   promote: {
     ...BOOLEAN,
-    help: 'Make a staged certificate live once the targets trust its CA. The target flags must select every target that uses the Secret. Default: false for "patch", true for "ensure".',
+    help: 'Make a staged certificate live once the targets trust its CA. The run fails if a target that is not selected still needs the old certificate. Default: true for "ensure", otherwise false.',
   },
   settle: {
     ...duration(0, MAX_WAIT),
@@ -180,15 +183,15 @@ const INJECTION_FLAGS = {
   },
   dropPrevious: {
     ...BOOLEAN,
-    help: 'Wait for the servers to load the live certificate, and then drop all other CAs from the CA bundles. A server that cannot be probed only delays the drop.',
+    help: 'Wait for the servers to load the live certificate, and then drop all other CAs from the CA bundles. The run fails if a server cannot be probed. A dropped key stays untrusted even if its Secret is restored.',
   },
   force: {
     ...BOOLEAN,
-    help: 'With --drop-previous, skip probing the servers. If a server still uses a previous certificate, calls to it fail.',
+    help: 'With --drop-previous or --drop-previous-after, drop without probing the servers. If a server still uses a previous certificate, calls to it fail.',
   },
   dropPreviousAfter: {
     ...duration(0, MAX_VALIDITY),
-    help: "Drop the Secret's previous CAs in the first run after the certificate has been live for this long. The servers are probed first.",
+    help: "Drop the Secret's previous CAs in the first run after the certificate has been live for this long. A CA stays as long as a server needs it or cannot be probed.",
   },
   restart: {
     ...parsers.workloads,
@@ -276,7 +279,7 @@ export const FLAGS_BY_COMMAND = {
     HOST_AND_WINDOW_FLAGS,
     ISSUING_FLAGS,
     IMMEDIATE_FLAG,
-    { restart: INJECTION_FLAGS.restart },
+    { promote: INJECTION_FLAGS.promote, settle: INJECTION_FLAGS.settle, restart: INJECTION_FLAGS.restart },
     LIVE_FLAG,
     COMMON_FLAGS,
   ),

@@ -19,8 +19,8 @@ import {
 } from './flags.ts';
 
 /**
- * Returns the timeout of the whole run. With --drop-previous the default is five minutes, so that half of it is still
- * longer than the kubelet takes to update a mounted Secret.
+ * Returns the timeout of the whole run. With --drop-previous the default is five minutes, because the run waits for
+ * the kubelet to update a mounted Secret, or for a rollout.
  */
 export function timeoutOf({ timeout, dropPrevious }: Options): number {
   return timeout ?? (dropPrevious ? 5 * MINUTE : MINUTE);
@@ -136,4 +136,8 @@ export function withTargets(options: Options, refs: readonly TargetRef[]): Optio
 /** Returns true if later runs are certain to follow, from a CronJob or as passes of --interval. */
 export function runsRepeatedly({ schedule, interval }: Options): boolean {
   return schedule !== undefined || interval !== undefined;
+}
+
+export function requestsDrop({ dropPrevious, dropPreviousAfter }: Options): boolean {
+  return dropPrevious === true || dropPreviousAfter !== undefined;
 }

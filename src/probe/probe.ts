@@ -9,7 +9,15 @@ import { formatHostPort, isLoopback } from '../pki/hosts.ts';
 import { isValidCertificateHost, type TargetEntry } from '../targets/selection.ts';
 import { handshake } from './handshake.ts';
 import { noCertificate, type Probe, type ProbeResult } from './result.ts';
-import { callsApiServer, type Endpoint, type Route, routeOf, type ServiceSnapshot } from './routes.ts';
+import {
+  callsApiServer,
+  type Endpoint,
+  endpointId,
+  type Route,
+  routeOf,
+  routeWithNotReady,
+  type ServiceSnapshot,
+} from './routes.ts';
 
 /** This is high because, from outside a cluster, the connection to every pod's address may have to time out. */
 const CONCURRENT_PROBES = 64;
@@ -32,33 +40,39 @@ export async function probeServers(
   backend: Backend,
   targetEntries: TargetEntry[],
   serviceSnapshots: ReadonlyMap<string, ServiceSnapshot>,
+  { includeNotReady = false } = {},
 ): Promise<(targetEntry: TargetEntry) => Probe[]> {
-  const routeFor = (targetEntry: TargetEntry): Route => routeToProbe(backend, targetEntry, serviceSnapshots);
-  const requestKeysOf = (targetEntry: TargetEntry): string[] =>
-    requestsFor(targetEntry, routeFor(targetEntry)).map((request) => JSON.stringify(request));
-  const keys = [...new Set(targetEntries.flatMap(requestKeysOf))];
-  const probeByKey = async (key: string): Promise<[string, Probe[]]> => [
+  const findRoute = includeNotReady ? routeWithNotReady : routeOf;
+  const routeFor = (targetEntry: TargetEntry): Route => {
+    const { entry } = targetEntry;
+    return routeToProbe(backend, targetEntry, findRoute(entry, serviceSnapshots.get(entry.service?.namespace ?? '')));
+  };
+  const requestsOf = (targetEntry: TargetEntry): ProbeRequest[] => requestsFor(targetEntry, routeFor(targetEntry));
+  const requests = new Map(targetEntries.flatMap(requestsOf).map((request) => [requestKey(request), request]));
+  const probeOne = async ([key, request]: [string, ProbeRequest]): Promise<[string, Probe[]]> => [
     key,
-    await probeServer(backend, JSON.parse(key)),
+    await probeServer(backend, request),
   ];
-  const results = new Map(await mapConcurrently(backend.log, 'Probing servers', keys, probeByKey, CONCURRENT_PROBES));
+  const results = new Map(
+    await mapConcurrently(backend.log, 'Probing servers', [...requests], probeOne, CONCURRENT_PROBES),
+  );
   return (targetEntry) => {
-    const probes = requestKeysOf(targetEntry).flatMap((key) => results.get(key) ?? []);
+    const probes = requestsOf(targetEntry).flatMap((request) => results.get(requestKey(request)) ?? []);
     return probes.length > 0
       ? probes
       : [{ server: `${targetEntry.entry.host}`, ...whyNoServer(routeFor(targetEntry)) }];
   };
 }
 
-function routeToProbe(
-  { options, cluster }: Backend,
-  targetEntry: TargetEntry,
-  serviceSnapshots: ReadonlyMap<string, ServiceSnapshot>,
-): Route {
-  const { host, port, service } = targetEntry.entry;
+/** Two requests with the same key make the same handshake with the same server. */
+function requestKey({ endpoint, host, protocols }: ProbeRequest): string {
+  return [endpoint.type, endpointId(endpoint), formatHostPort(endpoint.address), host, ...protocols].join(' ');
+}
+
+function routeToProbe({ options, cluster }: Backend, targetEntry: TargetEntry, route: Route): Route {
+  const { host, port } = targetEntry.entry;
   if (callsApiServer(targetEntry)) return [];
   if (typeof options.probe === 'object') return [{ type: 'host', address: options.probe }];
-  const route = routeOf(targetEntry.entry, serviceSnapshots.get(service?.namespace ?? ''));
   // A pod that may not list the endpoints can still connect to the Service by its DNS name.
   if (route === 'unknown' && host && isValidCertificateHost(host) && cluster?.connection.inCluster)
     return [{ type: 'service', address: { host, port } }];

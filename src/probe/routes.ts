@@ -78,6 +78,14 @@ export function routeOf(entry: Entry, serviceSnapshot: ServiceSnapshot | undefin
   return endpoints.filter(({ conditions }) => conditions?.terminating && conditions.serving);
 }
 
+/** Returns the endpoints that the entry's calls reach, and those that calls will reach once they are ready. */
+export function routeWithNotReady(entry: Entry, serviceSnapshot: ServiceSnapshot | undefined): Route {
+  const endpoints = allEndpoints(entry, serviceSnapshot);
+  const called = routeOf(entry, serviceSnapshot);
+  if (!Array.isArray(endpoints) || !Array.isArray(called)) return called;
+  return [...called, ...endpoints.filter(({ conditions }) => conditions?.ready === false && !conditions.terminating)];
+}
+
 /** Identifies a server from one probe to the next. A StatefulSet reuses the names of its pods, but not their UIDs. */
 export function endpointId({ pod, address }: Endpoint): string {
   return pod ? `${pod.namespace}/${pod.name}/${pod.uid}` : formatHostPort(address);

@@ -5,7 +5,7 @@ import { createHash } from 'node:crypto';
 import type { V1EnvVar, V1JobSpec, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { SECOND } from '../common/time.ts';
 import { FLAGS_BY_COMMAND, MAX_JOB_NAME_LENGTH, type OptionName, type Options } from '../options/flags.ts';
-import { timeoutOf, toArguments } from '../options/options.ts';
+import { selectsTargets, timeoutOf, toArguments } from '../options/options.ts';
 import type { HostPort } from '../pki/hosts.ts';
 
 export type JobCommand = 'create' | 'patch' | 'ensure';
@@ -85,8 +85,9 @@ export function podTemplate(options: Options, command: JobCommand, moreArguments
 function jobArguments(options: Options, command: JobCommand): string[] {
   const leadingFlags: OptionName[] = ['namespace', 'secretName'];
   const omittedFlags: OptionName[] = ['kubeconfig', 'context', 'filename', 'interval'];
-  // `create` only stages a renewal. A later Job restarts the workloads, once the targets trust the new certificate.
-  if (command === 'create' && !options.immediate) omittedFlags.push('restart');
+  // If the Secret has targets, `create` only stages a renewal. A later Job promotes it and restarts the workloads.
+  const finishesRenewal = options.promote === true && !selectsTargets(options);
+  if (command === 'create' && !finishesRenewal) omittedFlags.push('promote', 'settle', 'restart');
   const otherFlags = FLAGS_BY_COMMAND[command].filter(
     (name) => !leadingFlags.includes(name) && !omittedFlags.includes(name),
   );
@@ -117,10 +118,13 @@ export function shortHash(value: unknown): string {
 }
 
 /** Returns the ServiceAccount's name. The Role and the CronJob share it, and each Job's name starts with it. */
-export function serviceAccountNameOf({ name: explicitName, secretName = '' }: Options): string {
+export function serviceAccountNameOf({ name: explicitName, secretName = '', hook }: Options): string {
   if (explicitName) return explicitName;
-  const name = `${secretName}-certgen`;
+  // Each deploy deletes a hook's objects, so they must not share their name with those of a Job or a Deployment.
+  const suffix = hook ? '-hook-certgen' : '-certgen';
+  const name = secretName + suffix;
   if (name.length <= MAX_JOB_NAME_LENGTH && !name.includes('.')) return name;
-  const suffix = `-${shortHash(secretName)}`;
-  return name.replaceAll('.', '-').slice(0, MAX_JOB_NAME_LENGTH - suffix.length) + suffix;
+  // The admission policy needs "-certgen" before the hash. Other names stay as released, because they may own a Secret.
+  const [start, end] = hook ? [secretName, `${suffix}-${shortHash(secretName)}`] : [name, `-${shortHash(secretName)}`];
+  return start.replaceAll('.', '-').slice(0, MAX_JOB_NAME_LENGTH - end.length) + end;
 }

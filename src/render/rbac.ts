@@ -14,7 +14,10 @@ const ENDPOINT_RULES: V1PolicyRule[] = [
   { ...resourceOf('EndpointSlice'), verbs: ['list'] },
 ];
 
-/** Returns a ServiceAccount, a Role and, if there are targets, a ClusterRole. Each role comes with its binding. */
+/** These rules let a Job find a target that uses its Secret, but that its flags do not select. */
+const LIST_TARGETS_RULES: V1PolicyRule[] = TARGET_KINDS.map((kind) => ({ ...resourceOf(kind), verbs: ['list'] }));
+
+/** Returns a ServiceAccount, a Role and a ClusterRole. Each role comes with its binding. */
 export function rbacObjects(options: Options, metadata: V1ObjectMeta, clusterRoleName: string): Manifest[] {
   const { namespace, ...clusterScopedMetadata } = metadata;
   const subjects = [{ kind: 'ServiceAccount', name: metadata.name, namespace }];
@@ -29,15 +32,11 @@ export function rbacObjects(options: Options, metadata: V1ObjectMeta, clusterRol
     },
   ];
 
-  const objects: Manifest[] = [
+  return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata, automountServiceAccountToken: false },
     ...roleWithBinding('Role', metadata, roleRules(options)),
+    ...roleWithBinding('ClusterRole', { ...clusterScopedMetadata, name: clusterRoleName }, clusterRoleRules(options)),
   ];
-  if (selectsTargets(options)) {
-    const clusterRoleMetadata = { ...clusterScopedMetadata, name: clusterRoleName };
-    objects.push(...roleWithBinding('ClusterRole', clusterRoleMetadata, clusterRoleRules(options)));
-  }
-  return objects;
 }
 
 function roleRules(options: Options): V1PolicyRule[] {
@@ -49,14 +48,10 @@ function roleRules(options: Options): V1PolicyRule[] {
     ...WORKLOAD_KINDS.flatMap((kind) => rulesForNamed(kind, restart, ['get', 'patch'])),
   ];
   if (owner) rules.push(...rulesForNamed(owner.kind, [owner], ['get']));
-  if (probesServers(options)) rules.push(...ENDPOINT_RULES);
+  if (selectsTargets(options)) rules.push(...ENDPOINT_RULES);
+  // The name of cert-manager's Certificate is in an annotation of the Secret, so it is not known until the Job runs.
+  if (options.adopt) rules.push({ ...resourceOf('Certificate'), verbs: ['get'] });
   return rules;
-}
-
-function probesServers(options: Options): boolean {
-  const { dropPrevious, dropPreviousAfter, force } = options;
-  const drops = dropPrevious === true || dropPreviousAfter !== undefined;
-  return drops && !force && selectsTargets(options);
 }
 
 function clusterRoleRules(options: Options): V1PolicyRule[] {
@@ -64,8 +59,8 @@ function clusterRoleRules(options: Options): V1PolicyRule[] {
   const writeVerb = options.patchMode ?? 'update';
   const rules = TARGET_KINDS.flatMap((kind) => rulesForNamed(kind, named, ['get', writeVerb]));
   // The names of an API group's CRDs are not known until the Job runs, so this rule has no resourceNames.
-  if (crdGroups.length > 0) rules.push({ ...resourceOf('CustomResourceDefinition'), verbs: ['list', writeVerb] });
-  return rules;
+  if (crdGroups.length > 0) rules.push({ ...resourceOf('CustomResourceDefinition'), verbs: [writeVerb] });
+  return [...rules, ...LIST_TARGETS_RULES];
 }
 
 /** Returns a rule limited to the objects of this kind in `refs`, or no rule if there are none. */

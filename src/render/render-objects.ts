@@ -71,7 +71,7 @@ export function renderJob(
   annotations: Annotations,
   { revision, ttlSeconds }: JobSettings,
 ): Manifest {
-  if (command !== 'create') checkSettleFitsTimeout(options);
+  if (command !== 'create' || !selectsTargets(options)) checkSettleFitsTimeout(options);
   const job = { metadata: metadataOf(options, annotations), spec: jobSpec(options, command, ttlSeconds) };
   const { metadata, spec } = withOverrides(job, options.overrides);
   // A Job's pod template is immutable, so a different spec needs a different name.
@@ -86,7 +86,9 @@ export function renderCronJob(options: Options, annotations: Annotations = {}): 
   // These Jobs have no TTL, so that the log of a failed renewal stays. The CronJob's history limits delete old ones.
   const jobTemplate = withOverrides({ spec: jobSpec(options, jobCommandOf(options)) }, overrides);
   const spec = { schedule, concurrencyPolicy: 'Forbid', jobTemplate };
-  return [{ apiVersion: 'batch/v1', kind: 'CronJob', metadata: metadataOf(options, annotations), spec }];
+  // The CronJob is not a hook itself, even if it uses the hooks' ServiceAccount.
+  const metadata = metadataOf({ ...options, hook: undefined }, annotations);
+  return [{ apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec }];
 }
 
 export function renderDeployment(options: Options, annotations: Annotations): Manifest {

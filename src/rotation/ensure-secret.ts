@@ -5,6 +5,7 @@ import { quoteList } from '../common/text.ts';
 import { DAY, formatDuration } from '../common/time.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { requestedKeys, secretRefOf } from '../options/options.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import { type CertificateRequest, issueCertificate } from '../pki/issue.ts';
 import { type CertificatePolicy, clockSkewWarning, whyNoCa, whyRenewalDue, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
@@ -12,7 +13,6 @@ import { layoutKeys } from '../secret/layout.ts';
 import {
   certificateRequestFor,
   checkRenewBefore,
-  earliestPromotionTime,
   type IssuingPolicy,
   planSecret,
   type SecretPlan,
@@ -23,9 +23,10 @@ import {
   notManagedMessage,
   outdatedKeys,
   type SecretState,
-  unmanagedCopies,
+  unmanagedCopiesWarning,
   withOccupiedKeys,
 } from '../secret/state.ts';
+import { checkNoUnmanagedCopies, findManagingCertificate, waitForCertificate } from './adoption.ts';
 import { type Owner, readOwner, setOwner } from './owner.ts';
 import { logDetails, type Run } from './run.ts';
 import { type SecretUpdateResult, updateSecret } from './update-secret.ts';
@@ -35,11 +36,38 @@ export interface SecretRequest {
   immediate: boolean;
   /** The hosts that `ensure` found in its targets. `create` reads no targets. */
   calledHosts?: string[];
+  /** The CAs in the Secret that those targets must not trust again. */
+  revokedCas?: Certificate[];
 }
 
-export async function ensureSecret(run: Run, request: SecretRequest): Promise<SecretState> {
+/** Reads the Secret, and throws if the flags ask for a write that would lose data or leave a stale file in it. */
+export async function readSecretToUpdate({ secret, options }: Run): Promise<SecretState | undefined> {
+  const found = await secret.read();
+  if (found?.origin === 'foreign' && options.adopt) checkNoUnmanagedCopies(withOccupiedKeys(found));
+  const occupiedKeys = found && isManagedByUs(found) ? layoutKeys(found.occupiedKeys) : [];
+  if (!found || occupiedKeys.length === 0 || options.adopt) return found;
+  throw new Failure(
+    'input',
+    `${found.name} already has other data in ${quoteList(occupiedKeys)}, which this run would overwrite.`,
+    'Check --ca-name, --cert-name and --key-name. To overwrite the data, add --adopt.',
+  );
+}
+
+/** `found` is the result of `readSecretToUpdate`. */
+export async function ensureSecret(
+  run: Run,
+  found: SecretState | undefined,
+  request: SecretRequest,
+): Promise<SecretState> {
+  if (found && run.options.adopt && (found.origin === 'foreign' || wouldRenew(run, found, request.calledHosts ?? []))) {
+    const certificate = await findManagingCertificate(run, found);
+    if (certificate) {
+      waitForCertificate(run, found, certificate);
+      // A Secret that an earlier release adopted too soon must not be changed any further either.
+      return { ...found, origin: 'foreign', staged: undefined };
+    }
+  }
   const owner = await readOwner(run);
-  const found = await run.secret.read();
   const policy = issuingPolicy(run, found, request);
   const result = found ? await updateExistingSecret(run, found, policy) : await createSecret(run, policy, owner);
   const state = owner ? await setOwner(run, result.state, owner) : result.state;
@@ -56,18 +84,13 @@ function logUnchanged({ summary }: Run, state: SecretState): void {
 /** Returns true if this run would replace a certificate that still works. */
 export function wouldRenew(run: Run, state: SecretState, calledHosts: string[]): boolean {
   if (!isManagedByUs(state) && !run.options.adopt) return false;
-  const policy = issuingPolicy(run, state, { immediate: true, calledHosts });
-  // The policy defers a client certificate's promotion, but the question is whether one is coming at all.
-  const plan = planSecret(state, { ...policy, immediate: true }, run.clock);
-  return plan.step === 'promote' || (plan.step === 'replace' && plan.liveIsUsable);
+  const { step } = planSecret(state, issuingPolicy(run, state, { immediate: false, calledHosts }), run.clock);
+  return step === 'stage' || (step === 'keep' && state.staged !== undefined);
 }
 
 function issuingPolicy(run: Run, state: SecretState | undefined, request: SecretRequest): IssuingPolicy {
-  const { options, secret, clock } = run;
-  const { immediate, calledHosts } = request;
-  // Pods that authenticate to each other with the certificate must all have its CA before it goes live.
-  const peersHaveCa =
-    !options.clientAuth || (state?.staged !== undefined && clock.now() >= earliestPromotionTime(state));
+  const { options, secret } = run;
+  const { immediate, calledHosts, revokedCas } = request;
   // --renew is satisfied once, not again by each retry.
   const renew = options.renew === true && !secret.isNew(state?.live) && !secret.isNew(state?.staged);
   const hosts = [...new Set([...options.host, ...(calledHosts ?? [])])];
@@ -76,7 +99,8 @@ function issuingPolicy(run: Run, state: SecretState | undefined, request: Secret
     hosts,
     renew,
     replaceHosts: renew && options.host.length > 0,
-    immediate: immediate && peersHaveCa,
+    immediate,
+    revokedCas,
     // Only `ensure`, which is the command that knows the called hosts, goes on to promote such a pair.
     stagedSinceRunBegan: calledHosts !== undefined && secret.isNew(state?.staged),
     justIssued: state && secret.hasIssued(state.live, hosts),
@@ -101,23 +125,17 @@ async function updateExistingSecret(run: Run, found: SecretState, policy: Issuin
   const skew = clockSkewWarning(found.live, run.clock);
   if (skew) run.log.warn(skew);
   if (!isManagedByUs(found) && !(found.origin === 'foreign' && adopt)) return reportUnmanagedSecret(run, found, policy);
-  if (layoutKeys(found.occupiedKeys).length > 0 && !adopt) {
-    const problem = `${found.name} already has other data in ${quoteList(layoutKeys(found.occupiedKeys))}, which this run would overwrite.`;
-    throw new Failure(
-      'input',
-      problem,
-      'Check --ca-name, --cert-name and --key-name. To overwrite the data, add --adopt.',
-    );
-  }
 
   const state = withOccupiedKeys(found);
   const plan = planFor(run, state, policy);
-  const next = edit.withMetadata(await applyPlan(run, state, plan), run.options);
+  const planned = edit.withMetadata(await applyPlan(run, state, plan), run.options);
+  const next = found.origin === 'foreign' ? edit.withoutCertificateOwners(planned) : planned;
   const result = await updateSecret(run, { state, plan, next });
   if (found.origin === 'placeholder') logIfCaIsThrowaway(run);
   const wasStored = run.secret.isNew(result.state.staged ?? result.state.live);
   if ('request' in plan && wasStored) warnIfLifetimeShrinks(run, state, plan.request);
-  if ('request' in plan || found.origin === 'foreign') warnAboutUnmanagedCopies(run, state);
+  const copies = 'request' in plan && unmanagedCopiesWarning(state);
+  if (copies) run.log.warn(`${copies.problem} ${copies.remedy}`);
   return result;
 }
 
@@ -135,14 +153,6 @@ function warnIfLifetimeShrinks({ log }: Run, { name, live }: SecretState, { life
   if (lifetime >= Math.min(DAY, before)) return;
   log.warn(
     `--validity shortens the lifetime of the certificate in ${name} from ${formatDuration(before)} to ${formatDuration(lifetime)}. Calls will fail unless it is renewed in that time. The unit "m" means minutes. For a month, use 30d.`,
-  );
-}
-
-function warnAboutUnmanagedCopies({ log }: Run, state: SecretState): void {
-  const copies = unmanagedCopies(state);
-  if (copies.length === 0) return;
-  log.warn(
-    `${state.name} has a copy of its certificate or private key in ${quoteList(copies)}. Renewals do not update that copy, so calls to a server that uses it will fail once the previous CA is dropped or expires. Configure the server to read "${state.live.certName}" and "${state.live.keyName}".`,
   );
 }
 

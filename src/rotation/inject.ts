@@ -1,17 +1,24 @@
 // Writes the Secret's CA bundle into the entries of the targets.
 
 import { groupBy, mapConcurrently } from '../common/collections.ts';
-import { Failure } from '../common/failure.ts';
+import { catchFailure, Failure } from '../common/failure.ts';
 import { stringAt } from '../common/json.ts';
 import { pluralize } from '../common/text.ts';
-import { formatTime } from '../common/time.ts';
 import { TARGETS } from '../kube/kinds.ts';
 import { displayName, type KubeObject } from '../kube/objects.ts';
-import { createBundleParser, uniqueCertificates } from '../pki/bundle.ts';
+import {
+  createBundleParser,
+  excludeCertificates,
+  formatCertificates,
+  shortFingerprint,
+  uniqueCertificates,
+} from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { bundleTrusts } from '../pki/trust.ts';
-import { uncoveredHosts } from '../secret/checks.ts';
-import { droppedCaIds } from '../secret/live-annotation.ts';
+import { liveCas, stagedCas } from '../secret/ca-retention.ts';
+import { mayBeForHost } from '../secret/checks.ts';
+import type { Validity } from '../secret/deadlines.ts';
+import { droppedCaIds, previousValidity } from '../secret/live-annotation.ts';
 import { isManagedByUs, type SecretState } from '../secret/state.ts';
 import { type Entry, entriesOf, hasTlsEntries } from '../targets/entries.ts';
 import {
@@ -25,16 +32,20 @@ import {
   withCaBundles,
 } from '../targets/merge.ts';
 import { otherInjectorMessage } from '../targets/other-injectors.ts';
-import { deployedEntryFor, revisionOf, type Target } from '../targets/selection.ts';
-import { mergeCaOwners } from '../targets/shared-annotation.ts';
-import type { DropResult } from './drop.ts';
-import { casNeededBy } from './drop-probes.ts';
+import { deployedEntryFor, type Target, withStoredObject } from '../targets/selection.ts';
+import { mergeCaOwners, withRevokedCaIds } from '../targets/shared-annotation.ts';
+import type { Drop } from './drop-plan.ts';
+import { PER_OBJECT_FAILURE_CODES } from './failures.ts';
 import type { Run } from './run.ts';
-import { PER_OBJECT_FAILURE_CODES, type SelectedTargets } from './selected-targets.ts';
+import type { SelectedTargets } from './selected-targets.ts';
 
 /** Everything about the Secret that is computed once for all targets. */
-export interface Injection extends DropResult {
+export interface Injection {
+  state: SecretState;
+  /** The Secret's bundle, without any revoked CA. */
   source: SourceBundle;
+  /** The drop that this injection completes. */
+  drop: Drop | undefined;
   /** True if the Secret's own bundle trusts its live certificate. */
   trustsItself: boolean;
   casOf(entry: Entry): Certificate[];
@@ -45,13 +56,20 @@ export interface InjectedTarget extends Target {
   updates: EntryUpdate[];
 }
 
-export function prepareInjection(drop: DropResult, now: number): Injection {
-  const { state } = drop;
-  const parse = createBundleParser([[state.bundle.pem, state.bundle.cas]]);
+export function prepareInjection(
+  state: SecretState,
+  now: number,
+  { revoked = [], drop }: { revoked?: Certificate[]; drop?: Drop | undefined } = {},
+): Injection {
+  const cas = excludeCertificates(state.bundle.cas, revoked);
+  const pem = cas.length === state.bundle.cas.length ? state.bundle.pem : formatCertificates(cas);
+  const parse = createBundleParser([[pem, cas]]);
   return {
-    ...drop,
+    state,
+    drop,
     source: {
-      ...state.bundle,
+      pem,
+      cas,
       uid: stringAt(state.secret, 'metadata', 'uid'),
       dropped: droppedCaIds(state.secret),
       ordered: isManagedByUs(state),
@@ -61,26 +79,21 @@ export function prepareInjection(drop: DropResult, now: number): Injection {
   };
 }
 
-/** A target that fails does not stop the others. The failures are thrown together at the end. */
+/** A target that fails does not stop the others. Its failure is added to the run, and it moves to `failed`. */
 export async function injectCaBundles(
   run: Run,
   injection: Injection,
   selected: SelectedTargets,
-): Promise<InjectedTarget[]> {
-  const { targets, failures } = selected;
-  const results = await mapConcurrently(run.log, 'Patching targets', targets, (target) =>
-    failures.collect(injectCaBundle(run, injection, target), PER_OBJECT_FAILURE_CODES),
-  );
-  if (failures.any) throw withExpiryIfBlocked(failures.combined(), injection.state);
-  return results.flatMap((target) => target ?? []);
-}
-
-/** A missing target keeps a renewal from finishing, so the message says how much time there is to fix that. */
-function withExpiryIfBlocked(failure: Failure, { name, live, staged }: SecretState): Failure {
-  const [leaf] = live.chain;
-  if (failure.code !== 'missing' || !staged || !leaf) return failure;
-  const blocked = `This blocks the renewal of ${name}. Its live certificate expires at ${formatTime(leaf.notAfter)}.`;
-  return new Failure(failure.code, `${failure.problem} ${blocked}`, failure.remedy, failure);
+): Promise<SelectedTargets<InjectedTarget>> {
+  const failed = [...selected.failed];
+  const results = await mapConcurrently(run.log, 'Patching targets', selected.targets, async (target) => {
+    const result = await catchFailure(injectCaBundle(run, injection, target), ...PER_OBJECT_FAILURE_CODES);
+    if (!(result instanceof Failure)) return [result];
+    run.failures.add(result);
+    failed.push({ ref: target.ref, failure: result });
+    return [];
+  });
+  return { targets: results.flat(), failed };
 }
 
 async function injectCaBundle(run: Run, injection: Injection, target: Target): Promise<InjectedTarget> {
@@ -94,7 +107,8 @@ async function injectCaBundle(run: Run, injection: Injection, target: Target): P
 
   const entriesByHost = [...groupBy(entries, ({ host }) => host).values()];
   const updates = entriesByHost.flatMap((sameHost) => planEntryUpdates(run, injection, target, sameHost));
-  const updated = withCaBundles(desired, updates, options.patchFailurePolicy);
+  const revokedCaIds = revokedCaIdsAfter(run, injection, target, updates);
+  const updated = withCaBundles(desired, updates, options.patchFailurePolicy, revokedCaIds);
   if (updated === object) {
     logUnchanged(run, injection.state, target);
     return { ...target, updates };
@@ -104,12 +118,37 @@ async function injectCaBundle(run: Run, injection: Injection, target: Target): P
   const stored = await run.store.update(object, updated, { jsonPatch: options.patchMode === 'patch' });
   checkStoredAsSent(stored, updated, name);
   logPatched(run, injection.state, name, updates);
-  return { ...target, revision: revisionOf(stored), updates };
+  // Only the metadata is taken from the response, so that a large CRD is not held in memory twice.
+  return { ...withStoredObject(target, { ...updated, metadata: stored.metadata }), updates };
 }
 
-/** Refuses to break a target that works, when the Secret's CA did not sign the Secret's certificate. */
-function checkNotWrongCa({ clock }: Run, { state, trustsItself, casOf }: Injection, { ref, entries }: Target): void {
-  if (trustsItself || !entries.some((entry) => bundleTrusts(casOf(entry), state.live.chain, clock.now()))) return;
+/** Returns the target's record of revoked CAs. Only --drop-previous adds to it, because that is the response to a leak. */
+function revokedCaIdsAfter(
+  { options, readsCluster }: Run,
+  { drop, source }: Injection,
+  target: Target,
+  updates: EntryUpdate[],
+): readonly string[] {
+  const [firstEntry] = target.deployedEntries ?? target.allEntries;
+  const recorded = firstEntry?.revokedCaIds ?? [];
+  if (!drop || !options.dropPrevious || !readsCluster) return recorded;
+  const removed = updates.flatMap((update) => update.removed).map(shortFingerprint);
+  return withRevokedCaIds(recorded, [...source.dropped, ...removed]);
+}
+
+/** Returns true if the target trusts the Secret's certificate, although the Secret's own CA did not sign it. */
+export function wouldInjectWrongCa(
+  { state, trustsItself, casOf }: Injection,
+  { entries }: Target,
+  now: number,
+): boolean {
+  return !trustsItself && entries.some((entry) => bundleTrusts(casOf(entry), state.live.chain, now));
+}
+
+function checkNotWrongCa({ clock }: Run, injection: Injection, target: Target): void {
+  if (!wouldInjectWrongCa(injection, target, clock.now())) return;
+  const { state } = injection;
+  const { ref } = target;
   const problem = `${state.name} has the wrong CA in "${state.bundle.keyName}". The Secret's certificate cannot be verified with that CA. ${displayName(ref)} already trusts the certificate, so it was not patched.`;
   throw new Failure(
     'rejected',
@@ -161,7 +200,7 @@ function logPatched({ options, log }: Run, state: SecretState, name: string, upd
 
 /** Decides which CAs each entry will trust. These entries call the same host, so each keeps the CAs that any of them keeps. */
 function planEntryUpdates(run: Run, injection: Injection, target: Target, entries: [Entry, ...Entry[]]): EntryUpdate[] {
-  const { state, source, exclusive, probes, casOf } = injection;
+  const { state, source, drop, casOf } = injection;
   const now = run.clock.now();
   const owners = mergeCaOwners(entries.map((entry) => deployedEntryFor(target, entry)?.owners));
   const currentBundle = (entry: Entry): CurrentBundle => {
@@ -170,32 +209,32 @@ function planEntryUpdates(run: Run, injection: Injection, target: Target, entrie
   };
 
   // A caBundle in a manifest may be a vendor's sample, so without --live it is simply replaced.
-  const dropsOtherCas = !run.readsCluster || (exclusive && certificateCoversEntry(state, entries[0]));
+  const dropsOtherCas =
+    !run.readsCluster || (drop && run.options.dropPrevious && mayBeForHost(state.live, entries[0].host));
   const otherCas = dropsOtherCas
     ? []
     : uniqueCertificates(entries.flatMap((entry) => otherCasToKeep(currentBundle(entry), source, now)));
 
   // A CA that would be removed stays after all if a probe shows that a server still needs it.
-  const neededCas: Certificate[] = [];
-  const outdatedServers = new Set<string>();
-  for (const entry of entries) {
-    for (const probe of probes?.get(entry) ?? []) {
-      const needed = casNeededBy(probe, currentBundle(entry).cas, [...source.cas, ...otherCas], now);
-      neededCas.push(...needed);
-      if (needed.length > 0) outdatedServers.add(probe.server);
-    }
-  }
-
+  const neededCas = entries.flatMap((entry) => drop?.casInUse.get(entry) ?? []);
   const keptCas = uniqueCertificates([...otherCas, ...neededCas]);
   const replacesBundle = dropsOtherCas && neededCas.length === 0;
   return entries.map((entry) => {
     const current = currentBundle(entry);
     const merged = replacesBundle ? replaceBundle(current, source, now) : mergeBundle(current, source, keptCas, now);
-    return { entry, outdatedServers: [...outdatedServers], ...merged };
+    return { entry, ...merged };
   });
 }
 
-/** Returns false only if the Secret's certificate is for other hosts. A Secret that holds only a CA may be for any host. */
-export function certificateCoversEntry({ live }: SecretState, { host }: Entry): boolean {
-  return live.chain.length === 0 || host === undefined || uncoveredHosts(live, [host]).length === 0;
+/**
+ * Returns the validity of each earlier certificate that a server may still present. A CA from webhook-certgen has the
+ * same validity as its only certificate, so the CAs in the entries stand for those that the Secret has not recorded.
+ */
+export function previousValidities(state: SecretState, targets: Target[]): Validity[] {
+  const parse = createBundleParser([[state.bundle.pem, state.bundle.cas]]);
+  const bundles = new Set(targets.flatMap(({ entries }) => entries.map(({ bundle }) => bundle)));
+  const trusted = uniqueCertificates([state.bundle.pem, ...bundles].flatMap((pem) => parse(pem)));
+  const otherCas = excludeCertificates(trusted, [...liveCas(state), ...stagedCas(state)]);
+  const recorded = previousValidity(state.secret);
+  return recorded ? [recorded, ...otherCas] : otherCas;
 }

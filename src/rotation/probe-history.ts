@@ -1,22 +1,12 @@
 // What earlier probes have shown about each server. A drop that waits probes again and again, and one failed probe must
 // not erase what the others saw.
 
-import type { Clock } from '../common/time.ts';
-import { isInconclusive, type Probe } from '../probe/result.ts';
+import type { Probe } from '../probe/result.ts';
 import { endpointId } from '../probe/routes.ts';
 
 export class ProbeHistory {
   /** For each address that entries call, the last probes that showed an outdated certificate. */
-  #outdated = new Map<string, Probe[]>();
-  /** For each server whose probe was inconclusive, the time left in the run at which to stop probing it again. */
-  readonly #giveUpAt = new Map<string, number>();
-
-  /** Returns the history for the next pass of --interval, which has a --timeout of its own. */
-  forNextPass(): ProbeHistory {
-    const next = new ProbeHistory();
-    next.#outdated = this.#outdated;
-    return next;
-  }
+  readonly #outdated = new Map<string, Probe[]>();
 
   /**
    * Records the latest probes of the servers behind `hostPort`. Returns them, together with any earlier probe that showed
@@ -42,18 +32,6 @@ export class ProbeHistory {
     const outdated = probes.filter((probe) => probe.outcome === 'certificate' && isOutdated(probe));
     this.#outdated.set(hostPort, outdated);
     return probes;
-  }
-
-  /**
-   * Returns the inconclusive probes that are worth repeating. A server is probed again for half of the time that was left
-   * when its first inconclusive probe started.
-   */
-  worthRepeating(probes: Probe[], timeLeftAtStart: number, clock: Clock): Probe[] {
-    return probes.filter(isInconclusive).filter((probe) => {
-      const giveUpAt = this.#giveUpAt.get(serverId(probe)) ?? timeLeftAtStart / 2;
-      this.#giveUpAt.set(serverId(probe), giveUpAt);
-      return clock.timeLeft() > giveUpAt;
-    });
   }
 }
 

@@ -3,35 +3,28 @@
 import { catchFailure, Failure } from '../common/failure.ts';
 import { formatDuration, formatTime } from '../common/time.ts';
 import { displayName } from '../kube/objects.ts';
-import { flagNamesIn, TARGET_FLAGS } from '../options/flags.ts';
-import {
-  readOptions,
-  selectionOf,
-  settleTimeOf,
-  toArguments,
-  usesCertificateResources,
-  withTargets,
-} from '../options/options.ts';
+import { selectionOf, selectsTargets, settleTimeOf } from '../options/options.ts';
 import { bundleTrusts } from '../pki/trust.ts';
 import { hostsLostByPromotion, whyUnusable } from '../secret/checks.ts';
+import { liveValidity, waitDeadline } from '../secret/deadlines.ts';
 import { promoteStaged } from '../secret/edit.ts';
 import { earliestPromotionTime } from '../secret/plan.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import {
-  calledHosts,
-  deployedEntryFor,
-  hasEntries,
-  hasNoTargetFlags,
-  type Target,
-  type TargetEntry,
-  uniqueRefs,
-  withoutObject,
-} from '../targets/selection.ts';
+import { readTargets } from '../targets/read.ts';
+import { calledHosts, deployedEntryFor, hasEntries, type Target, withoutObject } from '../targets/selection.ts';
+import { PER_OBJECT_FAILURE_CODES } from './failures.ts';
 import type { Injection } from './inject.ts';
 import { logDetails, type Run, updateIfAllowed } from './run.ts';
-import { readSelectedTargets } from './selected-targets.ts';
-import { findUnselectedEntries } from './unselected-entries.ts';
+import type { SelectedTargets } from './selected-targets.ts';
+import { checkTargets, type TargetCheck } from './target-check.ts';
+import {
+  ALLOW_LIST_REMEDY,
+  brokenByPromotion,
+  findUnselectedEntries,
+  selectEntriesRemedy,
+  targetNamesOf,
+} from './unselected-entries.ts';
 
 export const PROMOTE_COMMAND = '"patch --promote" with all of the Secret\'s targets';
 const APPLY_FIRST =
@@ -44,7 +37,7 @@ const APPLY_FIRST =
 export async function promoteIfSafe(
   run: Run,
   injection: Injection,
-  targets: Target[],
+  selected: SelectedTargets,
   requested: boolean,
 ): Promise<SecretState> {
   const { options, log, clock } = run;
@@ -52,21 +45,23 @@ export async function promoteIfSafe(
   if (!state.staged) return state;
   if (!requested) return warnStillStaged(run, state, `To promote it, run ${PROMOTE_COMMAND}.`);
   const pause = run.shouldSettle ? settleTimeOf(options) : 0;
-  const reason = whyPromotionDeferred(run, injection, targets);
+  const reason = whyPromotionDeferred(run, injection, selected.targets);
   if (reason) return warnStillStaged(run, state, reason);
   if (clock.now() + pause < earliestPromotionTime(state)) return reportPromotionDelay(run, state);
 
   // This check precedes the pause, so that the pause also covers a target that another run has only just patched.
-  await checkSelectionIsComplete(run, state, targets);
+  const check = await checkSelection(run, state, selected);
+  if (!check.mayProceed) return state;
   // The pause is needed even if this run wrote nothing, because the run that did may have been killed a moment ago.
   if (pause > 0) await waitForCaches(run, state, pause);
-  if (run.canWait) await checkTargetsUnchanged(run, injection, targets);
+  if (run.canWait) await checkTargetsUnchanged(run, injection, selected);
 
   const stored = await updateIfAllowed(run, state.secret, promoteStaged(state, clock.now()));
   if (stored instanceof Failure) return warnStillStaged(run, state, stored.message);
   const after = run.secret.parseSecret(stored);
   const what = `the staged certificate in ${state.name}. The previous certificate stays trusted while servers reload.`;
   log.changed(state.name, 'promote', what, logDetails(after));
+  reportSkippedTargets(run, state, check);
   return after;
 }
 
@@ -90,57 +85,63 @@ export function reportPromotionDelay(run: Run, state: SecretState): SecretState 
 function whyPromotionDeferred(run: Run, injection: Injection, targets: Target[]): string | undefined {
   const { state } = injection;
   if (run.offline && run.secret.isNew(state.staged)) return APPLY_FIRST;
-  const problem = whyStagedCannotServe(run, state, targets);
+  const problem = whyStagedCannotServe(run, injection, targets);
   if (problem) return `It cannot be promoted, because ${problem}. Run "create" or "ensure" to stage a new certificate.`;
   if (run.options.live && findTargetWithoutStagedCa(run, injection, targets)) return APPLY_FIRST;
   return undefined;
 }
 
-function whyStagedCannotServe(
-  { clock }: Run,
-  { live, staged = live, bundle }: SecretState,
-  targets: Target[],
-): string | undefined {
+function whyStagedCannotServe({ clock }: Run, { state, source }: Injection, targets: Target[]): string | undefined {
+  const { live, staged = live, bundle } = state;
   const hosts = hostsLostByPromotion(live, staged, calledHosts(targets));
   const lacking = hosts.length > 0 ? `it does not cover ${hosts.join(', ')}, which a target calls` : undefined;
-  return whyUnusable(staged, bundle, clock)?.text ?? lacking;
+  return whyUnusable(staged, { ...bundle, cas: source.cas }, clock)?.text ?? lacking;
 }
 
-/** Fails if the promotion would break an entry that the flags do not select, or if they select no entry at all. */
-async function checkSelectionIsComplete(run: Run, state: SecretState, targets: Target[]): Promise<void> {
-  const { targetEntries } = await findUnselectedEntries(run, state, targets);
-  if (targetEntries.length > 0) throw unselectedEntriesFailure(run, state, targetEntries);
-  if (hasEntries(targets)) return;
-  const problem = `The staged certificate in ${state.name} was not promoted, because none of the selected targets calls a server. The targets that use the Secret may not trust the new CA yet.`;
-  const remedy = "Check the target flags, and run the command again with all of the Secret's targets.";
-  throw new Failure('rejected', problem, remedy);
+/** Checks the targets that may not trust the new CA. If they block the promotion, this adds a failure to the run. */
+async function checkSelection(run: Run, state: SecretState, selected: SelectedTargets): Promise<TargetCheck> {
+  const { options, clock, failures } = run;
+  const { targets, failed } = selected;
+  const validity = liveValidity(state);
+  const deadline = validity ? waitDeadline(validity, options.renewBefore) : 0;
+  // If no selected entry trusts the new CA, a promotion could only break webhooks sooner than the expiry would.
+  const lacksEntries = selectsTargets(options) && !hasEntries(targets);
+  const check = await checkTargets({
+    failures: failed.map(({ failure }) => failure),
+    isPastDeadline: !lacksEntries && clock.now() >= deadline,
+    findUnselected: () => findUnselectedEntries(run, targets, brokenByPromotion(state, clock.now())),
+  });
+  if (check.mayProceed && !lacksEntries) return check;
+
+  const notPromoted = `The staged certificate in ${state.name} was not promoted`;
+  const expiry = validity ? ` The live certificate expires at ${formatTime(validity.notAfter)}.` : '';
+  const unselected = check.unselected?.targetEntries ?? [];
+  if (check.obstacle === 'unselected-entries') {
+    const problem = `${notPromoted}, because that would break calls from targets that are not selected: ${targetNamesOf(unselected)}.${expiry}`;
+    failures.add(new Failure('rejected', problem, selectEntriesRemedy(run, unselected)));
+  } else if (check.obstacle === 'unverified-name') {
+    const problem = `${notPromoted}, because the missing name may be a typo for a target that needs the new CA.${expiry}`;
+    failures.add(new Failure('missing', problem, ALLOW_LIST_REMEDY));
+  } else if (!failures.any) {
+    const problem = `${notPromoted}, because none of the selected targets calls a server. The targets that use the Secret may not trust the new CA yet.`;
+    const remedy = "Check the target flags, and run the command again with all of the Secret's targets.";
+    failures.add(new Failure('rejected', problem, remedy));
+  }
+  return { ...check, mayProceed: false };
 }
 
-function unselectedEntriesFailure(
-  { options, cliOptions }: Run,
-  state: SecretState,
-  targetEntries: TargetEntry[],
-): Failure {
-  const refs = uniqueRefs(targetEntries.map(({ target }) => target.ref));
-  const narrowed = options.service.length > 0;
-  const services = targetEntries.flatMap(({ entry: { service } }) =>
-    narrowed && service && service.namespace === options.namespace ? service.name : [],
-  );
-  const named = hasNoTargetFlags(selectionOf(options)) ? [] : refs;
-  const missingFlags = withTargets({ ...readOptions({}), service: [...new Set(services)] }, named);
-  let remedy = `Run the command again with ${toArguments(missingFlags, flagNamesIn(TARGET_FLAGS)).join(' ')} added.`;
-  if (usesCertificateResources(cliOptions))
-    remedy = 'Add those targets to the manifests, with the annotation cert-manager.io/inject-ca-from.';
-  else if (narrowed && services.length < targetEntries.length)
-    remedy = "Run the command again without --service, and name all of the Secret's targets.";
-
-  const [{ kind, name } = { kind: '', name: '' }] = refs;
-  const loss = kind === 'CustomResourceDefinition' ? ' Deleting a CRD also deletes all of its custom resources.' : '';
-  return new Failure(
-    'rejected',
-    `The staged certificate in ${state.name} was not promoted, because that would break calls from targets that are not selected: ${refs.map(displayName).join(', ')}.`,
-    `${remedy} If a target is no longer used, delete it instead, for example with "kubectl delete ${kind.toLowerCase()} ${name}".${loss}`,
-  );
+/** Reports the targets that a promotion went ahead without, and those that the run could not look for. */
+function reportSkippedTargets(run: Run, { name }: SecretState, { obstacle, unselected }: TargetCheck): void {
+  const promoted = `The certificate in ${name} was promoted because the previous one expires soon`;
+  if (obstacle === 'unselected-entries') {
+    const entries = unselected?.targetEntries ?? [];
+    const problem = `${promoted}. Calls from these targets will fail, because they are not selected and do not trust the new CA: ${targetNamesOf(entries)}.`;
+    run.failures.add(new Failure('rejected', problem, selectEntriesRemedy(run, entries)));
+  } else if (obstacle) {
+    run.log.warn(`${promoted}, although a named target does not have the new CA.`);
+  } else if (!unselected?.isComplete) {
+    run.log.info(`This run could not check whether any other target uses ${name}. ${ALLOW_LIST_REMEDY}`);
+  }
 }
 
 async function waitForCaches({ log, clock }: Run, { name }: SecretState, pause: number): Promise<void> {
@@ -157,17 +158,26 @@ async function waitForCaches({ log, clock }: Run, { name }: SecretState, pause: 
  * Reads the targets again, and throws a conflict if one has changed. A deploy or a GitOps tool may have restored an
  * earlier bundle. Even if another run has repaired that since, the API servers' caches may still hold it.
  */
-async function checkTargetsUnchanged(run: Run, injection: Injection, injected: Target[]): Promise<void> {
-  const { targets, failures } = await readSelectedTargets(run, withoutObject);
-  failures.throwIfAny();
-  const revisions = new Map(injected.map(({ ref, revision }) => [displayName(ref), revision]));
+async function checkTargetsUnchanged(run: Run, injection: Injection, selected: SelectedTargets): Promise<void> {
+  const source = { store: run.store, log: { ...run.log, warn: run.log.debug } };
+  const read = await readTargets(source, selectionOf(run.options), PER_OBJECT_FAILURE_CODES, withoutObject);
+  // The promotion is going ahead without the targets that exist but could not be patched.
+  const unpatched = selected.failed
+    .filter(({ failure }) => failure.code !== 'missing')
+    .map(({ ref }) => displayName(ref));
+  const targets = read.targets.filter(({ ref }) => !unpatched.includes(displayName(ref)));
+
+  const revisionsOf = (list: Target[]): Map<string, string> =>
+    new Map(list.map(({ ref, revision }) => [displayName(ref), revision]));
+  const before = revisionsOf(selected.targets);
+  const after = revisionsOf(targets);
   const changed =
-    targets.find(({ ref, revision }) => revision !== revisions.get(displayName(ref))) ??
+    [...selected.targets, ...targets].find(({ ref }) => before.get(displayName(ref)) !== after.get(displayName(ref))) ??
     findTargetWithoutStagedCa(run, injection, targets);
-  if (!changed && hasEntries(targets)) return;
+  if (!changed) return;
   throw new Failure(
     'conflict',
-    `${changed ? displayName(changed.ref) : 'The targets'} changed during the --settle wait before the promotion.`,
+    `${displayName(changed.ref)} changed during the --settle wait before the promotion.`,
     'If this keeps happening, find out what else updates the target. A chart or a GitOps tool must not set the caBundle.',
   );
 }

@@ -1,15 +1,17 @@
-// Brings the targets and the workloads in line with the Secret. After a conflict or a wait in any step, the caller reads
-// everything again and repeats all the steps.
+// Brings the targets and the workloads in line with the Secret. A step that fails, or has to wait, adds a failure to the
+// run and lets the later steps go on. The caller then reads everything again and repeats all the steps.
 
 import { Failure } from '../common/failure.ts';
 import { containsPrivateKey } from '../pki/keys.ts';
 import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { dropPreviousCas } from './drop.ts';
-import { isDropBlocked, retryIfDropBlocked } from './drop-wait.ts';
-import { injectCaBundles, prepareInjection } from './inject.ts';
+import { deliverLiveCertificate } from './deliver.ts';
+import { dropPreviousCas, reportDropObstacle } from './drop.ts';
+import { rolloutObstacle } from './drop-plan.ts';
+import { type InjectedTarget, injectCaBundles, prepareInjection } from './inject.ts';
 import { promoteIfSafe } from './promote.ts';
-import { restartWorkloads } from './restart.ts';
+import { workloadsOf } from './restart.ts';
+import { checkLiveNotRevoked, revokedCas } from './revocation.ts';
 import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
 import { warnAboutFailingCalls, warnAboutKeptCas } from './warnings.ts';
@@ -23,17 +25,27 @@ export async function reconcile(
   selected: SelectedTargets,
   found: SecretState,
   { promote }: { promote: boolean },
-): Promise<SecretState> {
+): Promise<{ state: SecretState; targets: InjectedTarget[] }> {
+  const { options, clock } = run;
+  const revoked = revokedCas(found, selected.targets);
   checkBundleCanBeInjected(found);
-  const drop = await dropPreviousCas(run, selected, found);
-  const injection = prepareInjection(drop, run.clock.now());
+  checkLiveNotRevoked(run, found, revoked);
+
+  const dropResult = await dropPreviousCas(run, selected, found);
+  const injection = prepareInjection(dropResult.state, clock.now(), { revoked, drop: dropResult.drop });
   const injected = await injectCaBundles(run, injection, selected);
-  if (!isDropBlocked(drop, injected)) warnAboutKeptCas(run, drop.state, injected);
+  // A run that fails prints no manifests, so its later steps would have no effect.
+  if (run.offline) run.failures.throwIfAny();
+  if (!dropResult.isWaiting) warnAboutKeptCas(run, injection.state, injected.targets);
+
   const state = await promoteIfSafe(run, injection, injected, promote);
-  warnAboutFailingCalls(run, state, injected);
-  await restartWorkloads(run, state, selected);
-  retryIfDropBlocked(run, drop, injected, state);
-  return state;
+  warnAboutFailingCalls(run, state, injected.targets);
+  await deliverLiveCertificate(run, state, injected);
+  // The drop comes before the promotion, so the CA that this promotion replaced is left for the next attempt.
+  const wasPromoted = injection.state.staged && !state.staged;
+  if (wasPromoted && options.dropPrevious && options.restart.length > 0)
+    reportDropObstacle(run, state, rolloutObstacle(workloadsOf(options)));
+  return { state, targets: injected.targets };
 }
 
 function checkBundleCanBeInjected({ name, origin, bundle }: SecretState): void {

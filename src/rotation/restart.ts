@@ -3,53 +3,53 @@
 
 import { Failure } from '../common/failure.ts';
 import { fieldAt, withValue } from '../common/json.ts';
-import { displayName, type KubeObject, notFoundMessage, type ObjectRef } from '../kube/objects.ts';
-import { isRolledOut, restartAnnotationPath } from '../kube/workloads.ts';
+import { displayName, type KubeObject, notFoundMessage, type ObjectRef, refOf } from '../kube/objects.ts';
+import { isRolledOut, restartAnnotationPath, whyRolloutIsStuck } from '../kube/workloads.ts';
 import type { Options } from '../options/flags.ts';
 import { coversAnyHost, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { calledHosts, type Target } from '../targets/selection.ts';
 import type { Run } from './run.ts';
-import { PER_OBJECT_FAILURE_CODES, type SelectedTargets } from './selected-targets.ts';
 
 export function workloadsOf({ restart, namespace }: Options): ObjectRef[] {
   return restart.map((workload) => ({ ...workload, namespace }));
 }
 
-function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState): boolean {
+export function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState): boolean {
   const [leaf] = live.chain;
   return leaf !== undefined && fieldAt(workload, ...restartAnnotationPath(secret.metadata.name)) === leaf.fingerprint;
 }
 
-/** A workload that fails does not stop the others. The failures are thrown together at the end. */
-export async function restartWorkloads(
-  run: Run,
+/** Returns the workload if it needs a restart, and its new pods would work. `create` has no `targets` to pass. */
+export async function findWorkloadToRestart(
+  { store, summary, clock, offline }: Run,
   state: SecretState,
-  { targets, failures }: SelectedTargets,
-): Promise<void> {
-  for (const ref of workloadsOf(run.options))
-    await failures.collect(restartWorkload(run, state, ref, targets), PER_OBJECT_FAILURE_CODES);
-  failures.throwIfAny();
-}
-
-/** `targets` must already trust the live certificate. `create`, which has no targets, leaves them out. */
-export async function restartWorkload(run: Run, state: SecretState, ref: ObjectRef, targets?: Target[]): Promise<void> {
-  const { store, log, summary } = run;
-  const { live, bundle, secret } = state;
+  ref: ObjectRef,
+  targets: Target[] | undefined,
+): Promise<KubeObject | undefined> {
   const name = displayName(ref);
   const certificate = `the live certificate in ${state.name}`;
   const workload = await store.get(ref);
-  if (!workload) throw new Failure('missing', notFoundMessage(ref, run.offline), 'Check --restart and --namespace.');
+  if (!workload) throw new Failure('missing', notFoundMessage(ref, offline), 'Check --restart and --namespace.');
 
   // Do not replace pods that may still work with pods whose certificate cannot work.
-  const why = whyUnusable(live, bundle, run.clock)?.text ?? (targets && whyNoTargetCallsIt(state, targets));
-  if (why) return summary.warn(`${name} was not restarted. New pods could not use ${certificate}, because ${why}.`);
-  if (hasLiveCertificate(workload, state))
-    return summary.unchanged(name, `${name} has already been restarted for ${certificate}.`);
+  const why = whyUnusable(state.live, state.bundle, clock)?.text ?? (targets && whyNoTargetCallsIt(state, targets));
+  if (why) summary.warn(`${name} was not restarted. New pods could not use ${certificate}, because ${why}.`);
+  else if (hasLiveCertificate(workload, state))
+    summary.unchanged(name, `${name} has already been restarted for ${certificate}.`);
+  else return workload;
+  return undefined;
+}
 
-  const rolling = withValue(workload, restartAnnotationPath(secret.metadata.name), live.chain[0]?.fingerprint);
-  await store.update(workload, rolling, { jsonPatch: true });
-  log.changed(name, 'restart', `${name}, so that its pods load ${certificate}.`);
+export async function restartWorkload({ store, log }: Run, state: SecretState, workload: KubeObject): Promise<void> {
+  const name = displayName(refOf(workload));
+  const path = restartAnnotationPath(state.secret.metadata.name);
+  const stored = await store.update(workload, withValue(workload, path, state.live.chain[0]?.fingerprint), {
+    jsonPatch: true,
+  });
+  log.changed(name, 'restart', `${name}, so that its pods load the live certificate in ${state.name}.`);
+  const stuck = whyRolloutIsStuck(stored);
+  if (stuck) log.warn(`The pods of ${name} are not replaced yet, because ${stuck.text}. ${stuck.remedy}`);
 }
 
 /** After a mistyped host, or if there is no entry at all, no target is known to accept the live certificate. */
@@ -70,7 +70,8 @@ export async function workloadsNotRolledOut(
   return refs.filter((_ref, index) => !done[index]);
 }
 
-export function notRolledOutMessage(workloads: readonly ObjectRef[]): string {
-  const verb = workloads.length === 1 ? 'has' : 'have';
-  return `${workloads.map(displayName).join(', ')} ${verb} not finished rolling out with the live certificate.`;
+/** Returns the workloads in --restart that exist. */
+export async function readWorkloads({ store, options }: Run): Promise<KubeObject[]> {
+  const workloads = await Promise.all(workloadsOf(options).map((ref) => store.get(ref)));
+  return workloads.filter((workload) => workload !== undefined);
 }

@@ -2,22 +2,29 @@
 
 import type { Backend } from '../backends/backend.ts';
 import { writeSecretToManifests } from '../backends/cluster-secrets.ts';
-import { catchFailure, type Failure } from '../common/failure.ts';
+import { Failure, isFailure } from '../common/failure.ts';
 import type { LogDetails } from '../common/log.ts';
 import { retryWithBackoff } from '../common/retry.ts';
 import { formatTime } from '../common/time.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import type { WriteOptions } from '../kube/store.ts';
 import { requestedKeys, secretRefOf } from '../options/options.ts';
 import type { CertificateRequest, IssuedCertificate } from '../pki/issue.ts';
+import { probeServers } from '../probe/probe.ts';
 import { checkLayout, layoutKeys } from '../secret/layout.ts';
 import { type KeyPair, parseSecret, type SecretState, withOccupiedKeys } from '../secret/state.ts';
+import { FailureCollector, TRANSIENT_CODES } from './failures.ts';
 import { ProbeHistory } from './probe-history.ts';
 import { Summary } from './summary.ts';
 
 export interface Run extends Backend {
   secret: SecretReader;
+  /** Makes the TLS handshakes with the servers. */
+  probeServers: typeof probeServers;
   probeHistory: ProbeHistory;
   summary: Summary;
+  /** The failures that this attempt has gone on from. They are thrown together at its end. */
+  failures: FailureCollector;
 }
 
 /** Repeats `attempt` from its first read until it succeeds, fails permanently or runs out of time. */
@@ -27,21 +34,41 @@ export async function retryUntilDone(
 ): Promise<SecretState> {
   const { options, manifests, canWait } = backend;
   const summary = new Summary(backend.log);
-  const run = { ...backend, secret: new SecretReader(backend), probeHistory: new ProbeHistory(), summary };
-  const nextAttempt = (): Promise<SecretState> => {
-    summary.startAttempt();
-    return attempt(run);
+  const shared = {
+    ...backend,
+    secret: new SecretReader(backend),
+    probeServers,
+    probeHistory: new ProbeHistory(),
+    summary,
   };
-  const isTransient = ({ code }: Failure): boolean =>
-    code === 'conflict' || code === 'unavailable' || code === 'pending' || (canWait && code === 'missing');
-  const state = await retryWithBackoff(run, nextAttempt, isTransient).finally(() => summary.flush());
+  const nextAttempt = async (): Promise<SecretState> => {
+    summary.startAttempt();
+    const failures = new FailureCollector(backend.log);
+    const state = await attempt({ ...shared, failures });
+    failures.throwIfAny();
+    return state;
+  };
+  const isTransient = ({ code }: Failure): boolean => TRANSIENT_CODES.includes(code) && (canWait || code !== 'missing');
+  const state = await retryWithBackoff(backend, nextAttempt, isTransient).finally(() => summary.flush());
   if (options.live && manifests) await writeSecretToManifests(manifests.store, state, options);
   return state;
 }
 
 /** Makes an update that the run can do without. A refusal is returned instead of thrown, and a 403 is not retried. */
-export function updateIfAllowed({ store }: Run, before: KubeObject, after: KubeObject): Promise<KubeObject | Failure> {
-  return catchFailure(store.update(before, after, { optional: true }), 'denied', 'rejected');
+export async function updateIfAllowed(
+  { store, command }: Run,
+  before: KubeObject,
+  after: KubeObject,
+  options: WriteOptions = {},
+): Promise<KubeObject | Failure> {
+  try {
+    return await store.update(before, after, { ...options, optional: true });
+  } catch (error) {
+    if (isFailure(error, 'denied', 'rejected')) return error;
+    // `create` must not fail because of a webhook that the `patch` after it would repair.
+    if (command === 'create' && error instanceof Failure && error.webhook) return error;
+    throw error;
+  }
 }
 
 /** Returns the fields that describe a certificate in a log line. */

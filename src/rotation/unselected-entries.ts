@@ -1,13 +1,25 @@
-// Finds the entries that rely on a Secret although the flags do not select them.
+// Finds the entries that rely on a Secret although the flags do not select them, and says how to select them.
 
 import { displayName } from '../kube/objects.ts';
+import { flagNamesIn, TARGET_FLAGS } from '../options/flags.ts';
+import {
+  readOptions,
+  selectionOf,
+  selectsTargets,
+  suggestedCommand,
+  toArguments,
+  usesCertificateResources,
+  withTargets,
+} from '../options/options.ts';
 import { createBundleParser } from '../pki/bundle.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import { bundleTrusts } from '../pki/trust.ts';
-import { coversAnyHost, uncoveredHosts } from '../secret/checks.ts';
+import { uncoveredHosts } from '../secret/checks.ts';
 import type { KeyPair, SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
 import { readTargets } from '../targets/read.ts';
 import {
+  hasNoTargetFlags,
   type Target,
   type TargetEntry,
   type TargetRef,
@@ -15,57 +27,84 @@ import {
   uniqueRefs,
   withoutObject,
 } from '../targets/selection.ts';
-import { wouldRenew } from './ensure-secret.ts';
 import type { Run } from './run.ts';
+import type { UnselectedEntries } from './target-check.ts';
 
-/**
- * Returns the unselected entries that accept the live certificate and would not accept the staged one, or any new one
- * if none is staged. `denied` is true if RBAC hid some kind of target.
- */
+/** Says whether a step affects an entry that calls `host` and trusts `cas`. */
+export type EntryFilter = (host: string, cas: Certificate[]) => boolean;
+
+export const ALLOW_LIST_REMEDY =
+  'To let the run check that, allow "list" on all four kinds of target. The RBAC that "manifests" prints includes that permission.';
+
+/** Lists every target in the cluster, and returns the entries that pass the filter and are not among `selected`. */
 export async function findUnselectedEntries(
   run: Run,
-  { live, staged }: SecretState,
-  targets: Target[],
-): Promise<{ targetEntries: TargetEntry[]; denied: boolean }> {
+  selected: Target[],
+  isAffected: EntryFilter,
+): Promise<UnselectedEntries> {
   const keyOf = (ref: TargetRef, { name }: Entry): string => `${displayName(ref)} ${name}`;
-  const selected = new Set(targets.flatMap(({ ref, entries }) => entries.map((entry) => keyOf(ref, entry))));
+  const selectedKeys = new Set(selected.flatMap(({ ref, entries }) => entries.map((entry) => keyOf(ref, entry))));
   const parse = createBundleParser();
-  const accepts = ({ host = '', bundle }: Entry, pair: KeyPair | undefined): boolean =>
-    pair !== undefined &&
-    uncoveredHosts(pair, [host]).length === 0 &&
-    bundleTrusts(parse(bundle), pair.chain, run.clock.now());
 
   run.log.progress('Looking for other targets of the Secret');
   const store = run.cluster ?? run.store;
   const everything = { named: [], crdGroups: [], services: [], all: true };
-  // A Job is not allowed to list targets, so a denial is not an error.
+  // Most charts do not let their Job list targets, so a denial is not an error.
   const listed = await readTargets({ store, log: run.log }, everything, ['denied'], withoutObject);
   // Even without that permission, the run knows the entries that --service excludes from the named targets.
-  const read = targets.map((target) => ({ ...target, entries: target.deployedEntries ?? target.allEntries }));
+  const read = selected.map((target) => ({ ...target, entries: target.deployedEntries ?? target.allEntries }));
   const targetEntries = targetEntriesOf([...listed.targets, ...read]).filter(
-    ({ target, entry }) => !selected.has(keyOf(target.ref, entry)) && accepts(entry, live) && !accepts(entry, staged),
+    ({ target, entry }) =>
+      !selectedKeys.has(keyOf(target.ref, entry)) && isAffected(entry.host ?? '', parse(entry.bundle)),
   );
-  return { targetEntries, denied: listed.unreadTargets.length > 0 };
+  return { targetEntries, isComplete: listed.unreadTargets.length === 0 };
 }
 
-/**
- * With --live, a renewal can skip staging if the manifests call no host of the live certificate, unless other targets
- * in the cluster rely on that certificate. Returns those targets, or undefined if there is no such renewal.
- */
-export async function dependentTargets(
-  run: Run,
-  targets: Target[],
-  called: string[],
-): Promise<TargetRef[] | undefined> {
-  const state = run.options.live ? await run.secret.read() : undefined;
-  if (!state || coversAnyHost(state.live, called) || !wouldRenew(run, state, called)) return undefined;
-  const { targetEntries, denied } = await findUnselectedEntries(run, state, []);
-  // The targets in the manifests do not count, because applying the output changes them too.
-  const own = new Set(targets.map(({ ref }) => displayName(ref)));
-  const refs = uniqueRefs(targetEntries.map(({ target }) => target.ref)).filter((ref) => !own.has(displayName(ref)));
-  if (denied && refs.length === 0)
-    run.log.warn(
-      `This run has no permission to list the other targets that may use ${state.name}, so the certificate is replaced without being staged. If other targets use the Secret, run "patch" for them before the server reloads.`,
-    );
-  return refs;
+/** Matches the entries that accept the live certificate, but not the staged one. If none is staged, any new one counts. */
+export function brokenByPromotion({ live, staged }: SecretState, now: number): EntryFilter {
+  const accepts = (pair: KeyPair | undefined, host: string, cas: Certificate[]): boolean =>
+    pair !== undefined && uncoveredHosts(pair, [host]).length === 0 && bundleTrusts(cas, pair.chain, now);
+  return (host, cas) => accepts(live, host, cas) && !accepts(staged, host, cas);
+}
+
+/** Matches the entries that call a host of the live certificate, and trust only other CAs. */
+export function brokenByReload({ live }: SecretState, now: number): EntryFilter {
+  return (host, cas) =>
+    cas.length > 0 && uncoveredHosts(live, [host]).length === 0 && !bundleTrusts(cas, live.chain, now);
+}
+
+export function targetRefsOf(targetEntries: TargetEntry[]): TargetRef[] {
+  return uniqueRefs(targetEntries.map(({ target }) => target.ref));
+}
+
+export function targetNamesOf(targetEntries: TargetEntry[]): string {
+  return targetRefsOf(targetEntries).map(displayName).join(', ');
+}
+
+/** Says how to make a run select these entries, or how to get rid of them. */
+export function selectEntriesRemedy(run: Run, targetEntries: TargetEntry[]): string {
+  const [{ kind, name } = { kind: '', name: '' }] = targetRefsOf(targetEntries);
+  const loss = kind === 'CustomResourceDefinition' ? ' Deleting a CRD also deletes all of its custom resources.' : '';
+  return `${howToSelect(run, targetEntries)} If a target is no longer used, delete it instead, for example with "kubectl delete ${kind.toLowerCase()} ${name}".${loss}`;
+}
+
+function howToSelect({ options, cliOptions, cluster }: Run, targetEntries: TargetEntry[]): string {
+  const refs = targetRefsOf(targetEntries);
+  const annotate = 'Add those targets to the manifests, with the annotation cert-manager.io/inject-ca-from.';
+  if (usesCertificateResources(cliOptions)) return annotate;
+  if (!selectsTargets(options))
+    return `${annotate} If you cannot, inject the new CA with "${suggestedCommand(withTargets(options, refs), 'patch')}", and repeat this run.`;
+
+  const narrowed = options.service.length > 0;
+  const services = targetEntries.flatMap(({ entry: { service } }) =>
+    narrowed && service && service.namespace === options.namespace ? service.name : [],
+  );
+  if (narrowed && services.length < targetEntries.length)
+    return "Run the command again without --service, and name all of the Secret's targets.";
+
+  const named = hasNoTargetFlags(selectionOf(options)) ? [] : refs;
+  const missingOptions = withTargets({ ...readOptions({}), service: [...new Set(services)] }, named);
+  const flags = toArguments(missingOptions, flagNamesIn(TARGET_FLAGS)).join(' ');
+  if (!cluster?.connection.inCluster) return `Run the command again with ${flags} added.`;
+  return `Add ${flags} to the command, and let its ServiceAccount update those targets. To do both, pass the flags to "manifests" and apply its output, or add the targets to the library chart's settings.`;
 }

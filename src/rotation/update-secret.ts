@@ -56,7 +56,9 @@ async function updateWithNewType(run: Run, update: Update, type: string): Promis
     return outcome;
   };
 
-  // If there is nothing to write, a server-side dry run still shows whether RBAC grants update.
+  // A run with nothing to write sends only reads. The exception is `create`, whose chart may expect the Secret to be
+  // recreated. A server-side dry run shows whether RBAC grants update.
+  if (!changed && run.command !== 'create') return keepOldType(state.secret);
   const stored = await tryUpdate(run, update, { serverDryRun: !changed, optional: true });
   if (!isFailure(stored, 'denied')) return keepOldType(stored);
 
@@ -92,9 +94,12 @@ async function updateMetadataOnly(run: Run, state: SecretState): Promise<void> {
     run.log.changed(state.name, 'update', `the labels and annotations of ${state.name}. The certificate is unchanged.`);
 }
 
-async function tryUpdate({ store }: Run, update: Update, writeOptions: WriteOptions): Promise<KubeObject | Failure> {
+async function tryUpdate(run: Run, update: Update, writeOptions: WriteOptions): Promise<KubeObject | Failure> {
   if (changesImmutableData(update)) return new Failure('rejected', 'The Secret is immutable.');
-  return catchFailure(store.update(update.state.secret, update.next, writeOptions), 'denied', 'rejected');
+  const { state, next } = update;
+  if (writeOptions.optional && !whyUpdateIsEssential(run, update))
+    return updateIfAllowed(run, state.secret, next, writeOptions);
+  return catchFailure(run.store.update(state.secret, next, writeOptions), 'denied', 'rejected');
 }
 
 /** The field `immutable` protects only a Secret's data, not its metadata. */

@@ -4,10 +4,10 @@ import { pluralize } from '../common/text.ts';
 import { displayName } from '../kube/objects.ts';
 import { suggestedCommand } from '../options/options.ts';
 import { uniqueCertificates } from '../pki/bundle.ts';
-import { uncoveredHosts, whyUnusable } from '../secret/checks.ts';
+import { mayBeForHost, uncoveredHosts, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { isValidCertificateHost } from '../targets/selection.ts';
-import { certificateCoversEntry, type InjectedTarget } from './inject.ts';
+import type { InjectedTarget } from './inject.ts';
 import type { Run } from './run.ts';
 
 /** Logs one warning for all the CAs that the entries still trust in addition to the Secret's. */
@@ -16,7 +16,7 @@ export function warnAboutKeptCas({ summary, cliOptions }: Run, state: SecretStat
   if (sharing.length === 0) return;
   const count = uniqueCertificates(sharing.flatMap(({ kept }) => kept)).length;
   const them = count === 1 ? 'it' : 'them';
-  const advice = sharing.some(({ entry }) => certificateCoversEntry(state, entry))
+  const advice = sharing.some(({ entry }) => mayBeForHost(state.live, entry.host))
     ? `Check that this is the correct Secret. Wait until every server has loaded the certificate from this Secret. Then drop the other ${count === 1 ? 'CA' : 'CAs'} with: ${suggestedCommand(cliOptions, 'patch', '--drop-previous')}`
     : 'The certificate in the Secret is for other hosts. Check --secret-name and --namespace.';
   summary.warn(
@@ -38,7 +38,7 @@ export function warnAboutFailingCalls(
       `${name} is not usable, because ${reason.text}. Calls will fail. Run "status" to see how to fix the Secret.`,
     );
   for (const { ref, updates } of injected) {
-    for (const { entry, kept } of updates.filter((update) => !certificateCoversEntry(state, update.entry))) {
+    for (const { entry, kept } of updates.filter((update) => !mayBeForHost(live, update.entry.host))) {
       const { host = '' } = entry;
       const unless = kept.length > 0 ? ' unless the server uses another Secret' : '';
       const remedy =

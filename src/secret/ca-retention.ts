@@ -8,11 +8,11 @@ import type { SecretState } from './state.ts';
 
 const MAX_CAS = 8;
 
-function liveCas({ live, bundle }: SecretState): Certificate[] {
+export function liveCas({ live, bundle }: SecretState): Certificate[] {
   return issuersOf(live.chain, bundle.cas);
 }
 
-function stagedCas(state: SecretState): Certificate[] {
+export function stagedCas(state: SecretState): Certificate[] {
   const { staged, bundle } = state;
   if (!staged) return [];
   const live = liveCas(state);

@@ -4,7 +4,8 @@ import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { coversHost } from '../pki/hosts.ts';
 import { describeMislabelledKey, encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
-import { type Reason, trustedUntil, whyUntrustedAllowingSkew } from '../pki/trust.ts';
+import { issuersOf, type Reason, whyUntrustedAllowingSkew } from '../pki/trust.ts';
+import { renewalTime, validityOf } from './deadlines.ts';
 import type { KeyPair, SecretBundle } from './state.ts';
 
 export type ReasonCode =
@@ -90,9 +91,9 @@ function checkLifetime({ leaf, policy: { validity } }: RenewalInput): string | u
 }
 
 function checkRenewalTime({ pair, leaf, bundle, policy, now }: RenewalInput): string | undefined {
-  const expires = trustedUntil(pair.chain, bundle.cas) ?? leaf.notAfter;
-  if (now < renewalTime(leaf, expires, policy)) return undefined;
-  return `the certificate expires soon, at ${formatTime(expires)}`;
+  const validity = validityOf(leaf, pair.chain, bundle.cas);
+  if (now < renewalTime(validity, policy.renewBefore)) return undefined;
+  return `the certificate expires soon, at ${formatTime(validity.notAfter)}`;
 }
 
 function unreadableKeyMessage(name: string, value: string, expected: string): string {
@@ -153,12 +154,18 @@ export function whyRenewalDue(
   return undefined;
 }
 
-export function renewalTime(leaf: Certificate, expires: number, policy: CertificatePolicy): number {
-  return expires - (policy.renewBefore ?? leaf.lifetime / 3);
+/** Returns true if one of the revoked CAs signed the certificate. */
+export function isRevoked({ chain }: KeyPair, revokedCas: readonly Certificate[]): boolean {
+  return revokedCas.length > 0 && issuersOf(chain, revokedCas).length > 0;
 }
 
 export function uncoveredHosts({ chain: [leaf] }: KeyPair, hosts: readonly string[]): string[] {
   return hosts.filter((host) => !leaf || !coversHost(leaf.hosts, host));
+}
+
+/** Returns false only if the certificate is for other hosts. A Secret that holds only a CA may be for any host. */
+export function mayBeForHost(pair: KeyPair, host: string | undefined): boolean {
+  return pair.chain.length === 0 || host === undefined || uncoveredHosts(pair, [host]).length === 0;
 }
 
 export function coversAnyHost(pair: KeyPair, hosts: readonly string[]): boolean {

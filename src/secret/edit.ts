@@ -1,15 +1,16 @@
 // Builds the updated Secret for each kind of change. Unrelated keys, labels, annotations and owners are preserved.
 
 import { type FieldChange, listAt, objectAt, stringAt, withValue, withValues } from '../common/json.ts';
-import { apiVersionOf } from '../kube/kinds.ts';
+import { acceptsApiVersion, apiVersionOf } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
 import { excludeCertificates, formatCertificates } from '../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import type { IssuedCertificate } from '../pki/issue.ts';
 import { rebuildBundle } from './ca-retention.ts';
+import { liveValidity } from './deadlines.ts';
 import { formatLayout, KEY_ROLES, LAYOUT_ANNOTATION, STAGED_KEYS } from './layout.ts';
-import { withDroppedCas, withLiveSince } from './live-annotation.ts';
+import { withDroppedCas, withLiveSince, withPreviousValidity } from './live-annotation.ts';
 import type { SecretState } from './state.ts';
 
 interface PemKeyPair {
@@ -75,14 +76,24 @@ export function discardStaged(state: SecretState, now: number): KubeObject {
  */
 export function promoteStaged(state: SecretState, now: number): KubeObject {
   const pair = state.staged ?? state.live;
-  return withLiveSince(withCertificates(state, state.bundle.pem, pair, undefined), pair.chain[0], now);
+  return withSwitchRecorded(state, withCertificates(state, state.bundle.pem, pair, undefined), pair.chain[0], now);
 }
 
 export function replaceCertificate(state: SecretState, issued: IssuedCertificate, now: number): KubeObject {
   const next = withCertificates(state, rebuildBundle(state, now, issued.ca), issued, undefined);
   // The time is recorded only to schedule the drop of previous CAs, so it is not needed if there are none.
   if (state.bundle.cas.length === 0) return next;
-  return withLiveSince(next, parseCertificates(issued.cert)[0], now);
+  return withSwitchRecorded(state, next, parseCertificates(issued.cert)[0], now);
+}
+
+/** Records in `next` that `leaf` takes the place of the live certificate of `state`. */
+function withSwitchRecorded(
+  state: SecretState,
+  next: KubeObject,
+  leaf: Certificate | undefined,
+  now: number,
+): KubeObject {
+  return withPreviousValidity(withLiveSince(next, leaf, now), liveValidity(state), now);
 }
 
 /** Returns the Secret with the labels and annotations set, or the same object if it already has them all. */
@@ -105,6 +116,21 @@ export function withOwner(secret: KubeObject, { kind, metadata: { name, uid } }:
     Object.entries(identity).some(([field, value]) => stringAt(reference, field) !== value),
   );
   return withValue(secret, ['metadata', 'ownerReferences'], [...others, { ...identity, uid }]);
+}
+
+/**
+ * Returns the Secret without its owner references to cert-manager Certificates, or the same object if it has none.
+ * Kubernetes would otherwise delete the Secret together with the Certificate.
+ */
+export function withoutCertificateOwners(secret: KubeObject): KubeObject {
+  const references = listAt(secret, 'metadata', 'ownerReferences');
+  const others = references.filter(
+    (reference) =>
+      stringAt(reference, 'kind') !== 'Certificate' ||
+      !acceptsApiVersion('Certificate', stringAt(reference, 'apiVersion')),
+  );
+  if (others.length === references.length) return secret;
+  return withValue(secret, ['metadata', 'ownerReferences'], others.length > 0 ? others : undefined);
 }
 
 /**

@@ -1,10 +1,12 @@
-// Reads and writes the annotation that records when the live certificate became live, and which CAs the Secret has
-// dropped.
+// Reads and writes the annotation that records when the live certificate became live, when the one before it expires,
+// and which CAs the Secret has dropped.
 
-import { type JsonObject, listAt, objectAt, parseJson, stringAt, withValue } from '../common/json.ts';
+import { fieldAt, type JsonObject, listAt, objectAt, parseJson, stringAt, withValue } from '../common/json.ts';
+import { SECOND } from '../common/time.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { shortFingerprint } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
+import type { Validity } from './deadlines.ts';
 
 export const LIVE_ANNOTATION = 'webhook-certgen/live';
 const ANNOTATION_PATH = ['metadata', 'annotations', LIVE_ANNOTATION];
@@ -31,6 +33,22 @@ export function withLiveSince(secret: KubeObject, leaf: Certificate | undefined,
     since: new Date(since).toISOString(),
   };
   return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+}
+
+/** Returns the validity of the replaced certificate that a server may still present. Its CA may be valid for longer. */
+export function previousValidity(secret: KubeObject): Validity | undefined {
+  const record = fieldAt(readLiveAnnotation(secret), 'previous');
+  const notAfter = Date.parse(stringAt(record, 'expires') ?? '');
+  const lifetime = Number(fieldAt(record, 'lifetimeSeconds')) * SECOND;
+  return Number.isFinite(notAfter + lifetime) ? { notAfter, lifetime } : undefined;
+}
+
+/** Records a certificate that is being replaced, unless an earlier one is still valid and expires first. */
+export function withPreviousValidity(secret: KubeObject, replaced: Validity | undefined, now: number): KubeObject {
+  const recorded = previousValidity(secret);
+  if (!replaced || (recorded && recorded.notAfter > now && recorded.notAfter < replaced.notAfter)) return secret;
+  const previous = { expires: new Date(replaced.notAfter).toISOString(), lifetimeSeconds: replaced.lifetime / SECOND };
+  return withValue(secret, ANNOTATION_PATH, JSON.stringify({ ...readLiveAnnotation(secret), previous }));
 }
 
 /** Returns the short fingerprints of the CAs that the Secret has dropped. */

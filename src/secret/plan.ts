@@ -2,12 +2,12 @@
 
 import { Failure } from '../common/failure.ts';
 import { formatDuration, MINUTE, SECOND, type TimeSource, YEAR } from '../common/time.ts';
-import { BACKDATE } from '../pki/certificate.ts';
+import { BACKDATE, type Certificate } from '../pki/certificate.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { encodingOf, KEY_TYPES } from '../pki/keys.ts';
 import type { Reason } from '../pki/trust.ts';
-import { type CertificatePolicy, hostsLostByPromotion, whyRenewalDue, whyUnusable } from './checks.ts';
-import type { SecretState } from './state.ts';
+import { type CertificatePolicy, hostsLostByPromotion, isRevoked, whyRenewalDue, whyUnusable } from './checks.ts';
+import type { KeyPair, SecretState } from './state.ts';
 
 export const DEFAULT_VALIDITY = 100 * YEAR;
 export const MIN_VALIDITY = 10 * SECOND;
@@ -21,8 +21,10 @@ export const CLIENT_AUTH_DELAY = 5 * MINUTE;
 export interface IssuingPolicy extends CertificatePolicy {
   /** If true, a new certificate covers only `hosts`. Otherwise it also covers the hosts of the live certificate. */
   replaceHosts?: boolean;
-  /** If true, a new or already staged certificate becomes live at once. */
+  /** If true, a new or already staged certificate becomes live at once, unless it is a client certificate. */
   immediate?: boolean;
+  /** The CAs in the Secret that the targets must not trust again. */
+  revokedCas?: readonly Certificate[];
   /**
    * True if a key pair was staged after this run began. That pair is kept even if it is due for renewal, because
    * otherwise two concurrent runs would discard each other's pairs forever.
@@ -49,15 +51,17 @@ export function planSecret(state: SecretState, policy: IssuingPolicy, time: Time
   const { live, staged, bundle } = state;
   const request = certificateRequestFor(state, policy);
 
-  const unusable = whyUnusable(live, bundle, time);
+  const unusable = whyUnusable(live, bundle, time) ?? whyRevoked(live, policy);
   if (unusable) return { step: 'replace', reason: unusable, request, liveIsUsable: false };
 
   const discardReason = whyDiscardStaged(state, policy, time);
-  if (staged && !discardReason) return { step: policy.immediate ? 'promote' : 'keep' };
+  if (staged && !discardReason)
+    return { step: policy.immediate && time.now() >= earliestPromotionTime(state) ? 'promote' : 'keep' };
 
   const reason = policy.justIssued ? undefined : whyRenewalDue(live, bundle, policy, time.now());
   if (!reason) return discardReason ? { step: 'discard', reason: discardReason } : { step: 'keep' };
-  return policy.immediate
+  // Pods that authenticate to each other with the certificate must all have its CA before it goes live.
+  return policy.immediate && !request.clientAuth
     ? { step: 'replace', reason, request, liveIsUsable: true }
     : { step: 'stage', reason, request };
 }
@@ -69,10 +73,14 @@ function whyDiscardStaged(
   time: TimeSource,
 ): Reason | undefined {
   if (!staged) return undefined;
-  const unusable = whyUnusable(staged, bundle, time);
+  const unusable = whyUnusable(staged, bundle, time) ?? whyRevoked(staged, policy);
   if (unusable) return unusable;
   if (policy.stagedSinceRunBegan && hostsLostByPromotion(live, staged, policy.hosts).length === 0) return undefined;
   return whyRenewalDue(staged, bundle, policy, time.now());
+}
+
+function whyRevoked(pair: KeyPair, { revokedCas = [] }: IssuingPolicy): Reason | undefined {
+  return isRevoked(pair, revokedCas) ? { code: 'revoked', text: '--drop-previous has revoked its key' } : undefined;
 }
 
 /** Returns the request for a new certificate. Settings that no flag gives are inherited from the live certificate. */
@@ -91,9 +99,13 @@ export function certificateRequestFor({ live }: SecretState, policy: IssuingPoli
 }
 
 /** Returns the earliest time at which the staged key pair may be promoted. */
-export function earliestPromotionTime({ staged }: SecretState): number {
+export function earliestPromotionTime({ live, staged }: SecretState): number {
   const [leaf] = staged?.chain ?? [];
-  return leaf?.clientAuth ? leaf.notBefore + BACKDATE + CLIENT_AUTH_DELAY : 0;
+  if (!leaf?.clientAuth) return 0;
+  const stagedAt = leaf.notBefore + BACKDATE;
+  // The delay must not outlast the live certificate, and the servers need some of its time to load the new one.
+  const timeLeft = (live.chain[0]?.notAfter ?? Number.POSITIVE_INFINITY) - stagedAt;
+  return stagedAt + Math.min(CLIENT_AUTH_DELAY, timeLeft / 2);
 }
 
 /** Throws unless --renew-before is shorter than the lifetime. Otherwise every new certificate would be due at once. */

@@ -1,7 +1,8 @@
 // Parses a Secret into its CA bundle and its live and staged key pairs, and works out which tool manages it.
 
 import type { KeyObject } from 'node:crypto';
-import { fieldAt, stringAt } from '../common/json.ts';
+import { stringAt } from '../common/json.ts';
+import { quoteList } from '../common/text.ts';
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { hasValue, type SecretData, secretData } from '../kube/secret-data.ts';
 import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
@@ -106,7 +107,7 @@ function isFromKubeWebhookCertgen(
   { cas: [ca] }: SecretBundle,
   { chain: [leaf] }: KeyPair,
 ): boolean {
-  if (fieldAt(secret, 'metadata', 'annotations', 'cert-manager.io/certificate-name')) return false;
+  if (certificateNameOf(secret)) return false;
   if (ca?.x509.subject === UPSTREAM_CA_SUBJECT || leaf?.x509.issuer === UPSTREAM_CA_SUBJECT) return true;
   if (!ca || !leaf) return false;
   // Older releases gave the CA and the leaf the same subject, which was either empty or "O=nil".
@@ -115,6 +116,11 @@ function isFromKubeWebhookCertgen(
   const hasLegacySubjects = caSubject === leafSubject && (caSubject === '' || caSubject === 'O=nil');
   // A self-signed leaf that is its own CA also has matching subjects, but kube-webhook-certgen never issued those.
   return hasLegacySubjects && ca.fingerprint !== leaf.fingerprint;
+}
+
+/** Returns the name of the cert-manager Certificate for which the Secret was written. The Certificate may be gone. */
+export function certificateNameOf(secret: KubeObject): string | undefined {
+  return stringAt(secret, 'metadata', 'annotations', 'cert-manager.io/certificate-name');
 }
 
 export function liveValues({ bundle, live }: SecretState): Record<KeyRole, string> {
@@ -131,13 +137,26 @@ export function outdatedKeys(state: SecretState, layout: KeyLayout): string[] {
  * Returns the keys that hold a copy of the certificate or private key, but that we do not update. A keystore is
  * encrypted, so it can only be recognised by its file extension.
  */
-export function unmanagedCopies({ values, layout, live, bundle }: SecretState): string[] {
+function unmanagedCopies({ values, layout, live, bundle }: SecretState): string[] {
   const written = [...layoutKeys(layout), ...Object.values(STAGED_KEYS)];
+  // After a renewal and a drop, only its hosts show that a certificate once was the Secret's own.
+  const isForSameHost = ({ hosts }: Certificate): boolean => [...hosts].some((host) => live.chain[0]?.hosts.has(host));
   const isCopy = (name: string, value: string): boolean =>
     /\.(p12|pfx|jks|der)$/i.test(name) ||
     (containsPrivateKey(value) && value.includes(live.key.trim())) ||
+    (containsPrivateKey(value) && parseCertificates(value).some(isForSameHost)) ||
     issuersOf(parseCertificates(value), bundle.cas).length > 0;
   return [...values].filter(([name, value]) => !written.includes(name) && isCopy(name, value)).map(([name]) => name);
+}
+
+/** Returns the warning about the Secret's unmanaged copies, or undefined if it has none. */
+export function unmanagedCopiesWarning(state: SecretState): { problem: string; remedy: string } | undefined {
+  const copies = unmanagedCopies(state);
+  if (copies.length === 0) return undefined;
+  return {
+    problem: `${state.name} has a copy of its CA, certificate or private key in ${quoteList(copies)}. Renewals by webhook-certgen do not update that copy, so calls to a server that uses it will fail once the previous CA is dropped or expires.`,
+    remedy: `Configure the server to read "${state.live.certName}" and "${state.live.keyName}", and remove the copy from the Secret. If the copy is a plain PEM file, you can instead add its key to the list in --ca-name, --cert-name or --key-name.`,
+  };
 }
 
 export function isManagedByUs({ origin }: SecretState): boolean {

@@ -36,6 +36,7 @@ export type FindingCode =
   | 'server-tls-error'
   | 'apiservice-unavailable'
   | 'secret-unclear'
+  | 'stale-copy'
   | 'stray-pod'
   | 'renew-before-too-long';
 

@@ -5,7 +5,7 @@ import { type EntryLocation, isTargetKind, TARGETS } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { fromBase64 } from '../kube/secret-data.ts';
 import { hostOfUrl } from '../pki/hosts.ts';
-import { type CaOwners, parseSharedAnnotation } from './shared-annotation.ts';
+import { type CaOwners, parseRevokedCaIds, parseSharedAnnotation } from './shared-annotation.ts';
 
 export type FailurePolicy = NonNullable<EntryLocation['failurePolicy']>;
 
@@ -25,6 +25,8 @@ export interface Entry extends EntryLocation {
   bundle: string;
   /** The owners say which Secret injected which CA. They are undefined unless the entry is shared. */
   owners: CaOwners | undefined;
+  /** These are the short fingerprints of the CAs that --drop-previous has removed from the entry's target. */
+  revokedCaIds: readonly string[];
   skipsVerification: boolean;
 }
 
@@ -35,6 +37,7 @@ export function entriesOf(object: KubeObject): Entry[] {
     object,
     locations.map(({ name }) => name),
   );
+  const revokedCaIds = parseRevokedCaIds(object);
   return locations.flatMap((location) => {
     const clientConfig = fieldAt(object, ...location.path);
     if (!isObject(clientConfig)) return [];
@@ -51,6 +54,7 @@ export function entriesOf(object: KubeObject): Entry[] {
       service,
       bundle: fromBase64(stringAt(clientConfig, 'caBundle') ?? ''),
       owners: ownersOf(location.name),
+      revokedCaIds,
       skipsVerification: clientConfig.insecureSkipTLSVerify === true,
     };
   });

@@ -110,8 +110,6 @@ function withOwner(owners: CaOwners, { uid, cas }: SourceBundle, kept: Certifica
 /** An update pairs an entry with the bundle that it will hold. */
 export interface EntryUpdate extends MergedBundle {
   entry: Entry;
-  /** These servers still need a CA that would otherwise have been removed from the entry. */
-  outdatedServers: string[];
 }
 
 /** Returns a copy of the target with the updates applied, or the target itself if nothing changes. */
@@ -119,6 +117,7 @@ export function withCaBundles(
   target: KubeObject,
   updates: EntryUpdate[],
   failurePolicy: FailurePolicy | undefined,
+  revokedCaIds: readonly string[],
 ): KubeObject {
   const changes: FieldChange[] = [];
   for (const { entry, pem } of updates) {
@@ -128,11 +127,16 @@ export function withCaBundles(
     if (failurePolicy && entry.failurePolicy)
       changes.push([[...entry.path.slice(0, -1), 'failurePolicy'], failurePolicy]);
   }
-  if (updates.some(({ entry, owners }) => !isDeepStrictEqual(entry.owners, owners))) {
+  const changesRecord = ({ entry, owners }: EntryUpdate): boolean =>
+    !isDeepStrictEqual(entry.owners, owners) || !isDeepStrictEqual(entry.revokedCaIds, revokedCaIds);
+  if (updates.some(changesRecord)) {
     const updated = new Map(updates.map(({ entry: { name }, owners }) => [name, { name, owners }]));
     changes.push([
       SHARED_ANNOTATION,
-      formatSharedAnnotation(entriesOf(target).map((old) => updated.get(old.name) ?? old)),
+      formatSharedAnnotation(
+        entriesOf(target).map((old) => updated.get(old.name) ?? old),
+        revokedCaIds,
+      ),
     ]);
   }
   return withValues(target, changes);

@@ -89,6 +89,14 @@ export function deployedEntryFor({ deployedEntries }: Target, entry: Entry): Ent
   );
 }
 
+/** Returns the target as it is after `stored` was written. */
+export function withStoredObject(target: Target, stored: KubeObject): Target {
+  const allEntries = entriesOf(stored);
+  const selectedNames = new Set(target.entries.map(({ name }) => name));
+  const entries = allEntries.filter(({ name }) => selectedNames.has(name));
+  return { ...target, object: stored, desired: stored, entries, allEntries, revision: revisionOf(stored) };
+}
+
 /** Returns the target with a stub in place of its object, which may be a CRD of a megabyte. */
 export function withoutObject(target: Target): Target {
   const stub = { kind: target.ref.kind, metadata: { name: target.ref.name } };

@@ -1,10 +1,14 @@
-// Reads and writes the annotation that records a target's shared entries, and which Secret injected which CA.
+// Reads and writes the annotation that records a target's shared entries, which Secret injected which CA, and which CAs
+// --drop-previous has revoked. The admission policy lets a Job change no other annotation of a target.
 
 import { groupBy } from '../common/collections.ts';
 import { fieldAt, listAt, objectAt, parseJson, stringAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 
 export const SHARED_ANNOTATION = ['metadata', 'annotations', 'webhook-certgen/shared'];
+
+/** This leaves room for the dropped CAs of two Secrets. */
+const MAX_REVOKED_CAS = 64;
 
 /** Maps a Secret's UID to the short fingerprints of the CAs that it injected into an entry. */
 export type CaOwners = Readonly<Record<string, readonly string[]>>;
@@ -36,6 +40,19 @@ export function parseSharedAnnotation(
   return (entry) => ownersByEntry.get(entry) ?? ownersOfRenamed;
 }
 
+/** Returns the short fingerprints of the CAs that the target records as revoked. */
+export function parseRevokedCaIds(object: KubeObject): string[] {
+  const groups = listAt(parseJson(stringAt(object, ...SHARED_ANNOTATION) ?? '[]'));
+  return groups.flatMap((group) => listAt(group, 'revoked').map(String));
+}
+
+/** Returns the record with `added` at its end, or the same record if it already has them all. */
+export function withRevokedCaIds(recorded: readonly string[], added: readonly string[]): readonly string[] {
+  const newest = [...new Set(added)].slice(-MAX_REVOKED_CAS);
+  if (newest.every((id) => recorded.includes(id))) return recorded;
+  return [...recorded.filter((id) => !newest.includes(id)), ...newest].slice(-MAX_REVOKED_CAS);
+}
+
 /** Returns the union of several entries' owners, or undefined if none of those entries is shared. */
 export function mergeCaOwners(records: (CaOwners | undefined)[]): CaOwners | undefined {
   if (!records.some(Boolean)) return undefined;
@@ -50,14 +67,17 @@ export function mergeCaOwners(records: (CaOwners | undefined)[]): CaOwners | und
   return Object.fromEntries(merged);
 }
 
-/** Returns the annotation's value, or undefined if no entry is shared. Entries with equal owners form one group. */
+/** Returns the annotation's value, or undefined if there is nothing to record. Entries with equal owners form one group. */
 export function formatSharedAnnotation(
   entries: readonly { name: string; owners: CaOwners | undefined }[],
+  revokedCaIds: readonly string[],
 ): string | undefined {
   const shared = entries.filter(({ owners }) => owners);
-  const groups = [...groupBy(shared, ({ owners }) => JSON.stringify(owners)).values()].map((members) => ({
+  const groups: object[] = [...groupBy(shared, ({ owners }) => JSON.stringify(owners)).values()].map((members) => ({
     entries: members.map(({ name }) => name),
     secrets: members[0].owners,
   }));
+  // Earlier releases ignore a group that names no entry.
+  if (revokedCaIds.length > 0) groups.push({ revoked: revokedCaIds });
   return groups.length > 0 ? JSON.stringify(groups) : undefined;
 }

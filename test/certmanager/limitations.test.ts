@@ -51,10 +51,10 @@ describe('by who mounts a Secret', () => {
     await fails(render(input, '--restart deployment/typo'), 2, 'Deployment typo in --restart');
   });
 
-  test('create restarts only with --immediate', async () => {
+  test('create restarts only if it also makes the certificate live', async () => {
     const line = 'create -n app --secret-name tls --host a --restart deployment/server -f -';
     const input = streamOf([mounting('server')]);
-    await fails(runInProcess(words(line), { input }), 2, '--restart needs --immediate');
+    await fails(runInProcess(words(line), { input }), 2, '--restart needs --promote or --immediate');
     expect((await succeeds(runInProcess(words(`${line} --immediate`), { input }))).stdout).toContain(
       'restart.webhook-certgen/tls',
     );
@@ -89,8 +89,8 @@ describe('a Certificate with no target', () => {
     ['manifests --image i', /at run time\. Once the webhook exists/],
     ['manifests --image i --interval 10s', /at run time\. Once the webhook exists/],
     ['manifests --image i --schedule @daily --validity 100y', /at run time\. Once the webhook exists/],
-    ['manifests --image i --schedule @daily', /deploy with --validity=100y/],
-    ['manifests --image i --rerun --validity 90d', /deploy with --validity=100y/],
+    ['manifests --image i --schedule @daily', /At each renewal, the Job fails until/],
+    ['manifests --image i --rerun --validity 90d', /At each renewal, the Job fails until/],
     [
       'manifests --image i --interval 10s --validity 90d',
       /valid for 100 years.*\n.*at run time\. Once the webhook exists/,

@@ -17,7 +17,7 @@ test.each([
   ['create --secret-name s --host=,', '--host is required'],
   [`${CREATE} --hots x`, 'Did you mean --host?'],
   [`${CREATE} --token=token-of-mine`, '--token is not a flag of "create"'],
-  [`${CREATE} --promote`, '--promote is not a flag of "create"'],
+  [`${CREATE} --drop-previous`, '--drop-previous is not a flag of "create"'],
   ['ensure --secret-name s --webhook-name w --immediate', '--immediate is not a flag of "ensure"'],
   [`${CREATE} --=a`, 'is not a flag of "create"'],
   [`${CREATE} -`, 'Unexpected argument "-"'],

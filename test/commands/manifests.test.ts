@@ -40,10 +40,12 @@ describe('manifests -f', () => {
     expect((await jobArgs('--schedule @daily', input))[0]).not.toContain('--settle');
   });
 
-  test('a Certificate with no target gets no permission beyond its namespace', async () => {
+  test('a Certificate with no target gets a Job that may list the targets, and looks for them before it promotes', async () => {
     const objects = await printed('manifests --image i', [issuer(), certificate()]);
-    expect(objects.map(({ kind }) => kind)).toEqual(['ServiceAccount', 'Role', 'RoleBinding', 'Job']);
-    expect(podOf(objects[3]).containers[0].args).toEqual(expect.arrayContaining(['create', '--immediate']));
+    const { rules } = objects.find(({ kind }) => kind === 'ClusterRole');
+    expect(rules.map(({ verbs }) => verbs)).toEqual(Array(4).fill(['list']));
+    const { args } = podOf(objects.at(-1)).containers[0];
+    expect([args[0], args.includes('--promote'), args.includes('--immediate')]).toEqual(['create', true, false]);
   });
 
   test('prints the same bytes each time, with no key and no field that the Job writes', async () => {

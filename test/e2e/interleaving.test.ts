@@ -2,7 +2,6 @@
 
 import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { parseCertificates } from '../../src/pki/certificate.ts';
 import { ALL, type Gate, HOST, signedByAny, TARGETS, World } from '../support/model.ts';
 import { bundlesOf } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';
@@ -53,14 +52,6 @@ const LATE = [
   `ensure ${ALL} ${WRONG} --drop-previous-after 0s`,
 ];
 
-/** The certificate of a server that loads the Secret only when it is told to. */
-let served: string | undefined;
-vi.mock('../../src/probe/probe.ts', () => ({
-  probeServers: async () => () => [
-    { server: 'server', outcome: 'certificate', chain: parseCertificates(served ?? '') },
-  ],
-}));
-
 /** After every write, looks for a target that does not trust a certificate which a server may have. */
 class Watch {
   readonly violations: string[] = [];
@@ -81,7 +72,7 @@ class Watch {
   }
 
   get needed(): string[] {
-    if (served) return [served];
+    if (this.world.served) return [this.world.served];
     return [...this.#orphans, ...this.#served.slice(0, this.vouched.has(this.#served[0]) ? 1 : 2)];
   }
 
@@ -111,8 +102,8 @@ async function simulate(seed: number, lines: string[]) {
   const world = new World();
   await world.run(`ensure ${ALL}`);
   await world.run('create --secret-name other --host other');
-  world.hasServers = lines.includes(RELOAD);
-  served = world.hasServers ? world.values.cert : undefined;
+  // This server loads the Secret only when it is told to.
+  if (lines.includes(RELOAD)) world.served = world.values.cert;
   const status = { observedGeneration: 1e9, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
   world.put({ kind: 'Deployment', metadata: { name: 'wrong', namespace: 'app' }, spec: {}, status });
   const watch = new Watch(world);
@@ -149,8 +140,8 @@ async function simulate(seed: number, lines: string[]) {
   async function reload(gate: Gate) {
     await gate(`sleep ${Math.round(random() * 8000)}`);
     const { cert } = world.values;
-    if (cert === served || !watch.trusts(cert)) return;
-    served = cert;
+    if (cert === world.served || !watch.trusts(cert)) return;
+    world.served = cert;
     watch.tally.reloads++;
   }
 

@@ -93,7 +93,7 @@ test("the CronJob's Jobs have no TTL, which would take the log of a failed renew
 
 test('--owner is granted by name, and given to the Job that issues', async () => {
   const objects = await render('--hook helm --owner sts/server');
-  expect(objects.find(({ kind }) => kind === 'Role').rules.slice(2)).toEqual([
+  expect(objects.find(({ kind }) => kind === 'Role').rules.slice(2, -2)).toEqual([
     { apiGroups: ['apps'], resources: ['statefulsets'], resourceNames: ['server'], verbs: ['get'] },
   ]);
   expect(objects.slice(-2).map((job) => podOf(job).containers[0].args.includes('--owner=statefulset/server'))).toEqual([
@@ -103,7 +103,7 @@ test('--owner is granted by name, and given to the Job that issues', async () =>
 });
 
 test.each([
-  ['manifests --image i --webhook-name v --hook helm --owner sa/tls-certgen', "hooks' own ServiceAccount"],
+  ['manifests --image i --webhook-name v --hook helm --owner sa/tls-hook-certgen', "hooks' own ServiceAccount"],
   ['manifests --image i --webhook-name v --hook argocd --name mine --owner sa/mine', "hooks' own ServiceAccount"],
   ['create -f - --owner deployment/a', '--owner cannot be used with -f'],
   ['create --owner job/a', 'is not serviceaccount/NAME, deployment/NAME, statefulset/NAME or daemonset/NAME'],
@@ -112,12 +112,36 @@ test.each([
 );
 
 test.each([
-  ['', false],
-  ['--drop-previous', true],
-  ['--drop-previous-after 0s', true],
-  ['--drop-previous --force', false],
-])('with "%s", the Role may list Services and EndpointSlices: %s', async (flags, mayList) => {
-  const { rules } = (await render(flags)).find(({ kind }) => kind === 'Role');
-  const listed = rules.filter(({ verbs }) => verbs.includes('list')).flatMap(({ resources }) => resources);
-  expect(listed).toEqual(mayList ? ['services', 'endpointslices'] : []);
+  ['', []],
+  ['--adopt', ['get certificates']],
+])('with "%s", the account may look for servers and for other targets, and also %j', async (flags, more) => {
+  const rules = (await render(flags)).flatMap(({ rules = [] }) => rules).filter(({ resourceNames }) => !resourceNames);
+  expect(rules.map(({ verbs, resources }) => `${verbs} ${resources}`)).toEqual([
+    'create secrets',
+    'list services',
+    'list endpointslices',
+    ...more,
+    'list validatingwebhookconfigurations',
+    'list mutatingwebhookconfigurations',
+    'list apiservices',
+    'list customresourcedefinitions',
+  ]);
+});
+
+test.each(['tls', 'a.b', 'x'.repeat(39), 'x'.repeat(40), 'x'.repeat(253)])(
+  'the hooks for the Secret %s share no name with a Deployment, and the admission policy matches their account',
+  async (name) => {
+    const idsOf = (objects) => objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+    const loop = idsOf(await render(`--secret-name ${name} --interval 10s`));
+    for (const tool of ['helm', 'argocd']) {
+      const line = `manifests --image i --webhook-name v --host h --secret-name ${name} --hook ${tool}`;
+      const { stdout, warnings } = await succeeds(runInProcess(words(line)));
+      expect([idsOf(documentsOf(stdout)).filter((id) => loop.includes(id)), warnings]).toEqual([[], []]);
+    }
+  },
+);
+
+test('the CronJob beside the hooks keeps its name, and uses their account', async () => {
+  const cronJob = (await render('--hook helm --schedule @daily')).at(-1);
+  expect([cronJob.metadata.name, podOf(cronJob).serviceAccountName]).toEqual(['tls-certgen', 'tls-hook-certgen']);
 });

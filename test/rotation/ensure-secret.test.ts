@@ -6,8 +6,6 @@ import { DAY } from '../../src/common/time.ts';
 import { succeeds, words } from '../support/cli.ts';
 import { runInProcess } from '../support/in-process.ts';
 import { ALL, HOST, justBefore, signedByAny } from '../support/model.ts';
-import { secret } from '../support/objects.ts';
-import { foreignValues, makeCa } from '../support/openssl.ts';
 import { cas, denying, deployment, install, stage, world } from '../support/rotation.ts';
 
 beforeEach(install);
@@ -119,14 +117,5 @@ describe('a run warns', () => {
     const line = `ensure ${ALL} --validity ${validity} --renew`;
     expect((await world.run(line)).warnings).toEqual(Array(count).fill(expect.stringContaining('from 90d to')));
     expect((await world.run(line)).warnings).toEqual([]);
-  });
-
-  test('of each key that keeps the old pair in a Secret that it adopts', async () => {
-    world.now = Date.now();
-    const values = foreignValues([HOST]);
-    const combined = values['tls.key'] + values['tls.crt'];
-    world.put(secret('app', { ...values, 'tls-combined.pem': combined, 'keystore.p12': 'x', other: makeCa().cert }));
-    const { warnings } = await world.run(`create --host ${HOST} --adopt`);
-    expect(warnings).toEqual([expect.stringMatching(/in "tls-combined.pem"(,| and) "keystore.p12"\. /)]);
   });
 });

@@ -39,27 +39,3 @@ describe('a server that has shown an outdated certificate', () => {
     expect(history.update('other', [], undefined, isOld)).toEqual([]);
   });
 });
-
-describe('a probe is repeated', () => {
-  const withTimeLeft = (timeLeft: number) => ({ timeLeft: () => timeLeft });
-
-  test.each([
-    ['unknown', 501, true],
-    ['unknown', 500, false],
-    ['broken', 501, true],
-    ['absent', 999, false],
-    ['new', 999, false],
-  ])('%s, with %i of 1000 ms left: %s', (shows, timeLeft, isRepeated) => {
-    const history = new ProbeHistory();
-    history.worthRepeating([probe(shows)], 1000, withTimeLeft(1000));
-    expect(history.worthRepeating([probe(shows)], timeLeft, withTimeLeft(timeLeft)).length > 0).toBe(isRepeated);
-  });
-
-  test('for a pod that appears late, for half of the time that is left then', () => {
-    const history = new ProbeHistory();
-    history.worthRepeating([probe('unknown')], 1000, withTimeLeft(1000));
-    const both = [probe('unknown'), probe('unknown', 'b')];
-    expect(history.worthRepeating(both, 400, withTimeLeft(400))).toEqual([both[1]]);
-    expect(history.worthRepeating(both, 200, withTimeLeft(200))).toEqual([]);
-  });
-});

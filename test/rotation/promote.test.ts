@@ -7,7 +7,19 @@ import { withValue } from '../../src/common/json.ts';
 import { DAY, MINUTE } from '../../src/common/time.ts';
 import { ALL, HOST, justBefore, TARGETS } from '../support/model.ts';
 import { apiService, crd, webhooks } from '../support/objects.ts';
-import { cas, firstCert, install, SERVICE, stage, trustedEverywhere, world } from '../support/rotation.ts';
+import {
+  cas,
+  denying,
+  ensure,
+  firstCert,
+  install,
+  SERVICE,
+  stage,
+  timeOut,
+  trustedEverywhere,
+  trusting,
+  world,
+} from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -137,14 +149,35 @@ describe('a pair that is for clients too', () => {
   test.each([
     [5 * MINUTE - 1, false],
     [5 * MINUTE, true],
-  ])('%i ms after its staging, is promoted by --immediate: %s', async (age, promotes) => {
-    const line = `create --host ${HOST} --client-auth --immediate`;
-    await world.run(line);
+  ])('%i ms after its staging, is promoted by --immediate without --client-auth: %s', async (age, promotes) => {
+    await world.run(`create --host ${HOST} --client-auth --renew --immediate`);
     const staged = world.values['next.crt'];
     world.now += age;
-    await world.run(line);
+    await world.run(`create --host ${HOST} --immediate`);
     expect(world.values.cert === staged).toBe(promotes);
   });
+
+  test('is staged by --immediate if it inherits the usage from the live certificate', async () => {
+    world.objects.delete('tls');
+    await world.run(`create --host ${HOST} --client-auth`);
+    const { cert } = world.values;
+    const { warnings } = await world.run(`create --host ${HOST} --renew --immediate`);
+    expect([world.values.cert, warnings]).toEqual([cert, [expect.stringContaining('Run the command again after')]]);
+  });
+
+  test.each([
+    [MINUTE - 1, false],
+    [MINUTE, true],
+  ])(
+    'waits for only half of the last two minutes of the live one. After %i ms, it is live: %s',
+    async (age, promotes) => {
+      world.now += 90 * DAY - 2 * MINUTE;
+      await ensure('--client-auth --settle 0');
+      world.now += age;
+      await ensure('--settle 0');
+      expect(world.values.cert !== firstCert).toBe(promotes);
+    },
+  );
 });
 
 describe('a staged pair', () => {
@@ -219,5 +252,89 @@ describe('a run fails', () => {
     world.put(webhooks('Validating', 'c', { name: 'other', namespace }));
     await world.run(`ensure --validating-name a,b,c`);
     await expect(world.run(`ensure ${ALL} --service hook --renew`)).rejects.toThrow(remedy);
+  });
+});
+
+/** The certificate of `install` is valid for 90 days, so a quarter of its renewal window is 7.5 days. */
+const DEADLINE = 82.5 * DAY;
+const leaveOut = (name: string) => world.run(`ensure --validating-name ${TARGETS.filter((other) => other !== name)}`);
+
+describe('when a renewal is due,', () => {
+  test.each([
+    ['may list', true, 60 * DAY, true],
+    ['may not list', false, DEADLINE - 1, false],
+    ['may not list', false, DEADLINE, true],
+  ])(
+    'a deleted target fails a run that %s (%s). After %i ms, it promotes: %s',
+    async (_name, mayList, age, promotes) => {
+      Object.assign(world, { mayList, now: world.now + age });
+      world.objects.delete('b');
+      const blocked = /b does not exist\..*may be a typo.*expires at 2030-04-01.*allow "list"/;
+      await expect(ensure('', timeOut)).rejects.toThrow(promotes ? 'b does not exist' : blocked);
+      expect([world.values.cert !== firstCert, trusting(world.values.cert)]).toEqual([promotes, ['a']]);
+    },
+  );
+
+  test('a mistyped target is not taken for a deleted one', async () => {
+    Object.assign(world, { mayList: true, now: world.now + 60 * DAY });
+    await expect(world.run('ensure --validating-name a,bb', timeOut)).rejects.toThrow('bb does not exist');
+    expect([world.values.cert, world.said]).toEqual([firstCert, expect.stringContaining('--validating-name=b added')]);
+  });
+
+  test.each([
+    [DEADLINE - 1, false, 'was not promoted'],
+    [DEADLINE, true, 'was promoted because the previous one expires soon'],
+  ])('an unselected target fails the run. After %i ms, it promotes: %s', async (age, promotes, message) => {
+    Object.assign(world, { mayList: true, now: world.now + age });
+    await expect(leaveOut('b')).rejects.toThrow(new RegExp(`${message}.*--validating-name=b added`));
+    expect(world.values.cert !== firstCert).toBe(promotes);
+  });
+
+  test.each([
+    [DEADLINE - 1, false],
+    [DEADLINE, true],
+  ])('a target that may not be updated fails the run. After %i ms, it promotes: %s', async (age, promotes) => {
+    world.now += age;
+    await expect(ensure('', denying(/^update b/))).rejects.toThrow('Denied');
+    expect(world.values.cert !== firstCert).toBe(promotes);
+  });
+
+  test('nothing is promoted, however late, if no target could be updated', async () => {
+    world.now += 89 * DAY;
+    await expect(ensure('', denying(/^update [ab]/))).rejects.toThrow('2 steps failed');
+    expect(world.values.cert).toBe(firstCert);
+  });
+
+  test('a --renew-before that is meant for a longer certificate does not bring the deadline forward', async () => {
+    world.mayList = true;
+    const run = world.run('ensure --validating-name a --validity 100y --renew-before 33y');
+    await expect(run).rejects.toThrow('was not promoted');
+  });
+
+  test('a run that may not list the targets promotes, and says what it could not check', async () => {
+    world.now += 60 * DAY;
+    await leaveOut('b');
+    expect(world.said).toMatch(/Promoted.*could not check whether any other target uses Secret app\/tls/s);
+  });
+});
+
+describe('create --promote', () => {
+  const renew = (flags = '--renew') => world.run(`create --host ${HOST} --promote ${flags}`);
+  beforeEach(() => {
+    world.mayList = true;
+  });
+
+  test('completes a renewal if no target uses the Secret', async () => {
+    for (const name of TARGETS) world.objects.delete(name);
+    await renew();
+    expect([world.values.cert === firstCert, world.values['next.crt']]).toEqual([false, undefined]);
+  });
+
+  test('fails with the command that injects the new CA, and promotes once that command has run', async () => {
+    await expect(renew()).rejects.toThrow('patch --namespace=app --secret-name=tls --validating-name=a,b"');
+    expect(world.values.cert).toBe(firstCert);
+    await world.run(`patch ${ALL}`);
+    await renew('');
+    expect([world.values.cert === firstCert, trustedEverywhere(world.values.cert)]).toEqual([false, true]);
   });
 });

@@ -72,7 +72,7 @@ describe('--restart', () => {
 
   test('a mistyped workload fails the run, but blocks neither the renewal nor the other workloads', async () => {
     const run = ensure('--renew --restart deployment/sever,deployment/server --drop-previous', timeOut);
-    await expect(run).rejects.toThrow('Deployment app/sever does not exist. Check --restart');
+    await expect(run).rejects.toThrow(/Deployment app\/sever does not exist.*Check --restart/);
     expect(world.values.cert).not.toBe(firstCert);
     expect(stamps()).toEqual({ 'restart.webhook-certgen/tls': fingerprintOf(world.values.cert) });
     expect(trusting(firstCert)).toEqual(TARGETS);

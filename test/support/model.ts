@@ -10,6 +10,7 @@ import { Failure } from '../../src/common/failure.ts';
 import { createLog, type Log } from '../../src/common/log.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import type { Store } from '../../src/kube/store.ts';
+import { parseCertificates } from '../../src/pki/certificate.ts';
 import { retryUntilDone } from '../../src/rotation/run.ts';
 import { commandOf, words } from './cli.ts';
 import { bundlesOf, decoded, encoded, webhooks } from './objects.ts';
@@ -36,10 +37,13 @@ export function signedByAny(bundle: string, cert: string): boolean {
 export class World {
   now = Date.parse('2030-01-01T00:00:00Z');
   readonly objects = new Map<string, KubeObject>();
-  /** A Job may not. */
+  /** Whether RBAC lets a run list the targets, which a chart's stock RBAC does not. */
   mayList = false;
-  /** Whether a drop looks for servers to ask. */
+  /** Whether a run has a cluster in which to probe servers and to look for a cert-manager Certificate. */
   hasServers = false;
+  /** The certificate that the one server presents. An empty string is a failed probe. Setting it implies `hasServers`. */
+  served: string | undefined;
+  probeCount = 0;
   onWrite = (_name: string): void => {};
   /** As a mutating admission policy. */
   admit = (object: KubeObject) => object;
@@ -77,6 +81,12 @@ export class World {
     await step(`list ${kind}`);
     yield* [...this.objects.values()].filter((object) => object.kind === kind);
   }
+
+  #probeServers = async (_backend, targetEntries: unknown[]) => {
+    this.probeCount += Math.min(targetEntries.length, 1);
+    const chain = parseCertificates(this.served ?? '');
+    return () => [{ server: 'server', outcome: this.served ? 'certificate' : 'unknown', chain }];
+  };
 
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
@@ -126,9 +136,10 @@ export class World {
       store: store as Store,
       log,
       clock,
-      cluster: this.hasServers ? store : undefined,
+      cluster: this.hasServers || this.served !== undefined ? { ...store, connection: {} } : undefined,
     };
-    await retryUntilDone(backend, { create: createOnce, patch: patchOnce, ensure: ensureOnce }[command]);
+    const attempt = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[command];
+    await retryUntilDone(backend, (run) => attempt({ ...run, probeServers: this.#probeServers }));
     return { steps, warnings, writes: steps.filter((name) => /^(create|update)/.test(name)) };
   }
 }

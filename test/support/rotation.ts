@@ -44,7 +44,8 @@ export const RESTART = '--restart deployment/server';
 
 export const object = (name: string): KubeObject => world.objects.get(name) as KubeObject;
 export const ensure = (flags = '', gate?: Gate) => world.run(`ensure ${ALL} ${flags}`, gate);
-export const trusting = (cert: string): string[] => TARGETS.filter((name) => signedByAny(world.bundle(name), cert));
+export const trusting = (cert: string): string[] =>
+  TARGETS.filter((name) => world.objects.has(name) && signedByAny(world.bundle(name), cert));
 export const fingerprintOf = (cert: string): string => new X509Certificate(cert).fingerprint256;
 
 /** Completes the rollout of the Deployment `server`. */

@@ -6,7 +6,12 @@ import { shortFingerprint } from '../../src/pki/bundle.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import { issueCertificate } from '../../src/pki/issue.ts';
 import { mergeBundle, otherCasToKeep } from '../../src/targets/merge.ts';
-import { formatSharedAnnotation, parseSharedAnnotation } from '../../src/targets/shared-annotation.ts';
+import {
+  formatSharedAnnotation,
+  parseRevokedCaIds,
+  parseSharedAnnotation,
+  withRevokedCaIds,
+} from '../../src/targets/shared-annotation.ts';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
 const LETTERS = [...'abcdefghijklmnopqrsxy'];
@@ -94,11 +99,28 @@ const sharingOf = (text: string | undefined) =>
 
 test('the record groups entries, and reads back', () => {
   const entries = [{ u: ['1'] }, undefined, { u: ['1'] }, {}].map((owners, index) => ({ name: `e${index}`, owners }));
-  const text = formatSharedAnnotation(entries);
+  const text = formatSharedAnnotation(entries, []);
   expect(text).toBe('[{"entries":["e0","e2"],"secrets":{"u":["1"]}},{"entries":["e3"],"secrets":{}}]');
   expect(entries.map(({ name }) => ({ name, owners: sharingOf(text)(name) }))).toEqual(entries);
 });
 
 test.each(['[{"entries":["e"', '{}', 'true'])('the damaged record %s takes no trust away', (text) => {
   expect(sharingOf(text)('e')).toEqual({});
+});
+
+test('the record of revoked CAs reads back, and makes no entry shared', () => {
+  const text = formatSharedAnnotation([{ name: 'e0', owners: undefined }], ['1', '2']);
+  const target = { metadata: { annotations: { 'webhook-certgen/shared': text } } };
+  expect([text, parseRevokedCaIds(target), sharingOf(text)('e0')]).toEqual([
+    '[{"revoked":["1","2"]}]',
+    ['1', '2'],
+    undefined,
+  ]);
+});
+
+test('a full record of revoked CAs forgets the oldest, and then stays as it is', () => {
+  const ids = (prefix: string, count: number) => Array.from({ length: count }, (_, index) => prefix + index);
+  const record = withRevokedCaIds(ids('old', 64), ['old0', ...ids('new', 2)]);
+  expect([record.length, record[0], record.slice(-3)]).toEqual([64, 'old3', ['old0', 'new0', 'new1']]);
+  expect(withRevokedCaIds(record, ['old0', ...ids('new', 2)])).toBe(record);
 });

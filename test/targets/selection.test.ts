@@ -61,7 +61,8 @@ test('two Secrets on one configuration share nothing, also when one renews and d
   for (const line of [one, two, `${one} --renew`, `${one} --drop-previous`])
     expect((await world.run(line)).warnings).toEqual([]);
   expect(bundles('mixed')).toEqual([world.values.ca, decoded(world.objects.get('second') as never).ca, '']);
-  expect(fieldAt(world.objects.get('mixed'), 'metadata', 'annotations')).toBeUndefined();
+  const record = fieldAt(world.objects.get('mixed'), 'metadata', 'annotations', 'webhook-certgen/shared');
+  expect(JSON.parse(record as string)).toEqual([{ revoked: [expect.any(String)] }]);
   expect((await world.run(two)).writes).toEqual([]);
 });
 

@@ -84,6 +84,7 @@ template:
     (dict "flag" "validity" "value" ($settings.validity | default "100y"))
     (dict "flag" "owner" "value" (ternary (print "serviceaccount/" .metadata.name) "" .owns))
     (dict "flag" "adopt" "value" $settings.adopt)
+    (dict "flag" "force" "value" $settings.forceDrop)
     (dict "flag" "drop-previous-after" "value" $settings.dropPreviousAfter)
     (dict "flag" "restart" "value" $settings.restart)
     (dict "flag" "secret-type" "value" $settings.secretType) -}}

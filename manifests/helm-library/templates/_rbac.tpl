@@ -21,10 +21,12 @@ Returns the ServiceAccount, roles and bindings as a JSON list. The permissions a
     {{- end -}}
   {{- end -}}
   {{- $rules = append $rules (dict "apiGroups" $coreGroup "resources" (list "serviceaccounts") "resourceNames" (list $metadata.name) "verbs" (list "get")) -}}
-  {{- /* Before it drops a previous CA, the Job lists the Service's endpoints to probe each pod. */ -}}
-  {{- if $settings.dropPreviousAfter -}}
-    {{- $rules = append $rules (dict "apiGroups" $coreGroup "resources" (list "services") "verbs" (list "list")) -}}
-    {{- $rules = append $rules (dict "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "verbs" (list "list")) -}}
+  {{- /* The Job lists the Service's endpoints to probe each pod. */ -}}
+  {{- $rules = append $rules (dict "apiGroups" $coreGroup "resources" (list "services") "verbs" (list "list")) -}}
+  {{- $rules = append $rules (dict "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "verbs" (list "list")) -}}
+  {{- /* The Job does not adopt a Secret while its cert-manager Certificate exists. */ -}}
+  {{- if $settings.adopt -}}
+    {{- $rules = append $rules (dict "apiGroups" (list "cert-manager.io") "resources" (list "certificates") "verbs" (list "get")) -}}
   {{- end -}}
 
   {{- $clusterRules := list -}}
@@ -32,6 +34,10 @@ Returns the ServiceAccount, roles and bindings as a JSON list. The permissions a
     {{- with get $settings $kind.setting -}}
       {{- $clusterRules = append $clusterRules (dict "apiGroups" (list $kind.group) "resources" (list (print (lower $kind.kind) "s")) "resourceNames" (uniq .) "verbs" (list "get" "update")) -}}
     {{- end -}}
+  {{- end -}}
+  {{- /* The Job looks for targets that use its Secret, but that the settings do not name. */ -}}
+  {{- range include "webhook-certgen.kinds" . | fromYamlArray -}}
+    {{- $clusterRules = append $clusterRules (dict "apiGroups" (list .group) "resources" (list (print (lower .kind) "s")) "verbs" (list "list")) -}}
   {{- end -}}
 
   {{- /* The ClusterRole's name ends in the namespace, because two namespaces may have a Secret of this name. */ -}}

@@ -24,6 +24,7 @@ schedule:
   form: '@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \w+)|[\w*?,/-]+( +[\w*?,/-]+){4}'
   expected: a cron schedule such as "17 3 * * *" or @daily
 image: { kind: string, form: '[\w\[][\w.:/@\[\]-]*', expected: 'an image reference such as registry.example/webhook-certgen:1.0, or a map of strings with the key repository and the optional keys registry, tag, digest and pullPolicy' }
+forceDrop: { kind: bool, expected: true or false }
 adopt: { kind: bool, expected: true or false }
 overrides: { kind: map, expected: 'a merge patch for a Job, such as {spec: {template: {spec: ...}}}' }
 imagePullSecrets: { kind: slice, form: '{{ $namePattern }}', expected: a list of Secret names }
@@ -71,6 +72,9 @@ the same setting in "values". An empty setting counts as unset.
   {{- end -}}
   {{- if not (pick $settings "validating" "mutating" "apiServices" "crds") -}}
     {{- fail "webhook-certgen: no target was specified. List the objects that need the CA bundle in validating, mutating, apiServices or crds." -}}
+  {{- end -}}
+  {{- if and $settings.forceDrop (not $settings.dropPreviousAfter) -}}
+    {{- fail "webhook-certgen: forceDrop needs dropPreviousAfter." -}}
   {{- end -}}
   {{- if and $settings.interval $settings.schedule -}}
     {{- fail "webhook-certgen: interval and schedule cannot be used together. The Deployment that interval adds already renews the certificate, so remove schedule." -}}

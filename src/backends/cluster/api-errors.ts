@@ -3,7 +3,7 @@
 import { Failure } from '../../common/failure.ts';
 import { stringAt } from '../../common/json.ts';
 import { SECOND } from '../../common/time.ts';
-import { KINDS } from '../../kube/kinds.ts';
+import { CERT_MANAGER_GROUPS, KINDS } from '../../kube/kinds.ts';
 import { displayName, type ObjectRef } from '../../kube/objects.ts';
 import type { ReadOptions, RequestOptions } from '../../kube/store.ts';
 import { type Connection, isAdmissionDenial } from './connection.ts';
@@ -63,6 +63,9 @@ export function apiFailure(
       'The credentials may have expired. Sign in again, or check --kubeconfig and --context.',
     );
   }
+  // If the CRD is not installed, the API server answers in plain text.
+  if (status === 404 && CERT_MANAGER_GROUPS.includes(KINDS[ref.kind].group))
+    return new Failure('missing', `${displayName(ref)} does not exist.`);
   if (message === undefined) return notApiServerFailure(connection, response);
   if (status === 403 && /cannot impersonate/.test(message)) {
     return new Failure(

@@ -15,7 +15,7 @@ import {
   servingSecretOf,
   verifyForEntry,
 } from './entry-context.ts';
-import { compareWithSecretBundle } from './named-secret.ts';
+import { compareWithSecretBundle, staleCopyFindings } from './named-secret.ts';
 import { discoveredSecretRemedy, recreateSecretRemedy } from './remedies.ts';
 import { evaluateServer, servesCertificate } from './server.ts';
 import { podFindings, routeFindings } from './service.ts';
@@ -48,7 +48,12 @@ export function evaluateEntry(shared: EvaluationContext, targetEntry: TargetEntr
     return { verdict: 'trusted', basis: 'server', secret, expires, findings: [], probes, isRouteKnown: true };
 
   const routing = routeFindings(context);
-  const findings = [...routing, ...podFindings(context), ...verifications.flatMap((result) => result.findings)]
+  const findings = [
+    ...routing,
+    ...podFindings(context),
+    ...verifications.flatMap((result) => result.findings),
+    ...discoveredSecretFindings(context),
+  ]
     .map((finding) => downgradeIfInactive(entry, finding))
     .map((finding) => withRemedySteps(context, finding));
   const verdict = verdictOf(routing, verifications);
@@ -73,11 +78,15 @@ function verifySecret(context: EntryContext): Verification {
     const { state } = namedSecret;
     const name = `the certificate in ${displayName(secretRefOf(backend.options))}`;
     const result = verifyForEntry(context, { chain: state?.live.chain ?? [], name });
-    return compareWithSecretBundle(backend, state, cas, result);
+    return compareWithSecretBundle(backend, state, context.entry, cas, result);
   }
   if (!stored || ambiguity) return verifyForEntry(context);
   const name = `the certificate in ${displayName(refOf(stored.secret))}`;
   return verifyForEntry(context, { chain: stored.chain, name });
+}
+
+function discoveredSecretFindings({ namedSecret, stored, ambiguity }: EntryContext): Finding[] {
+  return stored && !namedSecret && !ambiguity ? staleCopyFindings(parseSecret(stored.secret)) : [];
 }
 
 function hasCertificate({ chain }: Probe): boolean {

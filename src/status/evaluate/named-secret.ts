@@ -6,18 +6,26 @@ import { formatDuration, type TimeSource } from '../../common/time.ts';
 import { displayName, refOf } from '../../kube/objects.ts';
 import type { Options } from '../../options/flags.ts';
 import { requestedKeys, secretRefOf, suggestedCommand } from '../../options/options.ts';
-import { excludeCertificates, unexpired } from '../../pki/bundle.ts';
+import { excludeCertificates, shortFingerprint, unexpired } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { bundleTrusts, issuersOf, type Reason } from '../../pki/trust.ts';
 import { describeServer, type Probe } from '../../probe/result.ts';
 import {
   type CertificatePolicy,
   clockSkewWarning,
+  isRevoked,
   type ReasonCode,
   whyRenewalDue,
   whyUnusable,
 } from '../../secret/checks.ts';
-import { isManagedByUs, outdatedKeys, type SecretBundle, type SecretState } from '../../secret/state.ts';
+import {
+  isManagedByUs,
+  outdatedKeys,
+  type SecretBundle,
+  type SecretState,
+  unmanagedCopiesWarning,
+} from '../../secret/state.ts';
+import type { Entry } from '../../targets/entries.ts';
 import type { NamedSecret } from '../collect/collect.ts';
 import {
   capitalize,
@@ -108,9 +116,16 @@ function secretFindings({ options, clock }: Backend, state: SecretState): Findin
         'renew',
       ),
     );
+  findings.push(...staleCopyFindings(state));
   const skew = clockSkewWarning(live, clock);
   if (skew) findings.push(warning('clock-skew', skew, []));
   return findings;
+}
+
+/** Reports a keystore or a combined PEM file in a Secret that webhook-certgen renews. */
+export function staleCopyFindings(state: SecretState): Finding[] {
+  const copies = state.origin === 'webhook-certgen' && unmanagedCopiesWarning(state);
+  return copies ? [warning('stale-copy', copies.problem, [{ advice: copies.remedy }], refOf(state.secret))] : [];
 }
 
 function renewalFindings(state: SecretState, policy: CertificatePolicy, now: number): Finding[] {
@@ -130,12 +145,14 @@ function renewalFindings(state: SecretState, policy: CertificatePolicy, now: num
 export function compareWithSecretBundle(
   { cliOptions, clock }: Backend,
   state: SecretState | undefined,
+  { revokedCaIds }: Entry,
   cas: Certificate[],
   verification: Verification,
 ): Verification {
   if (!isHealthy(verification.findings)) {
-    // If the Secret is usable, injecting its bundle fixes the entry.
-    const action = state && !whySecretUnusable(state, clock) ? 'patch' : 'renew';
+    // If the Secret is usable, and its key has not been revoked, injecting its bundle fixes the entry.
+    const revoked = state?.bundle.cas.filter((ca) => revokedCaIds.includes(shortFingerprint(ca))) ?? [];
+    const action = state && !whySecretUnusable(state, clock) && !isRevoked(state.live, revoked) ? 'patch' : 'renew';
     const findings = verification.findings.map((finding): Finding => {
       // The Secret's own findings already give the exact cause, such as an expiry.
       if (verification.verdict === 'untrusted' && finding.code !== 'host-not-covered')

@@ -20,13 +20,12 @@ import type { Certificate } from '../../pki/certificate.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
 import { KEY_ROLES, layoutKeys, TLS_KEYS } from '../../secret/layout.ts';
 import { DEFAULT_VALIDITY } from '../../secret/plan.ts';
-import { isManagedByUs, type SecretState } from '../../secret/state.ts';
+import { certificateNameOf, isManagedByUs, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { Pod } from '../collect/pods.ts';
 import type { RemedyStep, RequiredAction } from '../findings.ts';
 
-const CERTIFICATE_NAME_PATH = ['metadata', 'annotations', 'cert-manager.io/certificate-name'];
 const HELM_RELEASE_PATH = ['metadata', 'annotations', 'meta.helm.sh/release-name'];
 const HELM_NAMESPACE_PATH = ['metadata', 'annotations', 'meta.helm.sh/release-namespace'];
 
@@ -194,7 +193,7 @@ function ensureStep(
 
 /** Returns a sentence, with a trailing space, that names the tool that created the Secret. It is empty if unknown. */
 function describeOwner({ secret, name }: SecretState): string {
-  const certificate = stringAt(secret, ...CERTIFICATE_NAME_PATH);
+  const certificate = certificateNameOf(secret);
   const release = stringAt(secret, ...HELM_RELEASE_PATH);
   if (certificate) return `cert-manager created ${name} for the Certificate ${certificate}. `;
   return release ? `The Helm release ${release} created ${name}. ` : '';
@@ -203,7 +202,7 @@ function describeOwner({ secret, name }: SecretState): string {
 /** Returns the step that fixes the Secret through cert-manager or Helm, or undefined if neither created it. */
 function fixAtOwnerStep(backend: Backend, state: SecretState, action: RequiredAction): RemedyStep | undefined {
   const { secret } = state;
-  const certificate = stringAt(secret, ...CERTIFICATE_NAME_PATH);
+  const certificate = certificateNameOf(secret);
   if (certificate)
     return {
       advice: `${describeOwner(state)}Check the status of that Certificate`,

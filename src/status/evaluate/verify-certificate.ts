@@ -4,7 +4,8 @@ import { joinList } from '../../common/text.ts';
 import { formatTime, type TimeSource } from '../../common/time.ts';
 import { type Certificate, isReadableByGo } from '../../pki/certificate.ts';
 import { coversHost } from '../../pki/hosts.ts';
-import { trustedUntil, whyUntrustedAllowingSkew } from '../../pki/trust.ts';
+import { whyUntrustedAllowingSkew } from '../../pki/trust.ts';
+import { validityOf } from '../../secret/deadlines.ts';
 import type { Entry } from '../../targets/entries.ts';
 import { capitalize, error, type Finding, warning } from '../findings.ts';
 
@@ -86,7 +87,7 @@ export function verifyCertificate(
 function expiryOf(chain: readonly Certificate[], cas: Certificate[]): number | undefined {
   const [leaf] = chain;
   if (!leaf) return lastToExpire(cas)?.notAfter;
-  return trustedUntil(chain, cas) ?? leaf.notAfter;
+  return validityOf(leaf, chain, cas).notAfter;
 }
 
 function usesSystemRoots({ entry, lenient }: CheckInput): boolean {

@@ -6,9 +6,10 @@ import type { Options } from '../../options/flags.ts';
 import { secretRefOf } from '../../options/options.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
-import { issuersOf, trustedUntil } from '../../pki/trust.ts';
+import { issuersOf } from '../../pki/trust.ts';
 import { previousCas } from '../../secret/ca-retention.ts';
-import { type CertificatePolicy, renewalTime } from '../../secret/checks.ts';
+import type { CertificatePolicy } from '../../secret/checks.ts';
+import { renewalTime, validityOf } from '../../secret/deadlines.ts';
 import type { KeyPair, SecretState } from '../../secret/state.ts';
 import type { TargetsRead } from '../../targets/read.ts';
 import type { ClusterSnapshot } from '../collect/collect.ts';
@@ -61,14 +62,14 @@ function certificateReport(
 ): CertificateReport | undefined {
   const [leaf] = chain;
   if (!leaf) return undefined;
-  const expires = trustedUntil(chain, bundle.cas) ?? leaf.notAfter;
+  const validity = validityOf(leaf, chain, bundle.cas);
   return {
     hosts: [...leaf.hosts],
     keyType: leaf.keyType,
     fingerprint: leaf.fingerprint,
     notBefore: formatTime(leaf.notBefore),
-    expires: formatTime(expires),
-    renewAt: formatTime(Math.max(leaf.notBefore, renewalTime(leaf, expires, policy))),
+    expires: formatTime(validity.notAfter),
+    renewAt: formatTime(Math.max(leaf.notBefore, renewalTime(validity, policy.renewBefore))),
   };
 }
 

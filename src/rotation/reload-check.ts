@@ -1,0 +1,89 @@
+// A renewal is finished only when the servers present the new certificate. This check fails the run while there is still
+// time to act, if a server keeps presenting a certificate that is about to expire.
+
+import { Failure } from '../common/failure.ts';
+import { joinList } from '../common/text.ts';
+import { formatTime, MINUTE } from '../common/time.ts';
+import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
+import { isRolledOut, whyRolloutIsStuck } from '../kube/workloads.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import type { Probe } from '../probe/result.ts';
+import { reloadDeadline, renewalWindow, type Validity } from '../secret/deadlines.ts';
+import { liveSince } from '../secret/live-annotation.ts';
+import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { targetEntriesOf } from '../targets/selection.ts';
+import { type InjectedTarget, previousValidities } from './inject.ts';
+import { hasLiveCertificate, readWorkloads } from './restart.ts';
+import type { Run } from './run.ts';
+import { probeEntries } from './server-probes.ts';
+
+/** The kubelet can take 90 seconds to update a mounted Secret, and a rollout takes a while too. */
+const RELOAD_ALLOWANCE = 3 * MINUTE;
+
+/**
+ * Returns the time from which a run probes the servers. After a late renewal, the servers first get a moment to load the
+ * certificate. Returns infinity if no server can have a previous certificate.
+ */
+export function reloadCheckTime(previous: Validity[], since: number | undefined, renewBefore?: number): number {
+  const times = previous.map((validity) => {
+    const allowance = Math.min(RELOAD_ALLOWANCE, renewalWindow(validity, renewBefore) / 4);
+    return Math.max(reloadDeadline(validity, renewBefore), (since ?? 0) + allowance);
+  });
+  return Math.min(...times);
+}
+
+export async function checkServersReloaded(run: Run, state: SecretState, targets: InjectedTarget[]): Promise<void> {
+  const { options, clock } = run;
+  const [liveLeaf] = state.live.chain;
+  if (run.offline || !isManagedByUs(state) || !liveLeaf) return;
+  // A certificate that was created together with its Secret has no record, and went live when it was issued.
+  const since = liveSince(state.secret, liveLeaf) ?? liveLeaf.notAfter - liveLeaf.lifetime;
+  if (clock.now() < reloadCheckTime(previousValidities(state, targets), since, options.renewBefore)) return;
+
+  const isOutdated = ({ chain: [leaf] }: Probe): boolean => leaf?.fingerprint !== liveLeaf.fingerprint;
+  const isOverdue = (probe: Probe): boolean =>
+    probe.chain[0] !== undefined &&
+    isOutdated(probe) &&
+    clock.now() >= reloadDeadline(probe.chain[0], options.renewBefore);
+  const probes = await probeEntries(run, targetEntriesOf(targets), isOutdated);
+  const overdue = [...probes.values()].flat().filter(isOverdue);
+  if (overdue.length === 0) return;
+
+  const cause = findCause(state, await readWorkloads(run), options.certDir !== undefined);
+  const servers = joinList([...new Set(overdue.map(({ server }) => server))]);
+  const expiry = Math.min(...overdue.map(({ chain }) => (chain[0] as Certificate).notAfter));
+  const problem = `These servers still present a previous certificate of ${state.name}, which ${expiry < clock.now() ? 'expired' : 'expires'} at ${formatTime(expiry)}: ${servers}. ${cause.problem}`;
+  run.failures.add(new Failure(cause.mayPass && run.canWait ? 'pending' : 'rejected', problem, cause.remedy));
+}
+
+interface Cause {
+  problem: string;
+  remedy: string;
+  /** True if the servers may still load the certificate without anyone's help. */
+  mayPass?: boolean;
+}
+
+function findCause(state: SecretState, workloads: KubeObject[], writesFiles: boolean): Cause {
+  for (const workload of workloads) {
+    const name = displayName(refOf(workload));
+    if (!hasLiveCertificate(workload, state))
+      return { problem: `${name} has not been restarted for the live certificate.`, remedy: 'Restart the servers.' };
+    if (isRolledOut(workload)) continue;
+    const stuck = whyRolloutIsStuck(workload);
+    if (stuck) return { problem: `The rollout of ${name} cannot finish, because ${stuck.text}.`, remedy: stuck.remedy };
+    const remedy = 'Check "kubectl rollout status", and find out why the new pods do not become ready.';
+    return { problem: `The rollout of ${name} has not finished.`, remedy, mayPass: true };
+  }
+  if (workloads.length > 0)
+    return {
+      problem:
+        'The workloads in --restart have been restarted, so these servers belong to another workload or use another Secret.',
+      remedy: 'Add their workload to --restart, or use --service to select only the Services that use this Secret.',
+    };
+  return {
+    problem: 'They do not reload their certificate, and --restart is not set.',
+    remedy:
+      'Restart the servers now. To restart them after every renewal, add --restart=deployment/NAME with the name of their workload.',
+    mayPass: writesFiles,
+  };
+}

@@ -1,0 +1,65 @@
+// A run restores a wiped bundle before it writes to the Secret.
+
+import { beforeEach, expect, test } from 'vitest';
+import { Failure } from '../../src/common/failure.ts';
+import { ALL, HOST, justBefore } from '../support/model.ts';
+import { makeCa } from '../support/openssl.ts';
+import { denying, ensure, install, object, renew, withBundle, world } from '../support/rotation.ts';
+
+beforeEach(install);
+
+const wipe = () => world.put(withBundle('a', ''));
+
+test.each([
+  [`ensure ${ALL} --renew`, ['update a', 'update tls', 'update a', 'update b', 'update tls']],
+  [`ensure ${ALL} --label a=b`, ['update a', 'update tls']],
+  [`patch ${ALL} --drop-previous`, ['update a', 'update tls', 'update a', 'update b']],
+  [`patch ${ALL} --drop-previous-after 0`, ['update a', 'update tls', 'update a', 'update b']],
+  [`ensure ${ALL}`, ['update a']],
+  [`patch ${ALL}`, ['update a']],
+])('"%s" writes %j', async (line, writes) => {
+  await renew();
+  wipe();
+  expect((await world.run(line)).writes).toEqual(writes);
+  expect([world.bundle('a'), world.bundle('b')]).toEqual([world.values.ca, world.values.ca]);
+});
+
+test('a conflict makes the run read the target again before it writes to the Secret', async () => {
+  wipe();
+  const { writes } = await ensure('--label a=b', justBefore(/^update a/, wipe));
+  expect(writes).toEqual(['update a', 'update a', 'update tls']);
+});
+
+test('a target that may not be repaired is tried once, and does not stop the write to the Secret', async () => {
+  wipe();
+  await expect(ensure('--label a=b', denying(/^update a/))).rejects.toThrow(/^Denied/);
+  expect(object('tls').metadata.labels).toEqual({ a: 'b' });
+});
+
+test('a bundle that holds a private key is never injected', async () => {
+  wipe();
+  world.damage({ ca: world.values.ca + world.values.key });
+  await expect(ensure()).rejects.toThrow('has a private key in its CA bundle');
+  expect(world.bundle('a')).toBe('');
+});
+
+test('a wrong CA in the Secret is replaced, and is not injected first', async () => {
+  world.damage({ ca: makeCa().cert });
+  expect((await ensure()).writes).toEqual(['update tls', 'update a', 'update b']);
+});
+
+test.each(['--renew', '--label a=b'])('create %s leaves a broken webhook to the patch that follows', async (flag) => {
+  const brokenWebhook = (step: string) => {
+    if (step === 'update tls') throw new Failure('unavailable', 'The webhook failed.', '', { webhook: 'guard' });
+  };
+  const { warnings } = await world.run(`create --host ${HOST} ${flag}`, brokenWebhook);
+  expect(warnings).toEqual([expect.stringContaining('The webhook failed.')]);
+});
+
+test('a Secret that keeps another type than --secret-type causes no write in ensure', async () => {
+  await ensure('--secret-type kubernetes.io/tls');
+  expect(await ensure('--secret-type kubernetes.io/tls')).toMatchObject({
+    writes: [],
+    warnings: [expect.stringContaining('The type of a Secret is immutable')],
+  });
+});
