@@ -7,7 +7,12 @@ import { runInProcess } from './support/in-process.ts';
 import { ROOT } from './support/tools.ts';
 
 const read = (page: string) => readFileSync(join(ROOT, page), 'utf8');
-const PAGES = ['README.md', 'SECURITY.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)];
+const PAGES = [
+  'README.md',
+  'SECURITY.md',
+  'CHANGELOG.md',
+  ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`),
+];
 
 const tableRows = (markdown: string) =>
   [...markdown.matchAll(/^\| `(.*?)` \| (.*) \|$/gm)].map(([, term, text]) => `${term}: ${text.replaceAll('`', '')}`);

@@ -39,7 +39,10 @@ export class FailureCollector {
    * The permanent ones have already been logged.
    */
   combined(...first: Failure[]): Failure {
-    const failures = [...first, ...this.#all];
+    const all = [...first, ...this.#all];
+    // After a permanent failure, such as a denied restart, a rollout or a server is no longer worth waiting for.
+    const hasPermanent = all.some(({ code }) => !TRANSIENT_CODES.includes(code));
+    const failures = all.filter(({ code }) => !hasPermanent || code !== 'pending');
     if (failures[0] && failures.length === 1) return failures[0];
     const transient = failures.filter(({ code }) => TRANSIENT_CODES.includes(code));
     // A conflict is resolved by the next read, so any other cause explains a wait better.

@@ -136,19 +136,9 @@ function revokedCaIdsAfter(
   return withRevokedCaIds(recorded, [...source.dropped, ...removed]);
 }
 
-/** Returns true if the target trusts the Secret's certificate, although the Secret's own CA did not sign it. */
-export function wouldInjectWrongCa(
-  { state, trustsItself, casOf }: Injection,
-  { entries }: Target,
-  now: number,
-): boolean {
-  return !trustsItself && entries.some((entry) => bundleTrusts(casOf(entry), state.live.chain, now));
-}
-
-function checkNotWrongCa({ clock }: Run, injection: Injection, target: Target): void {
-  if (!wouldInjectWrongCa(injection, target, clock.now())) return;
-  const { state } = injection;
-  const { ref } = target;
+/** Refuses to break a target that works, when the Secret's CA did not sign the Secret's certificate. */
+function checkNotWrongCa({ clock }: Run, { state, trustsItself, casOf }: Injection, { ref, entries }: Target): void {
+  if (trustsItself || !entries.some((entry) => bundleTrusts(casOf(entry), state.live.chain, clock.now()))) return;
   const problem = `${state.name} has the wrong CA in "${state.bundle.keyName}". The Secret's certificate cannot be verified with that CA. ${displayName(ref)} already trusts the certificate, so it was not patched.`;
   throw new Failure(
     'rejected',

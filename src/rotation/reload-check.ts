@@ -24,10 +24,11 @@ const RELOAD_ALLOWANCE = 3 * MINUTE;
  * Returns the time from which a run probes the servers. After a late renewal, the servers first get a moment to load the
  * certificate. Returns infinity if no server can have a previous certificate.
  */
-export function reloadCheckTime(previous: Validity[], since: number | undefined, renewBefore?: number): number {
+export function reloadCheckTime(previous: Validity[], since: number, renewBefore?: number): number {
   const times = previous.map((validity) => {
-    const allowance = Math.min(RELOAD_ALLOWANCE, renewalWindow(validity, renewBefore) / 4);
-    return Math.max(reloadDeadline(validity, renewBefore), (since ?? 0) + allowance);
+    // The allowance is shortened only if that helps to report the problem before the expiry.
+    const limit = since < validity.notAfter ? renewalWindow(validity, renewBefore) / 4 : RELOAD_ALLOWANCE;
+    return Math.max(reloadDeadline(validity, renewBefore), since + Math.min(RELOAD_ALLOWANCE, limit));
   });
   return Math.min(...times);
 }

@@ -7,7 +7,7 @@ import { stagedCas } from '../secret/ca-retention.ts';
 import { isRevoked } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Target } from '../targets/selection.ts';
-import { injectCaBundles, prepareInjection, wouldInjectWrongCa } from './inject.ts';
+import { injectCaBundles, prepareInjection } from './inject.ts';
 import { revokedCas } from './revocation.ts';
 import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
@@ -20,10 +20,12 @@ export async function repairBundles(run: Run, selected: SelectedTargets, state: 
   if (run.offline || containsPrivateKey(state.bundle.pem) || isRevoked(state.live, revoked)) return selected;
 
   const injection = prepareInjection(state, now, { revoked });
+  // Injecting a CA that does not make the Secret's own certificate trusted would repair nothing.
+  if (state.live.chain.length > 0 && !injection.trustsItself) return selected;
+
   const needed = excludeCertificates(unexpired(injection.source.cas, now), stagedCas(state));
   const needsRepair = (target: Target): boolean =>
-    target.entries.some((entry) => excludeCertificates(needed, injection.casOf(entry)).length > 0) &&
-    !wouldInjectWrongCa(injection, target, now);
+    target.entries.some((entry) => excludeCertificates(needed, injection.casOf(entry)).length > 0);
   const broken = new Set(selected.targets.filter(needsRepair));
   if (broken.size === 0) return selected;
 

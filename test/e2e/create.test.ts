@@ -118,7 +118,7 @@ withCluster('create', () => {
       const site = await app();
       const before = secret(site.namespace, make(site.host), { metadata });
       await cluster.create({ ...before, data: { ...before.data, other: '/wCA' } });
-      expect((await succeeds(site.ensure('--settle 0'))).logs[0].reason).toBe(reason);
+      expect((await succeeds(site.ensure('--settle 0'))).logs.find((line) => line.reason)?.reason).toBe(reason);
       const after = await site.secret();
       expect(after.metadata).toMatchObject(metadata);
       expect(Object.keys(after.data)).toEqual(['ca', 'cert', 'key', 'other']);

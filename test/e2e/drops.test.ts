@@ -80,16 +80,15 @@ withCluster('a drop', () => {
     await fails(site.patch('--force'), 2, '--force needs --drop-previous');
   });
 
-  test('happens if the server cannot be reached or found, and says so', async () => {
+  test('happens if the server is absent, but not if the server cannot be found', async () => {
     const site = await renewed();
     site.server.stop();
     await succeeds(site.patch('--drop-previous'), /The drop does not wait for localhost.*refused.*\nDropped/);
     await succeeds(site.ensure('--renew --settle 0'));
     const token = await cluster.account(site.namespace, ['get', 'update'], [WEBHOOK_PERMISSIONS('get', 'update')]);
-    await succeeds(
-      site.patch('--drop-previous --timeout 8s', { token }),
-      /Could not check .*permission to list.*\nDropped/,
-    );
+    const run = site.patch('--drop-previous --timeout 4s', { token });
+    await fails(run, 1, /Could not check .*permission to list.*the old key is still trusted.*--force/);
+    expect(await casIn(site)).toEqual([2, 2]);
   });
 
   test('is not made unasked because the API server had a hiccup', async () => {

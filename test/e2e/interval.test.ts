@@ -82,24 +82,6 @@ withCluster('ensure --interval', () => {
     expect(descriptors()).toBeLessThanOrEqual(early + 2);
   });
 
-  test('repairs the other targets while one is missing, and says when the blocked certificate expires', async () => {
-    const site = await installed();
-    await succeeds(site.create('--renew'));
-    const { cert } = await site.values();
-    const running = loop(site, '--validating-name late --timeout 3s');
-    await running.logged('"level":"error"');
-    await wipeBundle(site);
-    await bundleReturns(site);
-    await running.passes(1);
-    expect((await site.values()).cert).toBe(cert);
-
-    await cluster.create(webhooks('Validating', 'late', site.service));
-    onTestFinished(() => cluster.remove(VALIDATING, 'late'));
-    await running.logged('Promoted');
-    const errors = (await running.stop()).filter(({ level }) => level === 'error');
-    expect(errors.filter(({ msg }) => /late does not exist.*certificate expires at 21\d\d-/.test(msg))).toHaveLength(1);
-  });
-
   test('outlives an API server that is down for longer than --timeout', async () => {
     const site = await installed();
     const running = loop(site, '--timeout 2s');

@@ -2,7 +2,7 @@
 
 import { expect, test } from 'vitest';
 import { operator, streamOf } from '../support/certmanager.ts';
-import { cli, succeeds, words } from '../support/cli.ts';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
 import { type App, cluster, withCluster } from '../support/e2e.ts';
 import { documentsOf, webhooks, withAnnotations } from '../support/objects.ts';
 import { apply, emptySite, QUICK, reload, render } from '../support/operator.ts';
@@ -19,15 +19,17 @@ const webhooksOf = (site: App) =>
 const liveCertificate = async (site: App) => (await site.values())['tls.crt'];
 
 /** Runs the arguments of a Job or a CronJob as its ServiceAccount. */
-async function runPod(site: App, workload): Promise<void> {
+async function startPod(site: App, workload) {
   const { serviceAccountName, containers } = podOf(workload);
   const token = await cluster.tokenOf(site.namespace, serviceAccountName);
-  await succeeds(cli(containers[0].args, { env: { KUBECONFIG: cluster.kubeconfig({}, { token }) } }));
+  return cli(containers[0].args, { env: { KUBECONFIG: cluster.kubeconfig({}, { token }) } });
 }
 
+const runPod = (site: App, workload) => succeeds(startPod(site, workload));
+
 /** Applies the output of `manifests --schedule`, runs its Job, and returns its warnings. */
-async function deploy(site: App, objects: object[], flags = ''): Promise<string> {
-  const { stdout, warnings } = await render(`manifests --image i --schedule @daily ${flags}`, streamOf(objects));
+async function deploy(site: App, objects: object[]): Promise<string> {
+  const { stdout, warnings } = await render('manifests --image i --schedule @daily', streamOf(objects));
   await apply(stdout);
   for (const job of documentsOf(stdout).filter(({ kind }) => kind === 'Job')) await runPod(site, job);
   await reload(site);
@@ -61,26 +63,25 @@ withCluster('a Certificate with no target, under --schedule', () => {
     await site.works();
   });
 
-  test("keeps an operator's own webhook working after a renewal was due, with the advised flags and command", async () => {
+  test("keeps an operator's own webhook working through a renewal, with the advised command", async () => {
     const { site } = await emptySite();
-    // This Certificate shows when the other one would have been renewed, had the advice not been followed.
-    const { site: control } = await emptySite();
     const advice = await deploy(site, certificateOf(site));
-    const [, flags, patch] = /deploy with (.*?), and wait .*: webhook-certgen (patch .*)/.exec(advice) ?? [];
-    await deploy(site, certificateOf(site), flags);
+    const [, patch] = /At each renewal, the Job fails.*: webhook-certgen (patch .*)/.exec(advice) ?? [];
+    const asAdmin = (line: string) => succeeds(cli(words(line), { env: { KUBECONFIG: cluster.admin } }));
     for (const target of webhooksOf(site)) await cluster.create(target);
     const line = patch.replace('NAME', site.namespace);
-    for (const forKind of [line, line.replace('--validating-name', '--mutating-name')])
-      await succeeds(cli(words(forKind), { env: { KUBECONFIG: cluster.admin } }));
+    for (const forKind of [line, line.replace('--validating-name', '--mutating-name')]) await asAdmin(forKind);
     await site.works();
 
     const before = await liveCertificate(site);
-    await deploy(control, certificateOf(control));
-    await runUntilRenewed(control);
-    await runCronJob(site);
-    await site.works();
-    expect(await liveCertificate(site)).toBe(before);
-    const { secret } = JSON.parse((await succeeds(site.run('status --service hook -o json'))).stdout);
-    expect(secret.expires).toMatch(/^21/);
+    const cronJob = await cluster.get('CronJob', 'tls-certgen', site.namespace);
+    await survives(site, async () => {
+      await until('the renewal to be due', async () => (await startPod(site, cronJob)).code === 1);
+      const { said } = await fails(startPod(site, cronJob), 1, 'was not promoted');
+      expect(await liveCertificate(site)).toBe(before);
+      await asAdmin(/"webhook-certgen (patch .*?)"/.exec(said)?.[1] ?? '');
+      await runCronJob(site);
+    });
+    expect(await liveCertificate(site)).not.toBe(before);
   });
 });

@@ -52,7 +52,8 @@ withCluster('a webhook that works', () => {
       expect(via.writes()).toEqual([]);
       await survives(site, () => follow(right.warnings[0]));
       expect(await site.bundles()).toEqual(Array(2).fill((await site.values()).ca));
-      expect((await cluster.get(VALIDATING, site.namespace)).metadata.annotations).toBeUndefined();
+      const { annotations } = (await cluster.get(VALIDATING, site.namespace)).metadata;
+      expect(JSON.parse(annotations['webhook-certgen/shared'])).toEqual([{ revoked: [expect.any(String)] }]);
     });
 
     test("after its Secret is deleted and made again under a chart's RBAC, until the old CA is dropped", async () => {
@@ -70,10 +71,8 @@ withCluster('a webhook that works', () => {
       expect(as.via.writes()).toHaveLength(3);
 
       await survives(site, site.reload);
-      // This account cannot find the server, so the drop waits for half of its time.
-      expect((await survives(site, () => succeeds(site.patch('--drop-previous --timeout 10s', as)))).said).toContain(
-        'removes 1 CA',
-      );
+      // This account cannot find the server, so the drop needs --force.
+      await survives(site, () => succeeds(site.patch('--drop-previous --force', as), 'removes 1 CA'));
       site.server.load({ cert: old.cert, key: old.key });
       await until('the old key to be refused', async () => (await site.admit()).includes('unknown authority'));
     });

@@ -81,15 +81,12 @@ withCluster('a server that misbehaves', () => {
       expect(await caCount(site)).toBe(2);
     });
 
-    test.each([
-      ['--drop-previous', 1],
-      ['--drop-previous-after 0', 0],
-    ])('is probed again by %s if the first probes fail, and keeps its CA', async (flag, exit) => {
+    test('is probed again by --drop-previous if the first probes fail, and keeps its CA', async () => {
       const site = await renewed();
       const faults: Behaviour[] = ['close', 'plain text'];
       await behindFaults(site, (connection) => faults[connection - 1] ?? site.server.port);
-      const { code, said } = await drop(site, `${flag} --timeout 8s`);
-      expect([code, said, await caCount(site)]).toEqual([exit, expect.stringMatching(STAYS), 2]);
+      await fails(drop(site, '--drop-previous --timeout 8s'), 1, STAYS);
+      expect(await caCount(site)).toBe(2);
     });
 
     test('keeps its CA if it requires a client certificate with TLS 1.2', async () => {
@@ -101,22 +98,26 @@ withCluster('a server that misbehaves', () => {
       expect(await caCount(site)).toBe(2);
     });
 
-    test.each<[Behaviour, string]>([
-      ['stall', '--drop-previous'],
-      ['close', '--drop-previous-after 0'],
-      ['alert', '--drop-previous'],
-    ])('that always meets "%s" loses its CA to %s within --timeout, with a warning', async (fault, flag) => {
-      const site = await renewed();
-      const seen = await behindFaults(site, () => fault);
-      const { warnings } = await succeeds(drop(site, `${flag} --timeout 10s`), 'Dropped 1 previous CA');
-      expect(warnings).toEqual([expect.stringContaining('The drop goes ahead anyway')]);
-      expect(seen.connections).toBeGreaterThan(1);
-    });
+    test.each<Behaviour>(['stall', 'close', 'alert'])(
+      'that always meets "%s" keeps its CA without --force',
+      async (fault) => {
+        const site = await renewed();
+        await behindFaults(site, () => fault);
+        await fails(
+          drop(site, '--drop-previous --timeout 6s'),
+          1,
+          /Could not check.*old key is still trusted.*--force/,
+        );
+        const { warnings } = await succeeds(drop(site, '--drop-previous-after 0 --timeout 6s'));
+        expect([warnings, await caCount(site)]).toEqual([[expect.stringContaining('until a later run drops it')], 2]);
+        await succeeds(drop(site, '--drop-previous-after 0 --force'), 'Dropped 1 previous CA');
+      },
+    );
 
     test('is probed only once in a dry run', async () => {
       const site = await renewed();
       const seen = await behindFaults(site, () => 'close');
-      await succeeds(drop(site, '--drop-previous --dry-run'), /goes ahead anyway.*\nWould drop/);
+      await succeeds(drop(site, '--drop-previous --dry-run'), /Could not check.*stays trusted/);
       expect(seen.connections).toBe(1);
     });
 
@@ -127,7 +128,7 @@ withCluster('a server that misbehaves', () => {
       webhooks[0].clientConfig = { service: { ...site.service, port } };
       await cluster.merge(VALIDATING, site.namespace, { webhooks });
       const { child, seen, result } = site.start(`patch --validating-name ${site.namespace} --drop-previous`);
-      await until('the wait', () => seen.stderr.includes('The drop waits for at most'));
+      await until('the wait', () => seen.stderr.includes('Waiting: Could not check'));
       child.kill();
       await fails(result, 1, 'Patched');
       const { clientConfig } = (await cluster.get(VALIDATING, site.namespace)).webhooks[0];
@@ -142,7 +143,7 @@ withCluster('a server that misbehaves', () => {
         const ports = [{ name: '', port: await freePort() }];
         await storeSlice(site.namespace, 'hook', { ports, endpoints: [{ addresses: ['127.0.0.1'] }] });
         const outside = await succeeds(drop(site, '--drop-previous --dry-run'));
-        expect(outside.warnings).toEqual([expect.stringContaining('The drop goes ahead anyway')]);
+        expect(outside.warnings).toEqual([expect.stringContaining('Could not check which certificate')]);
 
         const rules = [WEBHOOK_PERMISSIONS('get'), { apiGroups: ['*'], resources: ['*'], verbs: ['list'] }];
         const token = await cluster.account(site.namespace, ['get'], rules);

@@ -53,7 +53,7 @@ withCluster('--restart and --service', () => {
       const { said } = await succeeds(
         site.ensure('--renew --restart deploy/server --drop-previous --dry-run', { via }),
       );
-      expect(said).toMatch(/Would promote.*\nWould restart Deployment.*\n.*until a later run drops them/);
+      expect(said).toMatch(/Would promote.*\nWould restart Deployment.*\n.*until a later run drops it/);
       expect(via.writes()).toEqual([]);
       await fails(site.ensure('--restart statefulset/server --dry-run'), 1, /StatefulSet .* Check --restart/);
     });

@@ -1,11 +1,12 @@
-// Installs, renewals, restarts, drops, late reloads, and deleted and restored Secrets, through a relay that misbehaves.
+// Installs, renewals, restarts, drops, late reloads, hidden servers, deleted targets, and deleted and restored Secrets,
+// through a relay that misbehaves.
 // Runs are killed at random, and the API server is restarted once.
 // The seed fixes what each run is told to do and how it is disturbed; the timing is the machine's.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { pathOf } from '../support/cluster.ts';
-import { type App, app, cluster, relay, withCluster } from '../support/e2e.ts';
+import { type App, app, cluster, MUTATING, relay, withCluster } from '../support/e2e.ts';
 import { encoded, secret } from '../support/objects.ts';
 import { seeded } from '../support/process.ts';
 import type { Fault } from '../support/relay.ts';
@@ -40,6 +41,8 @@ withCluster('the soak', () => {
       deletions: 0,
       restores: 0,
       heldBack: 0,
+      hiddenServers: 0,
+      deletedTargets: 0,
       restarts: 0,
       drops: 0,
       processes: 0,
@@ -49,6 +52,8 @@ withCluster('the soak', () => {
       admissions: 0,
     };
     const failures: string[] = [];
+    /** The namespaces whose Services the relay does not list, so that no probe can find their servers. */
+    const hidden = new Set<string>();
     let outage: Promise<void> | undefined;
     let down = false;
     /** For the test's own requests, which are not what is being tested. */
@@ -59,9 +64,19 @@ withCluster('the soak', () => {
       return outage === before ? (result as T) : whenUp(request);
     };
 
-    async function runToTheEnd(site: App, flags: string, random: () => number, check: () => Promise<void>) {
+    /** Repeats a run until it exits with 0, or until `isDone` returns true. */
+    async function runToTheEnd(
+      site: App,
+      flags: string,
+      random: () => number,
+      check: () => Promise<void>,
+      isDone?: () => Promise<boolean>,
+    ) {
       const via = await relay({
-        before: () => (random() < 0.15 && ++tally.faults ? FAULTS[Math.floor(random() * FAULTS.length)] : undefined),
+        before({ path }) {
+          if (hidden.has(site.namespace) && path.includes('/services')) return { status: 404 };
+          return random() < 0.15 && ++tally.faults ? FAULTS[Math.floor(random() * FAULTS.length)] : undefined;
+        },
       });
       for (let code: number | null = null, tries = 0; code !== 0; tries++) {
         expect(tries).toBeLessThan(30);
@@ -92,11 +107,13 @@ withCluster('the soak', () => {
         tally.processes++;
         tally.restarts += ended.logs.filter(({ action }) => action === 'restart').length;
         tally.drops += ended.logs.filter(({ action }) => action === 'drop').length;
-        tally.heldBack += Number(ended.said.includes('The previous CA stays trusted until'));
+        tally.heldBack += Number(ended.said.includes('have not loaded the live certificate'));
+        tally.hiddenServers += Number(ended.said.includes('Could not check which certificate'));
         if (code === null || ended.said.includes('Stopped by SIGTERM')) tally.killed++;
         else if (ended.said.includes(`Timed out after ${TIMEOUT}s`)) tally.timedOut++;
         else if (code !== 0 && !wasDown && !down) failures.push(ended.stderr);
         await check();
+        if (await isDone?.()) break;
       }
       via.stop();
     }
@@ -142,12 +159,23 @@ withCluster('the soak', () => {
       // The rollout is another workload's, so the server reloads only after the drop has come due.
       const { data, metadata } = await whenUp(site.secret);
       for (const flags of ['--renew', '']) await runToTheEnd(site, flags, random, () => check(false));
+      hidden.add(namespace);
+      await runToTheEnd(site, '', random, () => check(false));
+      hidden.delete(namespace);
       await check();
       await runToTheEnd(site, '', random, check);
       const backup = secret(namespace, {}, { data, metadata: { annotations: metadata.annotations } });
       await whenUp(() => cluster.must('PUT', pathOf('Secret', 'tls', namespace), backup));
       await runToTheEnd(site, '', random, () => check(false));
       tally.restores++;
+
+      // A run never exits with 0 while a named target is missing, but it must still renew and restart.
+      await whenUp(() => cluster.api('DELETE', pathOf(MUTATING, namespace)));
+      const restored = (await whenUp(site.values))['tls.crt'];
+      const isRenewed = async () => (await whenUp(site.values))['tls.crt'] !== restored;
+      await runToTheEnd(site, '--host last', random, async () => check(await isRenewed()), isRenewed);
+      expect(await isRenewed()).toBe(true);
+      tally.deletedTargets++;
 
       const seen = await calls.stop();
       tally.admissions += seen.calls;
@@ -176,6 +204,8 @@ withCluster('the soak', () => {
         tally.restarts,
         tally.drops,
         tally.heldBack,
+        tally.hiddenServers,
+        tally.deletedTargets,
       ),
     ).toBeGreaterThan(0);
   });

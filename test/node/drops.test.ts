@@ -82,7 +82,7 @@ withNode('a drop', () => {
       await cluster.merge('Job', job, { spec: { suspend: false } }, site.namespace);
       const log = () => cluster.kubectl(words(`logs job/${job} -n ${site.namespace}`)).catch(() => '');
       await until('the second probe', async () => STAYS.test(await log()), 120_000);
-      expect(await log()).toMatch(/did not answer.* The drop waits for at most/);
+      expect(await log()).toMatch(/Could not check.*did not answer/);
       expect([await caCount(site), await site.admitOnEveryPod()]).toEqual([2, '']);
 
       await reload(pods[0]);

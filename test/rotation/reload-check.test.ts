@@ -26,6 +26,7 @@ test.each([
   ['a window that is meant for a longer certificate', [NINETY_DAYS], 0, 33 * YEAR, 75 * DAY],
   ['a late renewal', [NINETY_DAYS], 80 * DAY, undefined, 80 * DAY + 3 * MINUTE],
   ['a late renewal of a minute', [{ notAfter: MINUTE, lifetime: MINUTE }], 50 * SECOND, undefined, 55 * SECOND],
+  ['a replacement after the expiry', [{ notAfter: MINUTE, lifetime: MINUTE }], MINUTE, undefined, 4 * MINUTE],
   ['two previous certificates', [{ notAfter: YEAR, lifetime: YEAR }, NINETY_DAYS], 0, undefined, 75 * DAY],
 ])('the first probe with %s', (_name, previous, liveSince, renewBefore, expected) => {
   expect(reloadCheckTime(previous, liveSince, renewBefore)).toBe(expected);
