@@ -1,22 +1,26 @@
-// Measures what `ensure --interval` costs while it has nothing to do.
+// Measures how fast `ensure --interval` repairs a bundle, and what it costs while it has nothing to do.
 
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { succeeds, words } from '../test/support/cli.ts';
-import { type App, app, cluster, withCluster } from '../test/support/e2e.ts';
+import { freePort } from '../test/support/control-plane.ts';
+import { type App, app, cluster, relay, VALIDATING, withCluster } from '../test/support/e2e.ts';
+import { wipeBundle } from '../test/support/loop.ts';
+import { bundlesOf, crd, webhooks } from '../test/support/objects.ts';
 import { launch, until } from '../test/support/process.ts';
 import { BIN } from '../test/support/tools.ts';
 import { largeCrd } from './schema.ts';
 
 const PASSES = 5000;
+const CRD = 'CustomResourceDefinition';
 const WITHOUT_PAUSES = ['--require', join(import.meta.dirname, 'no-pause.cjs')];
 const report = (text: string) => process.stdout.write(`\n${text}\n`);
 
-function start({ namespace }: App, flags: string, nodeFlags: string[] = []) {
+function start({ namespace }: App, flags: string, nodeFlags: string[] = [], kubeconfig = cluster.admin) {
   const args = words(`ensure -n ${namespace} --secret-name tls --log-level debug ${flags}`);
-  const { child } = launch(process.execPath, [...nodeFlags, BIN, ...args], { env: { KUBECONFIG: cluster.admin } });
+  const { child } = launch(process.execPath, [...nodeFlags, BIN, ...args], { env: { KUBECONFIG: kubeconfig } });
   onTestFinished(() => void child.kill());
   let passes = 0;
   // Each pass names the cluster once, at the debug level.
@@ -65,16 +69,60 @@ withCluster('ensure --interval', () => {
     expect.soft(fifths[4].sockets).toBeLessThanOrEqual(fifths[0].sockets + 1);
   });
 
-  test('processor time when idle at 10s', { timeout: 0 }, async () => {
-    const site = await app();
-    await site.install();
-    const running = start(site, `--webhook-name ${site.namespace} --interval 10s`);
-    await running.untilPass(2);
+  /** Measures a minute of idle time. */
+  async function expectCheapWhenIdle(title: string, running: ReturnType<typeof start>): Promise<void> {
     const before = running.cpuMs();
     await sleep(60_000);
     const percent = (100 * (running.cpuMs() - before)) / 60_000;
-    report(`Idle at 10s: ${percent.toFixed(2)}% of a core, and ${running.mib('VmHWM').toFixed(0)} MiB.`);
+    report(
+      `${title}: ${percent.toFixed(2)}% of a core, ${running.mib('VmHWM').toFixed(0)} MiB, ${running.sockets()} sockets.`,
+    );
     expect.soft(percent).toBeLessThan(1);
+    expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(96);
+  }
+
+  test('processor time when idle at 10s', { timeout: 0 }, async () => {
+    const site = await app();
+    await site.install();
+    const running = start(
+      site,
+      `--webhook-name ${site.namespace} --interval 10s --listen 127.0.0.1:${await freePort()}`,
+    );
+    await running.untilPass(4);
+    await expectCheapWhenIdle('Idle at 10s', running);
+  });
+
+  test('the time from a wipe to its repair at 30s', { timeout: 0 }, async () => {
+    const site = await app();
+    await site.install();
+    await start(site, `--webhook-name ${site.namespace} --interval 30s`).untilPass(2);
+    const times: number[] = [];
+    for (let wipe = 0; wipe < 21; wipe++) {
+      await sleep(1500);
+      await wipeBundle(site);
+      const wipedAt = performance.now();
+      while (!bundlesOf(await cluster.get(VALIDATING, site.namespace))[0]) await sleep(5);
+      times.push(performance.now() - wipedAt);
+    }
+    times.sort((a, b) => a - b);
+    report(`Repair of a wiped bundle: median ${times[10].toFixed(0)} ms, slowest ${times[20].toFixed(0)} ms.`);
+    expect.soft(times[10]).toBeLessThanOrEqual(250);
+  });
+
+  test('after 1,000 broken watches', { timeout: 0 }, async () => {
+    const site = await app();
+    const names = Array.from({ length: 7 }, (_, index) => `${site.namespace}-${index}`);
+    for (const flavour of ['Validating', 'Mutating'] as const)
+      for (const name of names) await cluster.create(webhooks(flavour, name, site.service));
+    const via = await relay();
+    const running = start(site, `--webhook-name ${names} --interval 10s`, [], cluster.kubeconfig({ server: via.url }));
+    // A watch that has lasted for a second is replaced without a longer pause.
+    for (let broken = 0; broken < 1000; await sleep(1200)) {
+      broken += via.watches.size;
+      for (const watch of via.watches) watch.destroy();
+    }
+    await sleep(5000);
+    await expectCheapWhenIdle('Idle with 15 watches, after 1,000 broken ones', running);
   });
 
   test('the download of an idle pass over 30 CRDs of 1 MB', { timeout: 0 }, async () => {
@@ -93,5 +141,23 @@ withCluster('ensure --interval', () => {
       );
       expect.soft(perPass).toBeLessThan(1_000_000);
     }
+  });
+
+  test('beside 2,000 other CRDs, of which ten change each second', { timeout: 0 }, async () => {
+    const site = await app();
+    const own = Array.from({ length: 9 }, (_, index) => `t${index}s.own.example.org`);
+    const others = Array.from({ length: 2000 }, (_, index) => `t${index}s.g${index % 50}.example.org`);
+    for (const name of own) await cluster.create(crd(name, site.service));
+    for (const name of others) await cluster.create(crd(name));
+    let changes = 0;
+    const change = () => cluster.merge(CRD, others[changes++ % 2000], { metadata: { labels: { n: `${changes}` } } });
+    const changing = setInterval(change, 100);
+    for (const flags of [`--crds ${own}`, '--crd-api-groups own.example.org']) {
+      await succeeds(site.run(`ensure ${flags} --timeout 10m`));
+      const running = start(site, `${flags} --interval 30s`);
+      await running.untilPass(4);
+      await expectCheapWhenIdle(`Idle with ${flags.split(' ')[0]} beside changing CRDs`, running);
+    }
+    clearInterval(changing);
   });
 });

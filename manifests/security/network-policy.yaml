@@ -1,4 +1,4 @@
-# Apply this NetworkPolicy if the Job runs in a namespace that denies egress by default. It allows only the connections
+# Apply this NetworkPolicy if the Job runs in a namespace that denies traffic by default. It allows only the connections
 # that the Job needs. First replace the namespace, the API server's address, and the label and port of your server.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -6,7 +6,12 @@ metadata: { name: webhook-certgen, namespace: example }
 spec:
   podSelector:
     matchLabels: { app.kubernetes.io/name: webhook-certgen }
-  policyTypes: [Egress]
+  policyTypes: [Ingress, Egress]
+  ingress:
+    # With --interval, this rule lets Prometheus scrape the metrics. Replace the namespace with that of your Prometheus.
+    # The kubelet's probes need no rule, because a pod can always be reached from its own node.
+    - from: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: monitoring } } }]
+      ports: [{ port: metrics, protocol: TCP }]
   egress:
     # Use the addresses of the API servers themselves, not of their Service. To list them, run:
     #   kubectl get endpointslice kubernetes --namespace default

@@ -1,6 +1,6 @@
 // Opens the store that a command works on: the cluster, the manifests, or both with --live.
 
-import type { Log } from '../common/log.ts';
+import type { Log, ProcessLog } from '../common/log.ts';
 import type { Clock } from '../common/time.ts';
 import type { Store } from '../kube/store.ts';
 import type { CommandName, Options } from '../options/flags.ts';
@@ -8,7 +8,7 @@ import { requestTimeoutOf, selectsTargets, timeoutOf, withTargets } from '../opt
 import { findTargetsCallingNamespace } from '../targets/read.ts';
 import type { ClusterAccess } from './cluster/access.ts';
 import { type ApiStore, createApiStore } from './cluster/api-store.ts';
-import { connect } from './cluster/connection.ts';
+import { type Connection, connect } from './cluster/connection.ts';
 import { findClusterAccess, noClusterFailure } from './cluster/find-access.ts';
 import { withClusterSecrets } from './cluster-secrets.ts';
 import { openManifests } from './files/input.ts';
@@ -22,6 +22,16 @@ export interface CommandContext {
   options: Options;
   log: Log;
   clock: Clock;
+}
+
+/** Describes an invocation with --interval. Each pass has a clock of its own. */
+export interface LoopContext {
+  options: Options;
+  log: ProcessLog;
+  /** Aborts at SIGTERM or SIGINT. Its reason is a Failure that names the signal. */
+  interrupt: AbortSignal;
+  /** Returns a message for any error, which never contains a key or a token. */
+  describeError(error: unknown): string;
 }
 
 export interface CommandResult {
@@ -98,6 +108,13 @@ export async function openBackend(context: CommandContext): Promise<Backend> {
 /** Returns the updated manifests as the command's output. There is no output without -f, or in a dry run. */
 export async function manifestOutput({ manifests, options }: Backend): Promise<CommandResult> {
   return { output: manifests && !options.dryRun ? await manifests.print() : [] };
+}
+
+/** Returns a connection to the cluster that closes when the signal aborts. */
+export async function openConnection(options: Options, signal: AbortSignal, timeoutMs: number): Promise<Connection> {
+  const access = await findClusterAccess(options, process.env);
+  if (!access) throw noClusterFailure(process.env);
+  return connect(access, process.env, signal, timeoutMs);
 }
 
 function openCluster({ command, options, log, clock }: CommandContext, access: ClusterAccess | undefined): ApiStore {

@@ -27,7 +27,7 @@ export interface ReplacementWithOptions extends Replacement {
  */
 export function flagsFor(cliOptions: Options, { targetEntries }: Replacement): Options {
   if (!cliOptions.interval || targetEntries.length > 0) return cliOptions;
-  return { ...cliOptions, interval: undefined, validity: undefined, renewBefore: undefined };
+  return { ...cliOptions, interval: undefined, listen: undefined, validity: undefined, renewBefore: undefined };
 }
 
 /** Returns true if the Certificate's `duration` and `renewBefore` apply, which needs later runs to do the renewals. */

@@ -1,8 +1,9 @@
 // The table of commands, with the function that runs each and the opening of its help.
 
-import type { CommandContext, CommandResult } from '../backends/backend.ts';
+import type { CommandContext, CommandResult, LoopContext } from '../backends/backend.ts';
 import { create } from '../commands/create.ts';
 import { ensure } from '../commands/ensure.ts';
+import { ensureAtInterval } from '../commands/ensure-loop.ts';
 import { manifests } from '../commands/manifests.ts';
 import { patch } from '../commands/patch.ts';
 import { status } from '../commands/status.ts';
@@ -15,6 +16,8 @@ interface Command {
   /** The flags that the help lists first. Each maps to a note on when it is required, which may be empty. */
   mainFlags: Partial<Record<OptionName, string>>;
   run(context: CommandContext): Promise<CommandResult>;
+  /** Replaces `run` if --interval is set. */
+  runAtInterval?(context: LoopContext): Promise<void>;
 }
 
 const EXAMPLE_SECRET = '-n app --secret-name app-tls';
@@ -56,6 +59,7 @@ export const COMMANDS: Record<CommandName, Command> = {
       filename: '',
     },
     run: ensure,
+    runAtInterval: ensureAtInterval,
   },
   status: {
     summary: 'Check the certificates of all webhooks, selected targets or one Secret. This command is read-only.',

@@ -4,6 +4,7 @@ import { fstatSync, statSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { isatty } from 'node:tty';
 import type { CommandResult } from '../backends/backend.ts';
+import { withDeadline, withSignalHandlers } from '../common/deadline.ts';
 import { describeSystemError, EXIT, errorCode, Failure, isFailure } from '../common/failure.ts';
 import { createLog, LOG_LEVELS, type Log, type LogOptions, type ProcessLog } from '../common/log.ts';
 import { VERSION } from '../common/text.ts';
@@ -11,8 +12,6 @@ import { parseBoolean } from '../options/codecs.ts';
 import type { OptionName } from '../options/flags.ts';
 import { flagSpelling, timeoutOf } from '../options/options.ts';
 import { COMMANDS } from './commands.ts';
-import { withDeadline, withSignalHandlers } from './deadline.ts';
-import { ensureAtInterval } from './interval.ts';
 import { type Arguments, normalizeArguments, parse } from './parse.ts';
 import { stackFrames } from './stack-trace.ts';
 import { checkUsage } from './usage.ts';
@@ -28,7 +27,7 @@ export async function main(argv: string[]): Promise<never> {
   const log = createLog(logOptions(args));
   let exitCode: number | undefined;
   const fail = (error: unknown): void => {
-    logError(error, args, log);
+    log.error(describeError(error, args, log));
     log.close();
     exitCode = isFailure(error, 'usage') ? EXIT.usage : EXIT.failed;
   };
@@ -61,12 +60,10 @@ async function runCommand(args: Arguments, log: ProcessLog): Promise<CommandResu
   const { command, options } = parsed;
   if (command !== 'version') checkUsage(command, options);
   return withSignalHandlers(async (interrupt) => {
-    if (command !== 'ensure' || !options.interval)
-      return withDeadline(timeoutOf(options), interrupt, (clock) =>
-        COMMANDS[command].run({ command, options, log, clock }),
-      );
-    const onError = (error: unknown): void => logError(error, args, log);
-    await ensureAtInterval({ options, intervalMs: options.interval, log, interrupt, onError });
+    const { run, runAtInterval } = COMMANDS[command];
+    if (!runAtInterval || !options.interval)
+      return withDeadline(timeoutOf(options), interrupt, (clock) => run({ command, options, log, clock }));
+    await runAtInterval({ options, log, interrupt, describeError: (error) => describeError(error, args, log) });
     return { output: [] };
   });
 }
@@ -102,9 +99,8 @@ function isPipe(file: number | string): boolean {
   }
 }
 
-function logError(error: unknown, args: Arguments, log: Log): void {
-  if (error instanceof Failure) log.error(describeFailure(error, args));
-  else logUnexpectedError(error, log);
+function describeError(error: unknown, args: Arguments, log: Log): string {
+  return error instanceof Failure ? describeFailure(error, args) : describeUnexpectedError(error, log);
 }
 
 function describeFailure({ code, message, remedy }: Failure, { positionals: [command] }: Arguments): string {
@@ -112,19 +108,18 @@ function describeFailure({ code, message, remedy }: Failure, { positionals: [com
 }
 
 /**
- * Logs the type of an error and where it was thrown. Its message is left out, because Node and the libraries quote the
+ * Returns the type of an error and where it was thrown, and logs its stack trace at the debug level. Its message is left
+ * out, because Node and the libraries quote the
  * values that they reject, and such a value may be a key or a token.
  */
-function logUnexpectedError(error: unknown, log: Log): void {
+function describeUnexpectedError(error: unknown, log: Log): string {
   const type = error instanceof Error ? error.name : typeof error;
   const code = errorCode(error) ? ` [${errorCode(error)}]` : '';
   const frames = stackFrames(error);
   const ownFrame = frames.find((frame) => /(^|[ (])src\//.test(frame)) ?? frames[0];
   const location = ownFrame ? ` at ${ownFrame}` : '';
-  log.error(
-    `Unexpected error: ${type}${code}${location}. This is a bug in webhook-certgen ${VERSION}. Please run the command again with --log-level=debug, and report the stack trace that it prints.`,
-  );
   for (const frame of frames) log.debug(`    at ${frame}`);
+  return `Unexpected error: ${type}${code}${location}. This is a bug in webhook-certgen ${VERSION}. Please run the command again with --log-level=debug, and report the stack trace that it prints.`;
 }
 
 /** Writes all of `text` to stdout, or throws a Failure that says why it could not. */

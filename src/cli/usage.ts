@@ -19,6 +19,7 @@ import {
   toArguments,
   usesCertificateResources,
 } from '../options/options.ts';
+import { checkSettleFitsTimeout } from '../options/renewal-window.ts';
 import { serviceAccountNameOf } from '../render/job-spec.ts';
 import { checkLayout } from '../secret/layout.ts';
 import { checkRenewBefore } from '../secret/plan.ts';
@@ -57,7 +58,13 @@ export function checkUsage(command: CommandName, options: Options): void {
 }
 
 function checkIntervalFlags(command: CommandName, options: Options): void {
+  if (options.listen && !options.interval) reject('--listen needs --interval, because a single run exits at once.');
   if (!options.interval) return;
+  if (command === 'ensure') checkSettleFitsTimeout(options);
+  if (command === 'manifests' && options.listen?.host)
+    reject(
+      'In "manifests", --listen must have the form :PORT, because the kubelet probes the pod at the pod\'s own address.',
+    );
   const rejectWith = (flag: string, explanation: string): never =>
     reject(`--interval cannot be used with ${flag}. ${explanation}`);
   if (options.renew) rejectWith('--renew', 'Every pass would renew the certificate.');

@@ -46,10 +46,10 @@ export async function createOnce(run: Run): Promise<SecretState> {
 }
 
 function logNextStep(run: Run, state: SecretState): void {
-  const { options, cliOptions, summary, secret, clock } = run;
+  const { options, cliOptions, summary, secretReader, clock } = run;
   if (state.staged && options.immediate && clock.now() < earliestPromotionTime(state)) reportPromotionDelay(run, state);
   else if (state.staged) summary.info(`Next: to promote the staged certificate, run ${PROMOTE_COMMAND}.`);
   // A cert-manager Certificate gets here only if it has no target.
-  else if (secret.isNew(state.live) && !usesCertificateResources(cliOptions))
+  else if (secretReader.appearedDuringRun(state.live) && !usesCertificateResources(cliOptions))
     summary.info('Next: run "patch", so that the API server trusts the new certificate.');
 }

@@ -7,14 +7,13 @@ import {
   manifestOutput,
   openBackend,
 } from '../backends/backend.ts';
-import { CrdCache } from '../backends/crd-cache.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { Failure } from '../common/failure.ts';
 import { displayName } from '../kube/objects.ts';
 import { suggestedCommand, usesCertificateResources, withTargets } from '../options/options.ts';
-import { checkScheduleFitsWindow } from '../options/renewal-window.ts';
-import { ensureSecret, readSecretToUpdate, wouldRenew } from '../rotation/ensure-secret.ts';
-import { ProbeHistory } from '../rotation/probe-history.ts';
+import { reportConflicts } from '../rotation/conflicts.ts';
+import { ensureSecret, readSecretToUpdate } from '../rotation/ensure-secret.ts';
+import { wouldRenew } from '../rotation/issuing.ts';
 import { warnStillStaged } from '../rotation/promote.ts';
 import { reconcile } from '../rotation/reconcile.ts';
 import { checkServersReloaded } from '../rotation/reload-check.ts';
@@ -34,51 +33,38 @@ export async function ensure(context: CommandContext): Promise<CommandResult> {
   return runAndWriteOutput(backend, ensureOnce);
 }
 
-/** Returns a function that runs one pass of --interval. The passes share the cached CRDs and the probe history. */
-export function createEnsurePass(): (context: CommandContext) => Promise<CommandResult> {
-  const crdCache = new CrdCache();
-  const probeHistory = new ProbeHistory();
-  return async (context) => {
-    const backend = await openBackend(context);
-    checkScheduleFitsWindow(backend.options, backend.log);
-    const store = crdCache.wrap(backend.store);
-    return runAndWriteOutput({ ...backend, store }, (run) => ensureOnce({ ...run, probeHistory }));
-  };
-}
-
 /** Makes one attempt. The Secret is read only once, after the targets, so `ensure` costs no more requests than `patch`. */
 export async function ensureOnce(run: Run): Promise<SecretState> {
-  const { options, failures } = run;
+  const { options, problems, memory } = run;
   const selected = await readSelectedTargets(run);
-  const called = calledHosts(selected.targets);
-  const hosts = [...options.host, ...called];
-  // Without any host no certificate can be issued, and a target that could not be read is the likely cause.
-  if (hosts.length === 0) failures.throwIfAny();
+  const hosts = [...options.host, ...calledHosts(selected.targets)];
+  // Without any host no certificate can be issued, and a target that could not be read is the likely cause. A loop
+  // does not wait for that target, and goes on to look after any Secret that exists.
+  if (hosts.length === 0 && !options.interval) problems.throwIfAny();
 
   const found = await readSecretToUpdate(run);
-  const repaired = found ? await repairBundles(run, selected, found) : selected;
+  // If the Secret has been emptied together with the bundles, only its last content can repair those.
+  const repairSource = found?.bundle.cas.length ? found : memory.lastSecret;
+  const repaired = repairSource ? await repairBundles(run, selected, repairSource) : selected;
   const revoked = found ? revokedCas(found, selected.targets) : [];
-  const immediate = await canSkipStaging(run, found, selected.targets, called);
-  const ensured = await ensureSecret(run, found, { immediate, calledHosts: called, revokedCas: revoked });
+  const immediate = await canSkipStaging(run, found, selected.targets);
+  const ensured = await ensureSecret(run, found, { immediate, targets: selected.targets, revokedCas: revoked });
   const issued = await removeRevokedCas(run, ensured, revoked);
   const { state, targets } = await reconcile(run, repaired, issued, { promote: options.promote ?? true });
   // --drop-previous has already probed the servers, and waits for them.
   if (!options.dropPrevious) await checkServersReloaded(run, state, targets);
-  if (failures.any) return state;
+  reportConflicts(run);
+  if (problems.hasFailure) return state;
   checkPromotedForHosts(run, issued, state, hosts);
   checkLeakedKeyReplaced(run, state);
   return state;
 }
 
 /** Returns true if nothing relies on the live certificate any more, as with --live after a Service was renamed. */
-async function canSkipStaging(
-  run: Run,
-  state: SecretState | undefined,
-  targets: Target[],
-  called: string[],
-): Promise<boolean> {
+async function canSkipStaging(run: Run, state: SecretState | undefined, targets: Target[]): Promise<boolean> {
+  const called = calledHosts(targets);
   if (!state || called.length === 0 || coversAnyHost(state.live, called)) return false;
-  if (!run.options.live || !wouldRenew(run, state, called)) return false;
+  if (!run.options.live || !wouldRenew(run, state, targets)) return false;
   const outsideTargets = await findTargetsOutsideManifests(run, state, targets);
   return outsideTargets.length === 0;
 }
@@ -96,9 +82,9 @@ async function findTargetsOutsideManifests(run: Run, state: SecretState, inManif
 }
 
 /** A certificate that another run staged is promoted first. If it lacks one of our hosts, this run starts again. */
-function checkPromotedForHosts({ secret }: Run, before: SecretState, after: SecretState, hosts: string[]): void {
+function checkPromotedForHosts({ secretReader }: Run, before: SecretState, after: SecretState, hosts: string[]): void {
   const wasPromoted = before.staged && !after.staged;
-  if (wasPromoted && !secret.hasIssued(after.live, hosts) && uncoveredHosts(after.live, hosts).length > 0)
+  if (wasPromoted && !secretReader.hasIssued(after.live, hosts) && uncoveredHosts(after.live, hosts).length > 0)
     throw new Failure(
       'conflict',
       `The certificate that was just promoted in ${after.name} does not cover all of the required hosts.`,
@@ -107,8 +93,8 @@ function checkPromotedForHosts({ secret }: Run, before: SecretState, after: Secr
 }
 
 /** --renew with --drop-previous is the response to a leaked key, so a deferred renewal is an error, not a warning. */
-function checkLeakedKeyReplaced({ options, offline, secret }: Run, state: SecretState): void {
-  if (!options.renew || !options.dropPrevious || offline || secret.isNew(state.live)) return;
+function checkLeakedKeyReplaced({ options, offline, secretReader }: Run, state: SecretState): void {
+  if (!options.renew || !options.dropPrevious || offline || secretReader.appearedDuringRun(state.live)) return;
   const problem = `The certificate in ${state.name} was not replaced, so its key is still trusted.`;
   throw new Failure('rejected', problem, 'Fix the problem in the warning above, then run the command again.');
 }
@@ -123,7 +109,7 @@ async function ensureEachCertificate(backend: Backend): Promise<CommandResult> {
 /** Handles a Certificate that has no target in the manifests. With --live, the cluster may have some from another file. */
 async function ensureWithoutTargets(run: Run): Promise<SecretState> {
   const found = run.options.live ? await readSecretToUpdate(run) : undefined;
-  const dependents = found && wouldRenew(run, found, []) ? await findTargetsOutsideManifests(run, found, []) : [];
+  const dependents = found && wouldRenew(run, found) ? await findTargetsOutsideManifests(run, found, []) : [];
   if (dependents.length === 0) return createOnce(run);
   const state = await ensureSecret(run, found, { immediate: false });
   const patch = suggestedCommand(withTargets({ ...run.options, filename: [], live: undefined }, dependents), 'patch');

@@ -19,8 +19,8 @@ export async function patch(context: CommandContext): Promise<CommandResult> {
 /** Makes one attempt. `retryUntilDone` repeats it after a conflict, a transient error or a wait. */
 export async function patchOnce(run: Run): Promise<SecretState> {
   const selected = await readSelectedTargets(run);
-  const state = await run.secret.read();
-  if (!state) throw run.failures.combined(missingSecret(run));
+  const state = await run.secretReader.read();
+  if (!state) throw run.problems.combined(missingSecret(run));
   // A drop is the only step that writes to the Secret before the injection.
   const repaired = requestsDrop(run.options) ? await repairBundles(run, selected, state) : selected;
   const result = await reconcile(run, repaired, state, { promote: run.options.promote ?? false });

@@ -1,10 +1,10 @@
 // Writes the log as text or JSON, and shows a progress line on a terminal.
 
 import { escapeControls, escapedJson } from './text.ts';
-import { HOUR, SECOND } from './time.ts';
+import { SECOND } from './time.ts';
 
 export type LogDetails = Record<string, string | string[] | undefined>;
-type Verb = keyof typeof PAST_TENSE;
+export type Verb = keyof typeof PAST_TENSE;
 
 /** Except at the debug level, each distinct message is logged once per run, however often a retry repeats it. */
 export interface Log {
@@ -26,7 +26,7 @@ type Level = 'error' | 'warning' | 'info' | 'debug';
 const LEVEL_RANKS = { panic: 0, fatal: 0, error: 0, warn: 1, warning: 1, info: 2, debug: 3, trace: 3 };
 export const LOG_LEVELS = Object.keys(LEVEL_RANKS) as (keyof typeof LEVEL_RANKS)[];
 const PREFIXES: Record<Level, string> = { error: 'Error: ', warning: 'Warning: ', info: '', debug: 'debug: ' };
-const PAST_TENSE = {
+export const PAST_TENSE = {
   create: 'Created',
   recreate: 'Recreated',
   replace: 'Replaced',
@@ -50,43 +50,29 @@ export interface LogOptions {
   columns: number | undefined;
 }
 
-/** The controls of the log that only the command line needs. */
+/** The controls of the log that only the command line and the loop need. */
 export interface ProcessLog extends Log {
-  /**
-   * Starts a pass of --interval. From the first call on, objects that need no change are reported only at the debug
-   * level, and a message that recurs in every pass is repeated only once an hour. Changes are always logged.
-   */
-  startPass(now: number): void;
+  unchanged(object: string, message: string, details?: LogDetails, level?: 'info' | 'debug'): void;
+  /** Lets every message be logged again. */
+  forgetMessages(): void;
+  /** Removes the progress line for good. */
   close(): void;
 }
 
 export function createLog(options: LogOptions): ProcessLog {
   const { level: threshold, json, dryRun, write, columns } = options;
-  // These map each message of the current and of the previous pass to the time of the pass that last wrote it.
-  let logged = new Map<string, number>();
-  let loggedBefore = new Map<string, number>();
-  let passStart = 0;
-  let hasPasses = false;
+  const logged = new Set<string>();
   const reportedObjects = new Set<string>();
   const showsProgress = !json && LEVEL_RANKS[threshold] >= LEVEL_RANKS.info;
   const progress = showsProgress && columns ? createProgressLine(write, columns) : undefined;
-
-  /** Records the message, and returns true if it was written too recently to be written again. */
-  function isRepeat(text: string, isChange: boolean): boolean {
-    if (isChange && hasPasses) return false;
-    if (logged.has(text)) return true;
-    const lastWritten = loggedBefore.get(text);
-    const isRecent = lastWritten !== undefined && passStart - lastWritten < HOUR;
-    logged.set(text, isRecent ? lastWritten : passStart);
-    return isRecent;
-  }
 
   function emit(level: Level, message: string, details: LogDetails = {}, jsonFields: object = {}): void {
     if (LEVEL_RANKS[level] > LEVEL_RANKS[threshold]) return;
     const definedDetails = Object.entries(details).filter(([, value]) => value !== undefined);
     const lines = [PREFIXES[level] + message, ...definedDetails.filter(([key]) => key !== 'reason').map(formatDetail)];
     const text = lines.map((line) => `${escapeControls(line)}\n`).join('');
-    if (level !== 'debug' && isRepeat(text, 'action' in jsonFields)) return;
+    if (logged.has(text)) return;
+    if (level !== 'debug') logged.add(text);
     progress?.clear();
     if (json)
       write(`${escapedJson({ time: new Date().toISOString(), level, msg: message, ...jsonFields, ...details })}\n`);
@@ -106,19 +92,14 @@ export function createLog(options: LogOptions): ProcessLog {
         ...(dryRun && { dryRun }),
       });
     },
-    unchanged(object, message, details) {
-      if (!reportedObjects.has(object))
-        emit(hasPasses ? 'debug' : 'info', message, details, { object, action: 'none' });
+    unchanged(object, message, details, level = 'info') {
+      if (!reportedObjects.has(object)) emit(level, message, details, { object, action: 'none' });
       reportedObjects.add(object);
     },
     progress: (activity) => progress?.show(activity),
-    startPass(now) {
-      progress?.stop();
-      passStart = now;
-      loggedBefore = logged;
-      logged = new Map();
+    forgetMessages() {
+      logged.clear();
       reportedObjects.clear();
-      hasPasses = true;
     },
     close: () => progress?.stop(),
   };

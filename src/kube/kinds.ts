@@ -128,6 +128,7 @@ export const KINDS = {
   Namespace: { ...CORE, resource: 'namespaces', scope: 'Cluster' },
   Service: { ...CORE, resource: 'services' },
   ServiceAccount: { ...CORE, resource: 'serviceaccounts' },
+  Event: { ...CORE, resource: 'events' },
   Pod: { ...CORE, resource: 'pods' },
   EndpointSlice: { group: 'discovery.k8s.io', version: 'v1', resource: 'endpointslices', scope: 'Namespaced' },
   Deployment: { ...APPS, resource: 'deployments' },

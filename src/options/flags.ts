@@ -119,10 +119,14 @@ const IMMEDIATE_FLAG = {
   },
 } satisfies FlagGroup;
 
-const INTERVAL_FLAG = {
+const LOOP_FLAGS = {
   interval: {
     ...duration(SECOND, MAX_WAIT),
-    help: 'Keep running, and reconcile at this interval. Minimum: 1s. With "manifests", print a Deployment instead of a Job.',
+    help: 'Keep running, and repeat the command at least this often. Minimum: 1s. "ensure" also reacts to changes at once. With "manifests", print a Deployment instead of a Job.',
+  },
+  listen: {
+    ...parsers.listenAddress,
+    help: 'With --interval, serve /healthz, /readyz and /metrics at this address. Default: no port is opened, but "manifests" chooses one.',
   },
 } satisfies FlagGroup;
 
@@ -260,7 +264,7 @@ export const FLAGS = {
   ...COMMON_FLAGS,
   ...TARGET_FLAGS,
   ...WRITE_FLAGS,
-  ...INTERVAL_FLAG,
+  ...LOOP_FLAGS,
   ...REPORT_FLAGS,
   ...JOB_FLAGS,
 };
@@ -289,7 +293,7 @@ export const FLAGS_BY_COMMAND = {
     HOST_AND_WINDOW_FLAGS,
     ISSUING_FLAGS,
     INJECTION_FLAGS,
-    INTERVAL_FLAG,
+    LOOP_FLAGS,
     LIVE_FLAG,
     COMMON_FLAGS,
   ),
@@ -300,7 +304,7 @@ export const FLAGS_BY_COMMAND = {
     HOST_AND_WINDOW_FLAGS,
     ISSUING_FLAGS,
     INJECTION_FLAGS,
-    INTERVAL_FLAG,
+    LOOP_FLAGS,
     COMMON_FLAGS,
   ),
   version: flagNamesIn(COMMON_FLAGS),
@@ -313,7 +317,7 @@ export const HELP_GROUPS = {
   'Report:': flagNamesIn(REPORT_FLAGS),
   'Targets:': flagNamesIn(TARGET_FLAGS),
   'Certificate:': flagNamesIn(HOST_AND_WINDOW_FLAGS, ISSUING_FLAGS, IMMEDIATE_FLAG),
-  'CA injection and renewal:': flagNamesIn(INJECTION_FLAGS, INTERVAL_FLAG),
+  'CA injection and renewal:': flagNamesIn(INJECTION_FLAGS, LOOP_FLAGS),
   'Secret:': flagNamesIn(SECRET_FLAGS),
   'Cluster or files:': flagNamesIn(ACCESS_FLAGS, LIVE_FLAG),
   'General:': flagNamesIn(RUN_FLAGS),

@@ -1,23 +1,24 @@
-// Checks that --schedule or --interval runs often enough to renew a certificate before it expires.
+// Checks that unattended runs can renew a certificate before it expires. The loop of --interval needs no schedule check,
+// because it wakes when a renewal is due.
 
 import { memoize } from '../common/collections.ts';
 import { Failure } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
-import { DAY, formatDuration } from '../common/time.ts';
+import { DAY, formatDuration, MINUTE } from '../common/time.ts';
 import { displayName } from '../kube/objects.ts';
 import { longestGapsBetweenRuns } from '../kube/schedule.ts';
 import { CLIENT_AUTH_DELAY, DEFAULT_VALIDITY } from '../secret/plan.ts';
 import type { Options } from './flags.ts';
-import { runsRepeatedly, secretRefOf } from './options.ts';
+import { secretRefOf, settleTimeOf, timeoutOf } from './options.ts';
 
 /** Returns the longest possible wait for the next one, two, three and four runs of a schedule. */
 const maxWaitsOf = memoize((schedule) => longestGapsBetweenRuns(schedule, [1, 2, 3, 4]));
 
 /** Returns the length that a renewal window must exceed to contain the runs of one renewal, plus `spareRuns` more. */
-function minRenewalWindow({ schedule = '', interval, clientAuth }: Options, spareRuns: 0 | 1 | 2): number {
+function minRenewalWindow({ schedule = '', clientAuth }: Options, spareRuns: 0 | 1 | 2): number {
   // A client certificate takes two runs: one stages it, and a later one promotes it.
   const runs = (clientAuth ? 2 : 1) + spareRuns;
-  const wait = interval ? runs * interval : (maxWaitsOf(schedule)[runs - 1] ?? 0);
+  const wait = maxWaitsOf(schedule)[runs - 1] ?? 0;
   return clientAuth ? wait + CLIENT_AUTH_DELAY : wait;
 }
 
@@ -27,21 +28,19 @@ function renewalWindowOf({ validity = DEFAULT_VALIDITY, renewBefore }: Options):
 
 /** Throws if the certificate could expire before the schedule renews it. Warns if one failed run could cause that. */
 export function checkScheduleFitsWindow(options: Options, log: Log): void {
-  const { schedule, interval, validity = DEFAULT_VALIDITY } = options;
+  const { schedule, validity = DEFAULT_VALIDITY } = options;
   const window = renewalWindowOf(options);
-  if (!runsRepeatedly(options) || window > minRenewalWindow(options, 1)) return;
+  if (!schedule || window > minRenewalWindow(options, 1)) return;
 
   const safeWindow = minRenewalWindow(options, 2);
   if (!Number.isFinite(safeWindow))
     throw new Failure('usage', `The schedule "${schedule}" never runs.`, 'Check its day and month fields.');
   const unitHint = validity < DAY ? ' In a duration, "m" means minutes. Write a month as 30d.' : '';
-  const runMoreOften = interval ? 'Use a shorter --interval' : 'Use a more frequent schedule';
-  const remedy = `${runMoreOften}, or set ${flagsForWindow(options, safeWindow)}.${unitHint}`;
+  const remedy = `Use a more frequent schedule, or set ${flagsForWindow(options, safeWindow)}.${unitHint}`;
 
   const minWindow = minRenewalWindow(options, 0);
-  const frequency = interval ? `--interval=${formatDuration(interval)}` : `the schedule "${schedule}"`;
   const secret = displayName(secretRefOf(options));
-  const explanation = `Its certificate is valid for ${formatDuration(validity)}, and is renewed only in the last ${formatDuration(window)}. With ${frequency}, a renewal can take up to ${formatDuration(minWindow)}.`;
+  const explanation = `Its certificate is valid for ${formatDuration(validity)}, and is renewed only in the last ${formatDuration(window)}. With the schedule "${schedule}", a renewal can take up to ${formatDuration(minWindow)}.`;
   if (window <= minWindow)
     throw new Failure('usage', `${secret} could expire before it is renewed.`, `${explanation} ${remedy}`);
   log.warn(`${secret} could expire if one run fails. ${explanation} ${remedy}`);
@@ -60,8 +59,21 @@ function flagsForWindow({ validity = DEFAULT_VALIDITY, renewBefore }: Options, w
  * schedule can miss it. Such a window is widened, as far as the certificate's lifetime allows.
  */
 export function widenWindowForSchedule(options: Options): number | undefined {
-  const { validity = DEFAULT_VALIDITY, renewBefore } = options;
+  const { schedule, validity = DEFAULT_VALIDITY, renewBefore } = options;
+  if (!schedule) return renewBefore;
   const minWindow = minRenewalWindow(options, 0);
   if (renewalWindowOf(options) > minWindow || validity <= minWindow) return renewBefore;
   return Math.min(minRenewalWindow(options, 2), (minWindow + validity) / 2);
+}
+
+/** Throws if every run would time out while it waits for --settle, and so could never promote. */
+export function checkSettleFitsTimeout(options: Options): void {
+  const settleMs = settleTimeOf(options);
+  const timeoutMs = timeoutOf(options);
+  if (options.promote === false || settleMs < timeoutMs) return;
+  throw new Failure(
+    'usage',
+    `A run for ${displayName(secretRefOf(options))} could never promote a renewed certificate. It would wait ${formatDuration(settleMs)} for --settle, but time out after ${formatDuration(timeoutMs)}.`,
+    `Set --timeout=${formatDuration(settleMs + 2 * MINUTE)} or more.`,
+  );
 }

@@ -6,7 +6,7 @@ import { KINDS, OWNER_KINDS, type OwnerKind, WORKLOAD_KINDS } from '../kube/kind
 import type { ObjectRef } from '../kube/objects.ts';
 import { isValidSchedule } from '../kube/schedule.ts';
 import { isValidSecretKey } from '../kube/secret-data.ts';
-import { canonicalHost, type HostPort, parseHostPort, parseServerUrl } from '../pki/hosts.ts';
+import { canonicalHost, formatHostPort, type HostPort, parseHostPort, parseServerUrl } from '../pki/hosts.ts';
 import { LAYOUT_ANNOTATION } from '../secret/layout.ts';
 import { LIVE_ANNOTATION } from '../secret/live-annotation.ts';
 import type { TargetRef } from '../targets/selection.ts';
@@ -71,6 +71,18 @@ export const hostPort: Parser<HostPort> = (text, flag) => {
   if (!address) throw invalidValue(flag, text, 'in the form HOST:PORT', IPV6_HINT);
   return address;
 };
+
+/** An empty host means every address of the machine. */
+export const listenAddress = single(
+  '[HOST]:PORT',
+  (text, flag): HostPort => {
+    const hasHost = !text.startsWith(':');
+    const address = parseHostPort(hasHost ? text : `localhost${text}`);
+    if (!address) throw invalidValue(flag, text, 'in the form :PORT or HOST:PORT, such as :8080', IPV6_HINT);
+    return hasHost ? address : { host: '', port: address.port };
+  },
+  formatHostPort,
+);
 
 export const probe: Parser<HostPort | 'auto'> = (text, flag) =>
   text.toLowerCase() === 'auto' ? 'auto' : hostPort(text, flag);

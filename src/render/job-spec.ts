@@ -2,7 +2,7 @@
 // reordering its fields renames the Job.
 
 import { createHash } from 'node:crypto';
-import type { V1EnvVar, V1JobSpec, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1Container, V1EnvVar, V1JobSpec, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { SECOND } from '../common/time.ts';
 import { FLAGS_BY_COMMAND, MAX_JOB_NAME_LENGTH, type OptionName, type Options } from '../options/flags.ts';
 import { selectsTargets, timeoutOf, toArguments } from '../options/options.ts';
@@ -45,7 +45,12 @@ export function jobSpec(options: Options, command: JobCommand, ttlSeconds?: numb
   };
 }
 
-export function podTemplate(options: Options, command: JobCommand, moreArguments: string[] = []): V1PodTemplateSpec {
+export function podTemplate(
+  options: Options,
+  command: JobCommand,
+  moreArguments: string[] = [],
+  moreFields: Partial<V1Container> = {},
+): V1PodTemplateSpec {
   const { image, imagePullSecret, controlPlane, apiServer } = options;
   return {
     // The pod opts out of service meshes, because their sidecars never exit and the Job would never complete.
@@ -66,6 +71,7 @@ export function podTemplate(options: Options, command: JobCommand, moreArguments
           name: command,
           image,
           args: [...jobArguments(options, command), ...moreArguments].map(escapeDollarSigns),
+          ...moreFields,
           ...(apiServer && { env: apiServerEnv(apiServer) }),
           // This copies the end of a failed container's log into the pod's status, where "kubectl describe" shows it.
           terminationMessagePolicy: 'FallbackToLogsOnError',
@@ -84,7 +90,7 @@ export function podTemplate(options: Options, command: JobCommand, moreArguments
 
 function jobArguments(options: Options, command: JobCommand): string[] {
   const leadingFlags: OptionName[] = ['namespace', 'secretName'];
-  const omittedFlags: OptionName[] = ['kubeconfig', 'context', 'filename', 'interval'];
+  const omittedFlags: OptionName[] = ['kubeconfig', 'context', 'filename', 'interval', 'listen'];
   // If the Secret has targets, `create` only stages a renewal. A later Job promotes it and restarts the workloads.
   const finishesRenewal = options.promote === true && !selectsTargets(options);
   if (command === 'create' && !finishesRenewal) omittedFlags.push('promote', 'settle', 'restart');

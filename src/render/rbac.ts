@@ -14,9 +14,6 @@ const ENDPOINT_RULES: V1PolicyRule[] = [
   { ...resourceOf('EndpointSlice'), verbs: ['list'] },
 ];
 
-/** These rules let a Job find a target that uses its Secret, but that its flags do not select. */
-const LIST_TARGETS_RULES: V1PolicyRule[] = TARGET_KINDS.map((kind) => ({ ...resourceOf(kind), verbs: ['list'] }));
-
 /** Returns a ServiceAccount, a Role and a ClusterRole. Each role comes with its binding. */
 export function rbacObjects(options: Options, metadata: V1ObjectMeta, clusterRoleName: string): Manifest[] {
   const { namespace, ...clusterScopedMetadata } = metadata;
@@ -40,9 +37,10 @@ export function rbacObjects(options: Options, metadata: V1ObjectMeta, clusterRol
 }
 
 function roleRules(options: Options): V1PolicyRule[] {
-  const { restart, owner } = options;
+  const { restart, owner, interval } = options;
+  const secretVerbs = interval ? ['get', 'update', 'watch'] : ['get', 'update'];
   const rules: V1PolicyRule[] = [
-    { apiGroups: [''], resources: ['secrets'], resourceNames: [secretRefOf(options).name], verbs: ['get', 'update'] },
+    { apiGroups: [''], resources: ['secrets'], resourceNames: [secretRefOf(options).name], verbs: secretVerbs },
     // RBAC cannot limit `create` by name.
     { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
     ...WORKLOAD_KINDS.flatMap((kind) => rulesForNamed(kind, restart, ['get', 'patch'])),
@@ -51,6 +49,7 @@ function roleRules(options: Options): V1PolicyRule[] {
   if (selectsTargets(options)) rules.push(...ENDPOINT_RULES);
   // The name of cert-manager's Certificate is in an annotation of the Secret, so it is not known until the Job runs.
   if (options.adopt) rules.push({ ...resourceOf('Certificate'), verbs: ['get'] });
+  if (interval) rules.push({ ...resourceOf('Event'), verbs: ['create', 'patch'] });
   return rules;
 }
 
@@ -60,7 +59,13 @@ function clusterRoleRules(options: Options): V1PolicyRule[] {
   const rules = TARGET_KINDS.flatMap((kind) => rulesForNamed(kind, named, ['get', writeVerb]));
   // The names of an API group's CRDs are not known until the Job runs, so this rule has no resourceNames.
   if (crdGroups.length > 0) rules.push({ ...resourceOf('CustomResourceDefinition'), verbs: [writeVerb] });
-  return [...rules, ...LIST_TARGETS_RULES];
+  // The lists let a run find a target that uses its Secret, but that its flags do not select.
+  for (const kind of TARGET_KINDS) {
+    const isSelected =
+      named.some((ref) => ref.kind === kind) || (kind === 'CustomResourceDefinition' && crdGroups.length > 0);
+    rules.push({ ...resourceOf(kind), verbs: options.interval && isSelected ? ['list', 'watch'] : ['list'] });
+  }
+  return rules;
 }
 
 /** Returns a rule limited to the objects of this kind in `refs`, or no rule if there are none. */

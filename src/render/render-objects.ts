@@ -2,11 +2,10 @@
 
 import { randomUUID } from 'node:crypto';
 import type { V1ObjectMeta } from '@kubernetes/client-node';
-import { Failure } from '../common/failure.ts';
-import { formatDuration, MINUTE } from '../common/time.ts';
-import { displayName, type Manifest } from '../kube/objects.ts';
+import type { Manifest } from '../kube/objects.ts';
 import type { Options } from '../options/flags.ts';
-import { secretRefOf, selectsTargets, settleTimeOf, timeoutOf } from '../options/options.ts';
+import { selectsTargets } from '../options/options.ts';
+import { checkSettleFitsTimeout } from '../options/renewal-window.ts';
 import { deploymentObject } from './deployment.ts';
 import { hookAnnotations } from './hook-annotations.ts';
 import type { Annotations } from './hook-order.ts';
@@ -98,16 +97,4 @@ export function renderDeployment(options: Options, annotations: Annotations): Ma
 
 export function jobCommandOf(options: Options): JobCommand {
   return selectsTargets(options) ? 'ensure' : 'create';
-}
-
-/** Throws if the Job would always time out while it waits for --settle, and so could never promote. */
-function checkSettleFitsTimeout(options: Options): void {
-  const settleMs = settleTimeOf(options);
-  const timeoutMs = timeoutOf(options);
-  if (options.promote === false || settleMs < timeoutMs) return;
-  throw new Failure(
-    'usage',
-    `The Job for ${displayName(secretRefOf(options))} could never promote a renewed certificate. It would wait ${formatDuration(settleMs)} for --settle, but time out after ${formatDuration(timeoutMs)}.`,
-    `Set --timeout=${formatDuration(settleMs + 2 * MINUTE)} or more.`,
-  );
 }

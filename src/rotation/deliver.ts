@@ -6,19 +6,13 @@ import { Failure } from '../common/failure.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { waitDeadline } from '../secret/deadlines.ts';
 import type { SecretState } from '../secret/state.ts';
-import { PER_OBJECT_FAILURE_CODES } from './failures.ts';
 import { type InjectedTarget, previousValidities } from './inject.ts';
+import { PER_OBJECT_FAILURE_CODES } from './problems.ts';
 import { findWorkloadToRestart, restartWorkload, workloadsOf } from './restart.ts';
 import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
-import { checkTargets } from './target-check.ts';
-import {
-  ALLOW_LIST_REMEDY,
-  brokenByReload,
-  findUnselectedEntries,
-  selectEntriesRemedy,
-  targetNamesOf,
-} from './unselected-entries.ts';
+import { ALLOW_LIST_REMEDY, checkTargets } from './target-check.ts';
+import { brokenByReload, findUnselectedEntries, selectEntriesRemedy, targetNamesOf } from './unselected-entries.ts';
 
 /** `injected` must already trust the live certificate. `create`, which has no targets, leaves it out. */
 export async function deliverLiveCertificate(
@@ -26,13 +20,13 @@ export async function deliverLiveCertificate(
   state: SecretState,
   injected?: SelectedTargets<InjectedTarget>,
 ): Promise<void> {
-  const { options, failures, offline } = run;
-  const workloads: (KubeObject | undefined)[] = [];
+  const { options, problems, offline } = run;
+  const toRestart: KubeObject[] = [];
   for (const ref of workloadsOf(options)) {
-    const workload = findWorkloadToRestart(run, state, ref, injected?.targets);
-    workloads.push(await failures.collect(workload, PER_OBJECT_FAILURE_CODES));
+    const search = findWorkloadToRestart(run, state, ref, injected?.targets);
+    const workload = await problems.collect(search, PER_OBJECT_FAILURE_CODES);
+    if (workload) toRestart.push(workload);
   }
-  const toRestart = workloads.filter((workload) => workload !== undefined);
   // With -f, the files are written at the very end, once the manifests have been printed without an error.
   const writesFiles = options.certDir !== undefined && !offline;
   const hasWork = toRestart.length > 0 || (writesFiles && outdatedCertFiles(options, state).length > 0);
@@ -41,7 +35,7 @@ export async function deliverLiveCertificate(
   if (writesFiles)
     writeCertDir({ ...run, log: { ...run.log, unchanged: (...line) => run.summary.unchanged(...line) } }, state);
   for (const workload of toRestart)
-    await failures.collect(restartWorkload(run, state, workload), PER_OBJECT_FAILURE_CODES);
+    await problems.collect(restartWorkload(run, state, workload), PER_OBJECT_FAILURE_CODES);
 }
 
 /**
@@ -53,7 +47,7 @@ async function mayServersSwitch(
   state: SecretState,
   { targets, failed }: SelectedTargets<InjectedTarget>,
 ): Promise<boolean> {
-  const { options, clock, failures } = run;
+  const { options, clock, problems } = run;
   const keepsOtherCas = targets.some(({ updates }) => updates.some(({ kept }) => kept.length > 0));
   if (failed.length === 0 && !keepsOtherCas) return true;
 
@@ -69,10 +63,13 @@ async function mayServersSwitch(
   const entries = unselected?.targetEntries ?? [];
   if (obstacle === 'unselected-entries') {
     const cause = `because these targets are not selected and do not trust it: ${targetNamesOf(entries)}`;
-    failures.add(new Failure('rejected', `${problem}, ${cause}.`, selectEntriesRemedy(run, entries)));
+    problems.fail(
+      new Failure('rejected', `${problem}, ${cause}.`, selectEntriesRemedy(run, entries)),
+      'renewal-overdue',
+    );
   } else if (obstacle === 'unverified-name') {
     const cause = 'because the missing name may be a typo for a target that does not trust it';
-    failures.add(new Failure('missing', `${problem}, ${cause}.`, ALLOW_LIST_REMEDY));
+    problems.fail(new Failure('missing', `${problem}, ${cause}.`, ALLOW_LIST_REMEDY), 'renewal-overdue');
   }
   return false;
 }

@@ -1,10 +1,8 @@
 // Decides whether previous CAs may be dropped now. Keeping a CA for longer breaks no call, so a CA is dropped only with
 // proof that no server needs it. Everything that takes a request is passed in as a DropObserver.
 
-import { joinList } from '../common/text.ts';
 import type { TimeSource } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
-import { notRolledOutMessage } from '../kube/workloads.ts';
 import type { Options } from '../options/flags.ts';
 import { createBundleParser, excludeCertificates } from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
@@ -16,10 +14,17 @@ import { liveSince } from '../secret/live-annotation.ts';
 import { isManagedByUs, notManagedMessage, type SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
 import { deployedEntryFor, type TargetEntry, targetEntriesOf } from '../targets/selection.ts';
+import {
+  type DropObstacle,
+  outdatedServerObstacle,
+  rolloutObstacle,
+  UNREADABLE_TARGET,
+  UNVERIFIED_NAME,
+  unknownServerObstacle,
+} from './drop-obstacles.ts';
 import type { SelectedTargets } from './selected-targets.ts';
 import type { ProbesByEntry } from './server-probes.ts';
 import type { UnselectedEntries } from './target-check.ts';
-import { ALLOW_LIST_REMEDY } from './unselected-entries.ts';
 
 export interface DropRequest {
   options: Pick<Options, 'dropPrevious' | 'dropPreviousAfter' | 'force' | 'restart'>;
@@ -37,13 +42,6 @@ export interface DropObserver {
   probe(targetEntries: TargetEntry[], remaining: Certificate[]): Promise<ProbesByEntry>;
   /** Returns the entries outside the selection that trust one of these CAs. */
   unselectedEntriesTrusting(cas: Certificate[]): Promise<UnselectedEntries>;
-}
-
-/** What a drop waits for, and what the user can do about it. */
-export interface DropObstacle {
-  code: 'rollout' | 'outdated-server' | 'unknown-server' | 'failed-target';
-  problem: string;
-  remedy: string;
 }
 
 export interface Drop {
@@ -187,47 +185,10 @@ function serverObstacle(
   const outdated = probes.filter((probe) => casNeededBy(probe, state.bundle.cas, remaining, now).length > 0);
   if (outdated.length > 0) return outdatedServerObstacle(state, outdated);
   const unknown = probes.filter(isInconclusive);
-  if (unknown.length === 0) return undefined;
-  const servers = joinList([...new Set(unknown.map(({ server, reason }) => `${server} (${reason})`))]);
-  return {
-    code: 'unknown-server',
-    problem: `Could not check which certificate these servers present: ${servers}.`,
-    remedy:
-      'Let this command connect to the servers, for example in a NetworkPolicy. If you know that they have loaded the live certificate, add --force to drop the CA without this check.',
-  };
+  return unknown.length > 0 ? unknownServerObstacle(unknown) : undefined;
 }
 
 /** Returns the CAs that calls to the server depend on, and that are in `before` but not in `after`. */
 function casNeededBy({ chain }: Probe, before: Certificate[], after: Certificate[], now: number): Certificate[] {
   return bundleTrusts(before, chain, now) && !bundleTrusts(after, chain, now) ? issuersOf(chain, before) : [];
 }
-
-function outdatedServerObstacle({ name }: SecretState, probes: Probe[]): DropObstacle {
-  const servers = joinList([...new Set(probes.map(({ server }) => server))]);
-  return {
-    code: 'outdated-server',
-    problem: `These servers have not loaded the live certificate of ${name} yet: ${servers}. The kubelet can take 90 seconds to update a mounted Secret.`,
-    remedy:
-      'Restart a server that does not reload its certificate by itself. If a server uses another Secret, check --secret-name, or use --service to select only the Services that use this Secret. --force drops the CA anyway, which makes calls to these servers fail.',
-  };
-}
-
-export function rolloutObstacle(workloads: ObjectRef[]): DropObstacle {
-  return {
-    code: 'rollout',
-    problem: notRolledOutMessage(workloads),
-    remedy: 'Check "kubectl rollout status". If the rollout is only slow, increase --timeout.',
-  };
-}
-
-const UNREADABLE_TARGET: DropObstacle = {
-  code: 'failed-target',
-  problem: 'A target could not be read or patched, so its servers were not probed.',
-  remedy: '',
-};
-
-const UNVERIFIED_NAME: DropObstacle = {
-  code: 'failed-target',
-  problem: 'A named target does not exist, and its name may be a typo for a target whose servers were not probed.',
-  remedy: ALLOW_LIST_REMEDY,
-};

@@ -10,7 +10,8 @@ import { bundleTrusts } from '../pki/trust.ts';
 import { dropCas } from '../secret/edit.ts';
 import { withLiveSince } from '../secret/live-annotation.ts';
 import { isManagedByUs, type SecretState } from '../secret/state.ts';
-import { type Drop, type DropObserver, type DropObstacle, planDrop } from './drop-plan.ts';
+import type { DropObstacle } from './drop-obstacles.ts';
+import { type Drop, type DropObserver, type DropPlan, planDrop } from './drop-plan.ts';
 import { workloadsNotRolledOut } from './restart.ts';
 import { type Run, updateIfAllowed } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
@@ -28,20 +29,21 @@ export interface DropResult {
 /** If the API server refuses the drop, the run goes on to patch the targets, and fails at its end. */
 export async function dropPreviousCas(run: Run, selected: SelectedTargets, state: SecretState): Promise<DropResult> {
   if (!requestsDrop(run.options)) return { state };
-  const result = await run.failures.collect(planAndDrop(run, selected, state), ['denied', 'rejected']);
+  const result = await run.problems.collect(planAndDrop(run, selected, state), ['denied', 'rejected']);
   return result ?? { state };
 }
 
 async function planAndDrop(run: Run, selected: SelectedTargets, state: SecretState): Promise<DropResult> {
-  const { options, secret, summary, clock } = run;
-  const request = { options, state, initialState: secret.first, selected, time: clock };
-  const plan = await planDrop(request, createObserver(run, selected, state));
+  const { options, secretReader, summary, clock } = run;
+  const request = { options, state, initialState: secretReader.initialState, selected, time: clock };
+  const plan = await planUnlessRecentlyBlocked(run, () => planDrop(request, createObserver(run, selected, state)));
   switch (plan.step) {
     case 'skip':
       return { state };
     case 'start-timer':
       return { state: await startDropTimer(run, state) };
     case 'not-due':
+      run.dueTimes.push(plan.dueAt);
       summary.unchanged(
         logObjectOf(state),
         `The previous CAs of ${state.name} stay trusted until at least ${formatTime(plan.dueAt)}.`,
@@ -56,6 +58,23 @@ async function planAndDrop(run: Run, selected: SelectedTargets, state: SecretSta
     case 'drop':
       return applyDrop(run, state, plan);
   }
+}
+
+/**
+ * A timed drop can stay blocked for weeks, by probes that take seconds to time out. Such attempts get at most a tenth of
+ * a loop's time, so that they seldom delay a repair.
+ */
+async function planUnlessRecentlyBlocked(
+  { options, memory, clock }: Run,
+  plan: () => Promise<DropPlan>,
+): Promise<DropPlan> {
+  const start = clock.now();
+  const { blockedDrop } = memory;
+  if (blockedDrop && start < blockedDrop.until) return { step: 'wait', obstacle: blockedDrop.obstacle };
+  const result = await plan();
+  const until = start + 10 * (clock.now() - start);
+  memory.blockedDrop = result.step === 'wait' && options.interval ? { obstacle: result.obstacle, until } : undefined;
+  return result;
 }
 
 function createObserver(run: Run, selected: SelectedTargets, state: SecretState): DropObserver {
@@ -86,22 +105,27 @@ async function waitForOldPodsToLeave({ options, shouldSettle, log, clock }: Run)
 /** --drop-previous tries again until --timeout, and then fails. A timed drop is left to a later run. */
 export function reportDropObstacle(run: Run, { name }: SecretState, obstacle: DropObstacle): void {
   const { code, problem, remedy } = obstacle;
-  const { options, canWait, failures, summary } = run;
+  const { options, canWait, problems } = run;
   // A failed target already fails the run, and its own failure says whether another attempt can help.
   if (options.dropPrevious && canWait && code !== 'failed-target') {
-    failures.add(
+    problems.fail(
       new Failure('pending', `${problem} The previous CA stays trusted, so the old key is still trusted.`, remedy),
     );
     return;
   }
-  summary.warn(`${problem} The previous CA of ${name} stays trusted until a later run drops it. ${remedy}`.trim());
+  problems.warn(
+    'drop-overdue',
+    `${problem} The previous CA of ${name} stays trusted until a later run drops it.`,
+    remedy,
+  );
 }
 
 async function applyDrop(run: Run, before: SecretState, drop: Drop): Promise<DropResult> {
-  const { store, secret, log, summary } = run;
+  const { store, secretReader, log, summary } = run;
   const { cas, probes, obstacle, unselected } = drop;
   const { name } = before;
-  const state = cas.length > 0 ? secret.parseSecret(await store.update(before.secret, dropCas(before, cas))) : before;
+  const state =
+    cas.length > 0 ? secretReader.parseSecret(await store.update(before.secret, dropCas(before, cas))) : before;
 
   for (const { server, reason } of probes.filter(({ outcome }) => outcome === 'absent'))
     log.info(`The drop does not wait for ${server}, because ${reason}.`);
@@ -138,5 +162,5 @@ async function startDropTimer(run: Run, state: SecretState): Promise<SecretState
     'update',
     `${state.name} to start the --drop-previous-after timer. The certificate is unchanged.`,
   );
-  return run.secret.parseSecret(stored);
+  return run.secretReader.parseSecret(stored);
 }

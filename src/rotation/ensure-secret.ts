@@ -1,22 +1,14 @@
 // Makes the Secret hold a valid certificate: reads the Secret, plans what to change, and writes it.
 
 import { Failure } from '../common/failure.ts';
+import { withValue } from '../common/json.ts';
 import { quoteList } from '../common/text.ts';
 import { DAY, formatDuration } from '../common/time.ts';
-import type { KubeObject } from '../kube/objects.ts';
 import { requestedKeys, secretRefOf } from '../options/options.ts';
-import type { Certificate } from '../pki/certificate.ts';
-import { type CertificateRequest, issueCertificate } from '../pki/issue.ts';
+import type { CertificateRequest } from '../pki/issue.ts';
 import { type CertificatePolicy, clockSkewWarning, whyNoCa, whyRenewalDue, whyUnusable } from '../secret/checks.ts';
 import * as edit from '../secret/edit.ts';
-import { layoutKeys } from '../secret/layout.ts';
-import {
-  certificateRequestFor,
-  checkRenewBefore,
-  type IssuingPolicy,
-  planSecret,
-  type SecretPlan,
-} from '../secret/plan.ts';
+import { formatLayout, LAYOUT_ANNOTATION, layoutKeys } from '../secret/layout.ts';
 import {
   isManagedByUs,
   nonBlankKeys,
@@ -27,22 +19,14 @@ import {
   withOccupiedKeys,
 } from '../secret/state.ts';
 import { checkNoUnmanagedCopies, findManagingCertificate, waitForCertificate } from './adoption.ts';
-import { type Owner, readOwner, setOwner } from './owner.ts';
+import { issuingPolicy, planAndIssue, type SecretRequest, wouldRenew } from './issuing.ts';
+import { checkNotUninstalled, type Owner, readOwner, setOwner } from './owner.ts';
 import { logDetails, type Run } from './run.ts';
 import { type SecretUpdateResult, updateSecret } from './update-secret.ts';
 
-export interface SecretRequest {
-  /** If true, a renewed certificate goes live at once instead of being staged. */
-  immediate: boolean;
-  /** The hosts that `ensure` found in its targets. `create` reads no targets. */
-  calledHosts?: string[];
-  /** The CAs in the Secret that those targets must not trust again. */
-  revokedCas?: Certificate[];
-}
-
 /** Reads the Secret, and throws if the flags ask for a write that would lose data or leave a stale file in it. */
-export async function readSecretToUpdate({ secret, options }: Run): Promise<SecretState | undefined> {
-  const found = await secret.read();
+export async function readSecretToUpdate({ secretReader, options }: Run): Promise<SecretState | undefined> {
+  const found = await secretReader.read();
   if (found?.origin === 'foreign' && options.adopt) checkNoUnmanagedCopies(withOccupiedKeys(found));
   const occupiedKeys = found && isManagedByUs(found) ? layoutKeys(found.occupiedKeys) : [];
   if (!found || occupiedKeys.length === 0 || options.adopt) return found;
@@ -59,7 +43,7 @@ export async function ensureSecret(
   found: SecretState | undefined,
   request: SecretRequest,
 ): Promise<SecretState> {
-  if (found && run.options.adopt && (found.origin === 'foreign' || wouldRenew(run, found, request.calledHosts ?? []))) {
+  if (found && run.options.adopt && (found.origin === 'foreign' || wouldRenew(run, found, request.targets))) {
     const certificate = await findManagingCertificate(run, found);
     if (certificate) {
       waitForCertificate(run, found, certificate);
@@ -68,8 +52,10 @@ export async function ensureSecret(
     }
   }
   const owner = await readOwner(run);
-  const policy = issuingPolicy(run, found, request);
-  const result = found ? await updateExistingSecret(run, found, policy) : await createSecret(run, policy, owner);
+  const wasEmptied = run.memory.lastSecret !== undefined && !found?.live.chain[0];
+  const result = found ? await updateExistingSecret(run, found, request) : await createSecret(run, request, owner);
+  if (wasEmptied && result.state.live.chain[0])
+    run.memory.noteConflict('secret-emptied', result.state.name, run.clock.now());
   const state = owner ? await setOwner(run, result.state, owner) : result.state;
   if (result.unchanged) logUnchanged(run, state);
   return state;
@@ -81,61 +67,52 @@ function logUnchanged({ summary }: Run, state: SecretState): void {
   else summary.unchanged(name, `The certificate in ${name} is up to date.`, logDetails(state));
 }
 
-/** Returns true if this run would replace a certificate that still works. */
-export function wouldRenew(run: Run, state: SecretState, calledHosts: string[]): boolean {
-  if (!isManagedByUs(state) && !run.options.adopt) return false;
-  const { step } = planSecret(state, issuingPolicy(run, state, { immediate: false, calledHosts }), run.clock);
-  return step === 'stage' || (step === 'keep' && state.staged !== undefined);
-}
-
-function issuingPolicy(run: Run, state: SecretState | undefined, request: SecretRequest): IssuingPolicy {
-  const { options, secret } = run;
-  const { immediate, calledHosts, revokedCas } = request;
-  // --renew is satisfied once, not again by each retry.
-  const renew = options.renew === true && !secret.isNew(state?.live) && !secret.isNew(state?.staged);
-  const hosts = [...new Set([...options.host, ...(calledHosts ?? [])])];
-  return {
-    ...options,
-    hosts,
-    renew,
-    replaceHosts: renew && options.host.length > 0,
-    immediate,
-    revokedCas,
-    // Only `ensure`, which is the command that knows the called hosts, goes on to promote such a pair.
-    stagedSinceRunBegan: calledHosts !== undefined && secret.isNew(state?.staged),
-    justIssued: state && secret.hasIssued(state.live, hosts),
-  };
-}
-
-async function createSecret(run: Run, policy: IssuingPolicy, owner: Owner | undefined): Promise<SecretUpdateResult> {
-  const { options, secret, store, log } = run;
+async function createSecret(run: Run, request: SecretRequest, owner: Owner | undefined): Promise<SecretUpdateResult> {
+  const { options, secretReader, memory, store, log } = run;
+  checkNotUninstalled(run, owner);
   const { name, namespace } = secretRefOf(options);
-  const type = options.secretType ?? 'Opaque';
-  const blank = secret.parseSecret({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
-  const filled = await applyPlan(run, blank, planFor(run, blank, policy));
-  const owned = owner && 'object' in owner ? edit.withOwner(filled, owner.object) : filled;
-  const state = secret.parseSecret(await store.create(edit.withMetadata(owned, options)));
-  log.changed(state.name, 'create', `${state.name} with a new CA and certificate.`, logDetails(state));
+  const type = options.secretType ?? memory.lastSecret?.type ?? 'Opaque';
+  const blank = secretReader.parseSecret({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
+  const { next } = await planAndIssue(run, withLastKeyNames(run, blank), request);
+  const owned = owner && 'object' in owner ? edit.withOwner(next, owner.object) : next;
+  const state = secretReader.parseSecret(await store.create(edit.withMetadata(owned, options)));
+  const isRestored = !secretReader.hasIssued(state.live, []);
+  const content = isRestored ? 'the CA and certificate that it had before' : 'a new CA and certificate';
+  log.changed(state.name, 'create', `${state.name} with ${content}.`, logDetails(state));
   logIfCaIsThrowaway(run);
   return { state };
 }
 
-async function updateExistingSecret(run: Run, found: SecretState, policy: IssuingPolicy): Promise<SecretUpdateResult> {
-  const { adopt } = run.options;
-  const skew = clockSkewWarning(found.live, run.clock);
-  if (skew) run.log.warn(skew);
-  if (!isManagedByUs(found) && !(found.origin === 'foreign' && adopt)) return reportUnmanagedSecret(run, found, policy);
+/** Gives a Secret that was deleted or emptied the key names that it had before, because pods read those keys. */
+function withLastKeyNames({ memory: { lastSecret }, secretReader }: Run, state: SecretState): SecretState {
+  if (!lastSecret || state.origin !== 'placeholder') return state;
+  const annotated = withValue(
+    state.secret,
+    ['metadata', 'annotations', LAYOUT_ANNOTATION],
+    formatLayout(lastSecret.layout),
+  );
+  return { ...state, layout: secretReader.parseSecret(annotated).layout };
+}
 
-  const state = withOccupiedKeys(found);
-  const plan = planFor(run, state, policy);
-  const planned = edit.withMetadata(await applyPlan(run, state, plan), run.options);
-  const next = found.origin === 'foreign' ? edit.withoutCertificateOwners(planned) : planned;
+async function updateExistingSecret(run: Run, found: SecretState, request: SecretRequest): Promise<SecretUpdateResult> {
+  const { options, secretReader, memory, log, clock } = run;
+  const skew = clockSkewWarning(found.live, clock);
+  if (skew) log.warn(skew);
+  if (!isManagedByUs(found) && !(found.origin === 'foreign' && options.adopt))
+    return reportUnmanagedSecret(run, found, issuingPolicy(run, found, request));
+
+  const state = withLastKeyNames(run, withOccupiedKeys(found));
+  const { plan, next: planned, dispute } = await planAndIssue(run, state, request);
+  const labelled = edit.withMetadata(planned, options);
+  const next = found.origin === 'foreign' ? edit.withoutCertificateOwners(labelled) : labelled;
   const result = await updateSecret(run, { state, plan, next });
   if (found.origin === 'placeholder') logIfCaIsThrowaway(run);
-  const wasStored = run.secret.isNew(result.state.staged ?? result.state.live);
+  const wasStored = secretReader.appearedDuringRun(result.state.staged ?? result.state.live);
   if ('request' in plan && wasStored) warnIfLifetimeShrinks(run, state, plan.request);
+  if (dispute && result.state.bundle.pem !== state.bundle.pem)
+    memory.noteConflict('certificate-replaced', state.name, clock.now(), dispute);
   const copies = 'request' in plan && unmanagedCopiesWarning(state);
-  if (copies) run.log.warn(`${copies.problem} ${copies.remedy}`);
+  if (copies) log.warn(`${copies.problem} ${copies.remedy}`);
   return result;
 }
 
@@ -191,30 +168,4 @@ function reportUnmanagedSecret(
       logDetails(state),
     );
   return { state };
-}
-
-function planFor({ clock }: Run, state: SecretState, policy: IssuingPolicy): SecretPlan {
-  checkRenewBefore(certificateRequestFor(state, policy).lifetime, policy.renewBefore);
-  return planSecret(state, policy, clock);
-}
-
-/**
- * Returns the Secret as the plan would leave it, and issues a certificate if the plan needs one. Nothing is written
- * yet.
- */
-async function applyPlan({ clock, log, secret }: Run, state: SecretState, plan: SecretPlan): Promise<KubeObject> {
-  const now = clock.now();
-  if (plan.step === 'keep') return edit.keepCertificates(state);
-  if (plan.step === 'promote') return edit.promoteStaged(state, now);
-  if (plan.step === 'discard') return edit.discardStaged(state, now);
-  if (plan.request.hosts.length === 0)
-    throw new Failure(
-      'usage',
-      `Cannot generate a certificate, because there is no host in the flags or in ${state.name}.`,
-      'Set --host to the DNS name of the server, such as SERVICE.NAMESPACE.svc.',
-    );
-  log.progress(`Generating ${plan.request.keyType} keys`);
-  const issued = await issueCertificate(plan.request, now);
-  secret.recordIssued(issued, plan.request);
-  return (plan.step === 'stage' ? edit.stageCertificate : edit.replaceCertificate)(state, issued, now);
 }

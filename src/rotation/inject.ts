@@ -32,10 +32,11 @@ import {
   withCaBundles,
 } from '../targets/merge.ts';
 import { otherInjectorMessage } from '../targets/other-injectors.ts';
-import { deployedEntryFor, type Target, withStoredObject } from '../targets/selection.ts';
+import { deployedEntryFor, type Target, type TargetRef, withStoredObject } from '../targets/selection.ts';
 import { mergeCaOwners, withRevokedCaIds } from '../targets/shared-annotation.ts';
 import type { Drop } from './drop-plan.ts';
-import { PER_OBJECT_FAILURE_CODES } from './failures.ts';
+import type { Memory, RememberedBundle } from './memory.ts';
+import { PER_OBJECT_FAILURE_CODES } from './problems.ts';
 import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
 
@@ -48,7 +49,7 @@ export interface Injection {
   drop: Drop | undefined;
   /** True if the Secret's own bundle trusts its live certificate. */
   trustsItself: boolean;
-  casOf(entry: Entry): Certificate[];
+  casOf(entry: Pick<Entry, 'bundle'>): Certificate[];
 }
 
 /** A target after the injection. */
@@ -89,11 +90,19 @@ export async function injectCaBundles(
   const results = await mapConcurrently(run.log, 'Patching targets', selected.targets, async (target) => {
     const result = await catchFailure(injectCaBundle(run, injection, target), ...PER_OBJECT_FAILURE_CODES);
     if (!(result instanceof Failure)) return [result];
-    run.failures.add(result);
+    run.problems.fail(result, 'pass-failed', displayName(target.ref));
     failed.push({ ref: target.ref, failure: result });
     return [];
   });
-  return { targets: results.flat(), failed };
+  const targets = results.flat();
+  run.memory.keptCaCount = 0;
+  for (const { ref, updates } of targets) {
+    for (const { entry, pem, owners, kept } of updates) {
+      run.memory.rememberBundle(ref, entry, { bundle: pem, owners });
+      run.memory.keptCaCount = Math.max(run.memory.keptCaCount, kept.length);
+    }
+  }
+  return { targets, failed };
 }
 
 async function injectCaBundle(run: Run, injection: Injection, target: Target): Promise<InjectedTarget> {
@@ -188,14 +197,37 @@ function logPatched({ options, log }: Run, state: SecretState, name: string, upd
   }
 }
 
+/** Returns true if this process has injected the entry before, and the entry has lost all of those CAs since. */
+export function wasWiped(memory: Memory, { source, casOf }: Injection, target: TargetRef, entry: Entry): boolean {
+  const remembered = memory.recallBundle(target, entry);
+  if (!remembered || remembered.bundle === entry.bundle) return false;
+  const cas = casOf(entry);
+  return excludeCertificates(cas, [...source.cas, ...casOf(remembered)]).length === cas.length;
+}
+
+/** Returns the bundle that the API server uses for the entry. A wiped entry gets back the CAs that it trusted before. */
+function trustedBundleOf(
+  { memory, offline }: Run,
+  injection: Injection,
+  target: Target,
+  entry: Entry,
+): RememberedBundle {
+  const remembered =
+    !offline && wasWiped(memory, injection, target.ref, entry) && memory.recallBundle(target.ref, entry);
+  if (!remembered) return deployedEntryFor(target, entry) ?? { bundle: '', owners: undefined };
+  const cas = injection.casOf(remembered).filter((ca) => !entry.revokedCaIds.includes(shortFingerprint(ca)));
+  return { bundle: formatCertificates([...cas, ...injection.casOf(entry)]), owners: remembered.owners };
+}
+
 /** Decides which CAs each entry will trust. These entries call the same host, so each keeps the CAs that any of them keeps. */
 function planEntryUpdates(run: Run, injection: Injection, target: Target, entries: [Entry, ...Entry[]]): EntryUpdate[] {
   const { state, source, drop, casOf } = injection;
   const now = run.clock.now();
-  const owners = mergeCaOwners(entries.map((entry) => deployedEntryFor(target, entry)?.owners));
+  const bundleOf = (entry: Entry): RememberedBundle => trustedBundleOf(run, injection, target, entry);
+  const owners = mergeCaOwners(entries.map((entry) => bundleOf(entry).owners));
   const currentBundle = (entry: Entry): CurrentBundle => {
-    const deployed = deployedEntryFor(target, entry);
-    return { pem: deployed?.bundle ?? '', cas: deployed ? casOf(deployed) : [], owners };
+    const current = bundleOf(entry);
+    return { pem: current.bundle, cas: casOf(current), owners };
   };
 
   // A caBundle in a manifest may be a vendor's sample, so without --live it is simply replaced.

@@ -3,18 +3,19 @@
 import { catchFailure, Failure } from '../common/failure.ts';
 import { fieldAt } from '../common/json.ts';
 import { displayName, type KubeObject, type ObjectRef } from '../kube/objects.ts';
+import { secretRefOf } from '../options/options.ts';
 import { HOOK_ANNOTATIONS } from '../render/hook-order.ts';
 import { withOwner } from '../secret/edit.ts';
 import { isManagedByUs, notManagedMessage, type SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
 
-export type Owner = { ref: ObjectRef } & ({ object: KubeObject } | { problem: string });
+export type Owner = { ref: ObjectRef } & ({ object: KubeObject } | { problem: string; isGone?: boolean });
 
 /**
  * The owner matters only for cleanup, so an owner that cannot be used is returned as a problem and never fails the
  * run.
  */
-export async function readOwner({ options, store }: Run): Promise<Owner | undefined> {
+export async function readOwner({ options, store, memory }: Run): Promise<Owner | undefined> {
   if (!options.owner) return undefined;
   const ref = { ...options.owner, namespace: options.namespace };
   const object = await catchFailure(store.get(ref), 'denied');
@@ -22,18 +23,30 @@ export async function readOwner({ options, store }: Run): Promise<Owner | undefi
   if (!object)
     return {
       ref,
+      isGone: true,
       problem: 'The owner does not exist. Check --owner and --namespace, or run the command again once it exists.',
     };
   if (object.metadata.deletionTimestamp)
     return {
       ref,
+      isGone: true,
       problem:
         'The owner is being deleted, so Kubernetes would delete the Secret too. Run the command again after the owner has been recreated.',
     };
   const hook = HOOK_ANNOTATIONS.find((key) => fieldAt(object, 'metadata', 'annotations', key) !== undefined);
+  memory.hasSeenOwner ||= !hook;
   if (!hook) return { ref, object };
   const problem = `The owner is a hook, because it has the annotation ${hook}. Each release would delete the hook, and the Secret with it. Set --owner to an object that is not a hook.`;
   return { ref, problem };
+}
+
+/** Throws if the Secret was deleted with its owner. A new Secret would have no owner, and would outlive the uninstall. */
+export function checkNotUninstalled({ options, memory, problems }: Run, owner: Owner | undefined): void {
+  if (!owner || !memory.hasSeenOwner || !('problem' in owner && owner.isGone)) return;
+  const name = displayName(owner.ref);
+  const problem = `${displayName(secretRefOf(options))} is not recreated, because its owner, ${name}, has been deleted.`;
+  const remedy = 'If you are uninstalling, stop this process too. Otherwise, create the owner again.';
+  throw problems.fail(new Failure('missing', problem, remedy), 'owner-missing', name);
 }
 
 /**
@@ -41,7 +54,7 @@ export async function readOwner({ options, store }: Run): Promise<Owner | undefi
  * to delete the Secret, and its refusal must not block a renewal.
  */
 export async function setOwner(
-  { store, secret, log, summary }: Run,
+  { store, secretReader, log, summary }: Run,
   state: SecretState,
   owner: Owner,
 ): Promise<SecretState> {
@@ -61,7 +74,7 @@ export async function setOwner(
       'update',
       `${state.name} with an owner reference to ${displayName(owner.ref)}. Deleting the owner also deletes the Secret.`,
     );
-    return secret.parseSecret(stored);
+    return secretReader.parseSecret(stored);
   } catch (error) {
     // If an admission webhook fails, it may need the rest of this run to work again.
     if (error instanceof Failure && (error.webhook || ['denied', 'rejected'].includes(error.code)))

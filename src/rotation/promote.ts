@@ -13,18 +13,12 @@ import type { SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
 import { readTargets } from '../targets/read.ts';
 import { calledHosts, deployedEntryFor, hasEntries, type Target, withoutObject } from '../targets/selection.ts';
-import { PER_OBJECT_FAILURE_CODES } from './failures.ts';
 import type { Injection } from './inject.ts';
+import { PER_OBJECT_FAILURE_CODES } from './problems.ts';
 import { logDetails, type Run, updateIfAllowed } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
-import { checkTargets, type TargetCheck } from './target-check.ts';
-import {
-  ALLOW_LIST_REMEDY,
-  brokenByPromotion,
-  findUnselectedEntries,
-  selectEntriesRemedy,
-  targetNamesOf,
-} from './unselected-entries.ts';
+import { ALLOW_LIST_REMEDY, checkTargets, type TargetCheck } from './target-check.ts';
+import { brokenByPromotion, findUnselectedEntries, selectEntriesRemedy, targetNamesOf } from './unselected-entries.ts';
 
 export const PROMOTE_COMMAND = '"patch --promote" with all of the Secret\'s targets';
 const APPLY_FIRST =
@@ -57,17 +51,26 @@ export async function promoteIfSafe(
   if (run.canWait) await checkTargetsUnchanged(run, injection, selected);
 
   const stored = await updateIfAllowed(run, state.secret, promoteStaged(state, clock.now()));
-  if (stored instanceof Failure) return warnStillStaged(run, state, stored.message);
-  const after = run.secret.parseSecret(stored);
+  if (stored instanceof Failure) {
+    run.problems.warn('renewal-overdue', `${stillStagedMessage(state)} ${stored.problem}`, stored.remedy);
+    return state;
+  }
+  const after = run.secretReader.parseSecret(stored);
   const what = `the staged certificate in ${state.name}. The previous certificate stays trusted while servers reload.`;
   log.changed(state.name, 'promote', what, logDetails(after));
   reportSkippedTargets(run, state, check);
+  // The drop comes before the promotion, so only the next pass can plan the drop of the CA that was just replaced.
+  run.dueTimes.push(clock.now());
   return after;
 }
 
 export function warnStillStaged({ summary }: Run, state: SecretState, why: string): SecretState {
-  summary.warn(`${state.name} has a staged certificate that is not live yet. ${why}`);
+  summary.warn(`${stillStagedMessage(state)} ${why}`);
   return state;
+}
+
+function stillStagedMessage({ name }: SecretState): string {
+  return `${name} has a staged certificate that is not live yet.`;
 }
 
 /** Says when a staged client certificate can go live. That is a warning only if the user has to start the next run. */
@@ -75,6 +78,7 @@ export function reportPromotionDelay(run: Run, state: SecretState): SecretState 
   const cause = 'It is also a client certificate, so every pod must load the new CA first.';
   const time = formatTime(earliestPromotionTime(state));
   if (!run.options.interval) return warnStillStaged(run, state, `${cause} Run the command again after ${time}.`);
+  run.dueTimes.push(earliestPromotionTime(state));
   run.summary.info(
     `${state.name} has a staged certificate. ${cause} The certificate will be promoted automatically after ${time}.`,
   );
@@ -84,7 +88,7 @@ export function reportPromotionDelay(run: Run, state: SecretState): SecretState 
 /** Returns the reason why the certificate stays staged for now, in the cases where that is only a warning. */
 function whyPromotionDeferred(run: Run, injection: Injection, targets: Target[]): string | undefined {
   const { state } = injection;
-  if (run.offline && run.secret.isNew(state.staged)) return APPLY_FIRST;
+  if (run.offline && run.secretReader.appearedDuringRun(state.staged)) return APPLY_FIRST;
   const problem = whyStagedCannotServe(run, injection, targets);
   if (problem) return `It cannot be promoted, because ${problem}. Run "create" or "ensure" to stage a new certificate.`;
   if (run.options.live && findTargetWithoutStagedCa(run, injection, targets)) return APPLY_FIRST;
@@ -100,7 +104,7 @@ function whyStagedCannotServe({ clock }: Run, { state, source }: Injection, targ
 
 /** Checks the targets that may not trust the new CA. If they block the promotion, this adds a failure to the run. */
 async function checkSelection(run: Run, state: SecretState, selected: SelectedTargets): Promise<TargetCheck> {
-  const { options, clock, failures } = run;
+  const { options, clock, problems } = run;
   const { targets, failed } = selected;
   const validity = liveValidity(state);
   const deadline = validity ? waitDeadline(validity, options.renewBefore) : 0;
@@ -111,21 +115,24 @@ async function checkSelection(run: Run, state: SecretState, selected: SelectedTa
     isPastDeadline: !lacksEntries && clock.now() >= deadline,
     findUnselected: () => findUnselectedEntries(run, targets, brokenByPromotion(state, clock.now())),
   });
-  if (check.mayProceed && !lacksEntries) return check;
+  // Without an obstacle, a failed target is one that was deleted, and no other target needs the old certificate.
+  if (check.mayProceed && (!lacksEntries || failed.length > 0)) return check;
 
+  if (clock.now() < deadline) run.dueTimes.push(deadline);
+  const block = (failure: Failure): Failure => problems.fail(failure, 'renewal-overdue');
   const notPromoted = `The staged certificate in ${state.name} was not promoted`;
   const expiry = validity ? ` The live certificate expires at ${formatTime(validity.notAfter)}.` : '';
   const unselected = check.unselected?.targetEntries ?? [];
   if (check.obstacle === 'unselected-entries') {
     const problem = `${notPromoted}, because that would break calls from targets that are not selected: ${targetNamesOf(unselected)}.${expiry}`;
-    failures.add(new Failure('rejected', problem, selectEntriesRemedy(run, unselected)));
+    block(new Failure('rejected', problem, selectEntriesRemedy(run, unselected)));
   } else if (check.obstacle === 'unverified-name') {
     const problem = `${notPromoted}, because the missing name may be a typo for a target that needs the new CA.${expiry}`;
-    failures.add(new Failure('missing', problem, ALLOW_LIST_REMEDY));
-  } else if (!failures.any) {
+    block(new Failure('missing', problem, ALLOW_LIST_REMEDY));
+  } else if (!problems.hasFailure) {
     const problem = `${notPromoted}, because none of the selected targets calls a server. The targets that use the Secret may not trust the new CA yet.`;
     const remedy = "Check the target flags, and run the command again with all of the Secret's targets.";
-    failures.add(new Failure('rejected', problem, remedy));
+    block(new Failure('rejected', problem, remedy));
   }
   return { ...check, mayProceed: false };
 }
@@ -136,7 +143,7 @@ function reportSkippedTargets(run: Run, { name }: SecretState, { obstacle, unsel
   if (obstacle === 'unselected-entries') {
     const entries = unselected?.targetEntries ?? [];
     const problem = `${promoted}. Calls from these targets will fail, because they are not selected and do not trust the new CA: ${targetNamesOf(entries)}.`;
-    run.failures.add(new Failure('rejected', problem, selectEntriesRemedy(run, entries)));
+    run.problems.fail(new Failure('rejected', problem, selectEntriesRemedy(run, entries)));
   } else if (obstacle) {
     run.log.warn(`${promoted}, although a named target does not have the new CA.`);
   } else if (!unselected?.isComplete) {

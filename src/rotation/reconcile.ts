@@ -7,7 +7,7 @@ import { whyNoCa } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { deliverLiveCertificate } from './deliver.ts';
 import { dropPreviousCas, reportDropObstacle } from './drop.ts';
-import { rolloutObstacle } from './drop-plan.ts';
+import { rolloutObstacle } from './drop-obstacles.ts';
 import { type InjectedTarget, injectCaBundles, prepareInjection } from './inject.ts';
 import { promoteIfSafe } from './promote.ts';
 import { workloadsOf } from './restart.ts';
@@ -35,7 +35,7 @@ export async function reconcile(
   const injection = prepareInjection(dropResult.state, clock.now(), { revoked, drop: dropResult.drop });
   const injected = await injectCaBundles(run, injection, selected);
   // A run that fails prints no manifests, so its later steps would have no effect.
-  if (run.offline) run.failures.throwIfAny();
+  if (run.offline) run.problems.throwIfAny();
   if (!dropResult.isWaiting) warnAboutKeptCas(run, injection.state, injected.targets);
 
   const state = await promoteIfSafe(run, injection, injected, promote);

@@ -3,7 +3,7 @@
 
 import { Failure } from '../common/failure.ts';
 import { joinList } from '../common/text.ts';
-import { formatTime, MINUTE } from '../common/time.ts';
+import { formatTime, HOUR, MINUTE } from '../common/time.ts';
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { isRolledOut, whyRolloutIsStuck } from '../kube/workloads.ts';
 import type { Certificate } from '../pki/certificate.ts';
@@ -13,7 +13,7 @@ import { liveSince } from '../secret/live-annotation.ts';
 import { isManagedByUs, type SecretState } from '../secret/state.ts';
 import { targetEntriesOf } from '../targets/selection.ts';
 import { type InjectedTarget, previousValidities } from './inject.ts';
-import { hasLiveCertificate, readWorkloads } from './restart.ts';
+import { readWorkloads, wasRestarted } from './restart.ts';
 import type { Run } from './run.ts';
 import { probeEntries } from './server-probes.ts';
 
@@ -34,27 +34,39 @@ export function reloadCheckTime(previous: Validity[], since: number, renewBefore
 }
 
 export async function checkServersReloaded(run: Run, state: SecretState, targets: InjectedTarget[]): Promise<void> {
-  const { options, clock } = run;
+  const { options, memory, dueTimes, clock } = run;
   const [liveLeaf] = state.live.chain;
   if (run.offline || !isManagedByUs(state) || !liveLeaf) return;
   // A certificate that was created together with its Secret has no record, and went live when it was issued.
   const since = liveSince(state.secret, liveLeaf) ?? liveLeaf.notAfter - liveLeaf.lifetime;
-  if (clock.now() < reloadCheckTime(previousValidities(state, targets), since, options.renewBefore)) return;
+  const firstCheck = reloadCheckTime(previousValidities(state, targets), since, options.renewBefore);
+  const { fingerprint } = liveLeaf;
+  const nextCheck = memory.nextReloadCheck?.fingerprint === fingerprint ? memory.nextReloadCheck.time : 0;
+  if (clock.now() < firstCheck) dueTimes.push(firstCheck);
+  if (clock.now() < Math.max(firstCheck, nextCheck)) return;
 
-  const isOutdated = ({ chain: [leaf] }: Probe): boolean => leaf?.fingerprint !== liveLeaf.fingerprint;
+  const isOutdated = ({ chain: [leaf] }: Probe): boolean => leaf?.fingerprint !== fingerprint;
   const isOverdue = (probe: Probe): boolean =>
     probe.chain[0] !== undefined &&
     isOutdated(probe) &&
     clock.now() >= reloadDeadline(probe.chain[0], options.renewBefore);
   const probes = await probeEntries(run, targetEntriesOf(targets), isOutdated);
   const overdue = [...probes.values()].flat().filter(isOverdue);
-  if (overdue.length === 0) return;
+  if (overdue.length === 0) {
+    // Probing in every pass for weeks would load the servers, and a probe that times out would delay repairs.
+    const pause = Math.min(HOUR, renewalWindow(liveLeaf, options.renewBefore) / 100);
+    memory.nextReloadCheck = { fingerprint, time: clock.now() + pause };
+    return;
+  }
 
-  const cause = findCause(state, await readWorkloads(run), options.certDir !== undefined);
+  const cause = findCause(run, state, await readWorkloads(run));
   const servers = joinList([...new Set(overdue.map(({ server }) => server))]);
   const expiry = Math.min(...overdue.map(({ chain }) => (chain[0] as Certificate).notAfter));
   const problem = `These servers still present a previous certificate of ${state.name}, which ${expiry < clock.now() ? 'expired' : 'expires'} at ${formatTime(expiry)}: ${servers}. ${cause.problem}`;
-  run.failures.add(new Failure(cause.mayPass && run.canWait ? 'pending' : 'rejected', problem, cause.remedy));
+  run.problems.fail(
+    new Failure(cause.mayPass && run.canWait ? 'pending' : 'rejected', problem, cause.remedy),
+    'server-not-reloaded',
+  );
 }
 
 interface Cause {
@@ -64,10 +76,10 @@ interface Cause {
   mayPass?: boolean;
 }
 
-function findCause(state: SecretState, workloads: KubeObject[], writesFiles: boolean): Cause {
+function findCause({ options, memory }: Run, state: SecretState, workloads: KubeObject[]): Cause {
   for (const workload of workloads) {
     const name = displayName(refOf(workload));
-    if (!hasLiveCertificate(workload, state))
+    if (!wasRestarted(memory, workload, state))
       return { problem: `${name} has not been restarted for the live certificate.`, remedy: 'Restart the servers.' };
     if (isRolledOut(workload)) continue;
     const stuck = whyRolloutIsStuck(workload);
@@ -85,6 +97,6 @@ function findCause(state: SecretState, workloads: KubeObject[], writesFiles: boo
     problem: 'They do not reload their certificate, and --restart is not set.',
     remedy:
       'Restart the servers now. To restart them after every renewal, add --restart=deployment/NAME with the name of their workload.',
-    mayPass: writesFiles,
+    mayPass: options.certDir !== undefined,
   };
 }

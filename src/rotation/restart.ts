@@ -9,20 +9,33 @@ import type { Options } from '../options/flags.ts';
 import { coversAnyHost, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { calledHosts, type Target } from '../targets/selection.ts';
+import type { Memory } from './memory.ts';
 import type { Run } from './run.ts';
 
 export function workloadsOf({ restart, namespace }: Options): ObjectRef[] {
   return restart.map((workload) => ({ ...workload, namespace }));
 }
 
-export function hasLiveCertificate(workload: KubeObject, { secret, live }: SecretState): boolean {
-  const [leaf] = live.chain;
-  return leaf !== undefined && fieldAt(workload, ...restartAnnotationPath(secret.metadata.name)) === leaf.fingerprint;
+/**
+ * Returns true if the workload has been restarted for the live certificate. Another writer may remove the annotation
+ * afterwards. That starts a rollout of its own, so the workload needs no second restart.
+ */
+export function wasRestarted(
+  { restarts }: Pick<Memory, 'restarts'>,
+  workload: KubeObject,
+  { secret, live }: SecretState,
+): boolean {
+  const name = displayName(refOf(workload));
+  const fingerprint = live.chain[0]?.fingerprint;
+  if (fingerprint === undefined) return false;
+  if (fieldAt(workload, ...restartAnnotationPath(secret.metadata.name)) === fingerprint)
+    restarts.set(name, fingerprint);
+  return restarts.get(name) === fingerprint;
 }
 
 /** Returns the workload if it needs a restart, and its new pods would work. `create` has no `targets` to pass. */
 export async function findWorkloadToRestart(
-  { store, summary, clock, offline }: Run,
+  { store, summary, problems, memory, clock, offline }: Run,
   state: SecretState,
   ref: ObjectRef,
   targets: Target[] | undefined,
@@ -30,23 +43,30 @@ export async function findWorkloadToRestart(
   const name = displayName(ref);
   const certificate = `the live certificate in ${state.name}`;
   const workload = await store.get(ref);
-  if (!workload) throw new Failure('missing', notFoundMessage(ref, offline), 'Check --restart and --namespace.');
+  if (!workload) {
+    const failure = new Failure('missing', notFoundMessage(ref, offline), 'Check --restart and --namespace.');
+    throw problems.fail(failure, 'workload-missing', name);
+  }
 
   // Do not replace pods that may still work with pods whose certificate cannot work.
   const why = whyUnusable(state.live, state.bundle, clock)?.text ?? (targets && whyNoTargetCallsIt(state, targets));
   if (why) summary.warn(`${name} was not restarted. New pods could not use ${certificate}, because ${why}.`);
-  else if (hasLiveCertificate(workload, state))
+  else if (wasRestarted(memory, workload, state))
     summary.unchanged(name, `${name} has already been restarted for ${certificate}.`);
   else return workload;
   return undefined;
 }
 
-export async function restartWorkload({ store, log }: Run, state: SecretState, workload: KubeObject): Promise<void> {
+export async function restartWorkload(
+  { store, log, memory }: Run,
+  state: SecretState,
+  workload: KubeObject,
+): Promise<void> {
   const name = displayName(refOf(workload));
   const path = restartAnnotationPath(state.secret.metadata.name);
-  const stored = await store.update(workload, withValue(workload, path, state.live.chain[0]?.fingerprint), {
-    jsonPatch: true,
-  });
+  const fingerprint = state.live.chain[0]?.fingerprint ?? '';
+  const stored = await store.update(workload, withValue(workload, path, fingerprint), { jsonPatch: true });
+  memory.restarts.set(name, fingerprint);
   log.changed(name, 'restart', `${name}, so that its pods load the live certificate in ${state.name}.`);
   const stuck = whyRolloutIsStuck(stored);
   if (stuck) log.warn(`The pods of ${name} are not replaced yet, because ${stuck.text}. ${stuck.remedy}`);
@@ -61,12 +81,14 @@ function whyNoTargetCallsIt({ live }: SecretState, targets: Target[]): string | 
 
 /** Returns the workloads in --restart that may still have a pod with a previous certificate. */
 export async function workloadsNotRolledOut(
-  { store, cluster, options }: Run,
+  { store, cluster, options, memory, canWait }: Run,
   state: SecretState,
 ): Promise<ObjectRef[]> {
   const refs = workloadsOf(options);
   const workloads = await Promise.all(refs.map((ref) => (cluster ?? store).get(ref)));
-  const done = workloads.map((workload) => workload && hasLiveCertificate(workload, state) && isRolledOut(workload));
+  // With --live or --dry-run, this run's own restart has not reached the cluster.
+  const known = canWait ? memory : { restarts: new Map() };
+  const done = workloads.map((workload) => workload && wasRestarted(known, workload, state) && isRolledOut(workload));
   return refs.filter((_ref, index) => !done[index]);
 }
 

@@ -45,5 +45,5 @@ export async function removeRevokedCas(run: Run, state: SecretState, revoked: Ce
   const stored = await updateIfAllowed(run, state.secret, dropCas(state, revoked));
   if (stored instanceof Failure) return state;
   run.log.changed(state.name, 'update', `${state.name} by removing the CAs that --drop-previous has revoked.`);
-  return run.secret.parseSecret(stored);
+  return run.secretReader.parseSecret(stored);
 }

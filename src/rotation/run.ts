@@ -3,28 +3,30 @@
 import type { Backend } from '../backends/backend.ts';
 import { writeSecretToManifests } from '../backends/cluster-secrets.ts';
 import { Failure, isFailure } from '../common/failure.ts';
-import type { LogDetails } from '../common/log.ts';
+import type { Log, LogDetails } from '../common/log.ts';
 import { retryWithBackoff } from '../common/retry.ts';
 import { formatTime } from '../common/time.ts';
-import type { KubeObject } from '../kube/objects.ts';
+import { displayName, type KubeObject } from '../kube/objects.ts';
 import type { WriteOptions } from '../kube/store.ts';
-import { requestedKeys, secretRefOf } from '../options/options.ts';
-import type { CertificateRequest, IssuedCertificate } from '../pki/issue.ts';
+import { secretRefOf } from '../options/options.ts';
 import { probeServers } from '../probe/probe.ts';
-import { checkLayout, layoutKeys } from '../secret/layout.ts';
-import { type KeyPair, parseSecret, type SecretState, withOccupiedKeys } from '../secret/state.ts';
-import { FailureCollector, TRANSIENT_CODES } from './failures.ts';
-import { ProbeHistory } from './probe-history.ts';
+import { layoutKeys } from '../secret/layout.ts';
+import type { KeyPair, SecretState } from '../secret/state.ts';
+import { Memory } from './memory.ts';
+import { MOMENTARY_CODES, Problems, TRANSIENT_CODES } from './problems.ts';
+import { SecretReader } from './secret-reader.ts';
 import { Summary } from './summary.ts';
 
 export interface Run extends Backend {
-  secret: SecretReader;
+  secretReader: SecretReader;
   /** Makes the TLS handshakes with the servers. */
   probeServers: typeof probeServers;
-  probeHistory: ProbeHistory;
+  memory: Memory;
   summary: Summary;
-  /** The failures that this attempt has gone on from. They are thrown together at its end. */
-  failures: FailureCollector;
+  /** The problems that this attempt has gone on from. */
+  problems: Problems;
+  /** The times at which a step will have something to do, by the run's clock. The loop of --interval wakes for them. */
+  dueTimes: number[];
 }
 
 /** Repeats `attempt` from its first read until it succeeds, fails permanently or runs out of time. */
@@ -32,26 +34,58 @@ export async function retryUntilDone(
   backend: Backend,
   attempt: (run: Run) => Promise<SecretState>,
 ): Promise<SecretState> {
-  const { options, manifests, canWait } = backend;
-  const summary = new Summary(backend.log);
-  const shared = {
-    ...backend,
-    secret: new SecretReader(backend),
-    probeServers,
-    probeHistory: new ProbeHistory(),
-    summary,
-  };
+  const { options, manifests, log, canWait } = backend;
+  const shared = sharedByAttempts(backend, new Memory());
+  const problemLog = { error: log.error, warn: (message: string) => shared.summary.warn(message) };
   const nextAttempt = async (): Promise<SecretState> => {
-    summary.startAttempt();
-    const failures = new FailureCollector(backend.log);
-    const state = await attempt({ ...shared, failures });
-    failures.throwIfAny();
+    const run = startAttempt(shared, problemLog);
+    const state = await attempt(run);
+    run.problems.throwIfAny();
     return state;
   };
   const isTransient = ({ code }: Failure): boolean => TRANSIENT_CODES.includes(code) && (canWait || code !== 'missing');
-  const state = await retryWithBackoff(backend, nextAttempt, isTransient).finally(() => summary.flush());
+  const state = await retryWithBackoff(backend, nextAttempt, isTransient).finally(() => shared.summary.flush());
   if (options.live && manifests) await writeSecretToManifests(manifests.store, state, options);
   return state;
+}
+
+/**
+ * Runs one pass of --interval. A pass does not wait for a missing object, a rollout or a server, because the next pass
+ * will look again. It returns its problems instead of logging or throwing them.
+ */
+export async function runPass(
+  backend: Backend,
+  memory: Memory,
+  attempt: (run: Run) => Promise<unknown>,
+): Promise<Pick<Run, 'problems' | 'dueTimes'>> {
+  const shared = sharedByAttempts(backend, memory);
+  const noLog = { error: (): void => {}, warn: (): void => {} };
+  let run = startAttempt(shared, noLog);
+  const nextAttempt = async (): Promise<void> => {
+    run = startAttempt(shared, noLog);
+    await attempt(run);
+    run.problems.throwIfMomentary();
+  };
+  try {
+    await retryWithBackoff(backend, nextAttempt, ({ code }) => MOMENTARY_CODES.includes(code));
+  } catch (error) {
+    if (!(error instanceof Failure) || error.code === 'interrupted') throw error;
+    run.problems.fail(error);
+  }
+  shared.summary.flush();
+  return run;
+}
+
+type SharedByAttempts = Omit<Run, 'problems' | 'dueTimes'>;
+
+function sharedByAttempts(backend: Backend, memory: Memory): SharedByAttempts {
+  const secretReader = new SecretReader(backend, memory);
+  return { ...backend, secretReader, probeServers, memory, summary: new Summary(backend.log) };
+}
+
+function startAttempt(shared: SharedByAttempts, problemLog: Pick<Log, 'warn' | 'error'>): Run {
+  shared.summary.startAttempt();
+  return { ...shared, problems: new Problems(displayName(secretRefOf(shared.options)), problemLog), dueTimes: [] };
 }
 
 /** Makes an update that the run can do without. A refusal is returned instead of thrown, and a 403 is not retried. */
@@ -79,45 +113,4 @@ export function logDetails(state: SecretState, { chain: [leaf] }: KeyPair = stat
     expires: leaf && formatTime(leaf.notAfter),
     keys: layoutKeys(state.layout),
   };
-}
-
-/** Reads the Secret for one run, and remembers how the run first found it and what the run has issued. */
-export class SecretReader {
-  #first: { state: SecretState | undefined } | undefined;
-  readonly #issued = new Map<string, readonly string[]>();
-
-  constructor(private readonly backend: Backend) {}
-
-  async read(): Promise<SecretState | undefined> {
-    const secret = await this.backend.store.get(secretRefOf(this.backend.options));
-    const state = secret && this.parseSecret(secret);
-    this.#first ??= { state };
-    return state;
-  }
-
-  parseSecret(secret: KubeObject): SecretState {
-    const state = parseSecret(secret, requestedKeys(this.backend.options));
-    checkLayout(withOccupiedKeys(state).layout);
-    return state;
-  }
-
-  /** The Secret as this run first read it. */
-  get first(): SecretState | undefined {
-    return this.#first?.state;
-  }
-
-  /** Returns true if the pair was created after the first read, either by this run or by a concurrent one. */
-  isNew(pair: KeyPair | undefined): boolean {
-    return pair !== undefined && pair.cert !== this.first?.live.cert && pair.cert !== this.first?.staged?.cert;
-  }
-
-  recordIssued({ cert }: IssuedCertificate, { hosts }: CertificateRequest): void {
-    this.#issued.set(cert, hosts);
-  }
-
-  /** Returns true if this run issued the pair, and requested all of `hosts` for it. */
-  hasIssued({ cert }: KeyPair, hosts: readonly string[]): boolean {
-    const requested = this.#issued.get(cert);
-    return requested !== undefined && hosts.every((host) => requested.includes(host));
-  }
 }

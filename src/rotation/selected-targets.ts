@@ -2,12 +2,12 @@
 
 import { mapConcurrently } from '../common/collections.ts';
 import { Failure } from '../common/failure.ts';
-import { notFoundMessage } from '../kube/objects.ts';
+import { displayName, notFoundMessage } from '../kube/objects.ts';
 import { selectionOf } from '../options/options.ts';
 import { entriesOf } from '../targets/entries.ts';
 import { CHECK_SERVICE_REMEDY, missingTargetRemedy, readTargets, uncalledServicesMessage } from '../targets/read.ts';
 import { hasEntries, type Target, type TargetRef } from '../targets/selection.ts';
-import { PER_OBJECT_FAILURE_CODES } from './failures.ts';
+import { PER_OBJECT_FAILURE_CODES } from './problems.ts';
 import type { Run } from './run.ts';
 
 /** A selected target that does not exist, or that the run could not read or patch. */
@@ -24,19 +24,21 @@ export interface SelectedTargets<T extends Target = Target> {
 
 /** Reads the targets, and adds a failure to the run for each one that is missing or unreadable. */
 export async function readSelectedTargets(run: Run): Promise<SelectedTargets> {
-  const { store, log, summary, failures, offline } = run;
+  const { store, log, summary, problems, offline } = run;
   // A target that is reported as absent may exist by the next attempt.
   const readLog = { ...log, warn: (message: string) => summary.warn(message) };
   const read = await readTargets({ store, log: readLog }, selectionOf(run.options), PER_OBJECT_FAILURE_CODES);
+  run.memory.selectedTargets = read.targets.map(({ ref }) => ref);
   const failed = read.unreadTargets.map(({ ref, failure }) => ({
     ref,
     failure: failure ?? new Failure('missing', notFoundMessage(ref, offline), missingTargetRemedy(ref, offline)),
   }));
-  for (const { failure } of failed) failures.add(failure);
+  for (const { ref, failure } of failed)
+    problems.fail(failure, failure.code === 'missing' ? 'target-missing' : 'pass-failed', displayName(ref));
   if (read.uncalledServices.length > 0) {
     const failure = new Failure('missing', uncalledServicesMessage(read.uncalledServices), CHECK_SERVICE_REMEDY);
     if (hasEntries(read.targets)) summary.warn(failure.message);
-    else failures.add(failure);
+    else problems.fail(failure, 'target-missing');
   }
   return { targets: await withDeployedEntries(run, read.targets), failed };
 }

@@ -2,10 +2,13 @@
 // certificate a server should have.
 
 import { isFailure } from '../common/failure.ts';
+import type { Certificate } from '../pki/certificate.ts';
+import { issuersOf } from '../pki/trust.ts';
 import type { Probe } from '../probe/result.ts';
 import { callsApiServer, readServices, runningEndpointIds, type ServiceSnapshot } from '../probe/routes.ts';
+import type { SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
-import type { TargetEntry } from '../targets/selection.ts';
+import { type Target, type TargetEntry, targetEntriesOf } from '../targets/selection.ts';
 import type { Run } from './run.ts';
 
 export type ProbesByEntry = ReadonlyMap<Entry, Probe[]>;
@@ -19,7 +22,7 @@ export async function probeEntries(
   targetEntries: TargetEntry[],
   isOutdated: (probe: Probe) => boolean,
 ): Promise<ProbesByEntry> {
-  const { cluster, clock, probeHistory } = run;
+  const { cluster, clock, memory } = run;
   const probes = new Map<Entry, Probe[]>();
   if (!cluster) return probes;
 
@@ -33,9 +36,19 @@ export async function probeEntries(
   for (const targetEntry of targetEntries.filter((candidate) => !callsApiServer(candidate))) {
     const { entry } = targetEntry;
     const running = runningEndpointIds(entry, serviceSnapshots.get(entry.service?.namespace ?? ''));
-    probes.set(entry, probeHistory.update(`${entry.host}:${entry.port}`, probesOf(targetEntry), running, isOutdated));
+    probes.set(
+      entry,
+      memory.probeHistory.update(`${entry.host}:${entry.port}`, probesOf(targetEntry), running, isOutdated),
+    );
   }
   return probes;
+}
+
+/** Returns the Secret's CAs that have signed a certificate which one of the targets' servers presents. */
+export async function findCasInUse(run: Run, { live, bundle }: SecretState, targets: Target[]): Promise<Certificate[]> {
+  const isOutdated = ({ chain }: Probe): boolean => chain[0]?.fingerprint !== live.chain[0]?.fingerprint;
+  const probes = await probeEntries(run, targetEntriesOf(targets), isOutdated);
+  return [...new Set([...probes.values()].flat())].flatMap(({ chain }) => issuersOf(chain, bundle.cas));
 }
 
 async function readServiceSnapshots(run: Run, targetEntries: TargetEntry[]): Promise<Map<string, ServiceSnapshot>> {

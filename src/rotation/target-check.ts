@@ -3,6 +3,9 @@
 import type { Failure } from '../common/failure.ts';
 import type { TargetEntry } from '../targets/selection.ts';
 
+export const ALLOW_LIST_REMEDY =
+  'To let the run check that, allow "list" on all four kinds of target. The RBAC that "manifests" prints includes that permission.';
+
 /** The entries outside the selection that a step would affect. */
 export interface UnselectedEntries {
   targetEntries: TargetEntry[];

@@ -33,9 +33,6 @@ import type { UnselectedEntries } from './target-check.ts';
 /** Says whether a step affects an entry that calls `host` and trusts `cas`. */
 export type EntryFilter = (host: string, cas: Certificate[]) => boolean;
 
-export const ALLOW_LIST_REMEDY =
-  'To let the run check that, allow "list" on all four kinds of target. The RBAC that "manifests" prints includes that permission.';
-
 /** Lists every target in the cluster, and returns the entries that pass the filter and are not among `selected`. */
 export async function findUnselectedEntries(
   run: Run,

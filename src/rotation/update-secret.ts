@@ -82,7 +82,7 @@ async function updateWithNewType(run: Run, update: Update, type: string): Promis
   run.log.changed(state.name, 'recreate', `${state.name} with the type ${type} and all of its keys.`);
   if (plan.step === 'stage') warnNotUpdated(run, state, plan, stored);
   else if (changed) return reportUpdate(run, update, recreated);
-  return { state: run.secret.parseSecret(recreated) };
+  return { state: run.secretReader.parseSecret(recreated) };
 }
 
 async function updateMetadataOnly(run: Run, state: SecretState): Promise<void> {
@@ -120,8 +120,12 @@ function whyUpdateIsEssential({ options }: Run, { state, plan }: Update): string
   return missing.length > 0 ? `is missing ${quoteList(missing)}, which the flags request` : undefined;
 }
 
-function reportUpdate({ log, secret }: Run, { state: before, plan }: Update, stored: KubeObject): SecretUpdateResult {
-  const state = secret.parseSecret(stored);
+function reportUpdate(
+  { log, secretReader }: Run,
+  { state: before, plan }: Update,
+  stored: KubeObject,
+): SecretUpdateResult {
+  const state = secretReader.parseSecret(stored);
   const { name } = state;
   const details = logDetails(state, plan.step === 'stage' ? state.staged : state.live);
   if (plan.step === 'keep') {
@@ -132,6 +136,8 @@ function reportUpdate({ log, secret }: Run, { state: before, plan }: Update, sto
     log.changed(name, 'update', `${what} The certificate is unchanged.`, details);
   } else if (plan.step === 'promote') {
     log.changed(name, 'promote', `the staged certificate in ${name}, because --immediate is set.`, details);
+  } else if (plan.step === 'replace' && !secretReader.hasIssued(state.live, [])) {
+    log.changed(name, 'update', `${name} by restoring the CA and certificate that it had before.`, details);
   } else if (before.origin === 'placeholder') {
     log.changed(name, 'update', `the placeholder ${name} with a new CA and certificate.`, details);
   } else {
@@ -158,14 +164,14 @@ function reportRefusal(run: Run, update: Update, refusal: Failure): SecretUpdate
   return { state };
 }
 
-function warnNotUpdated({ summary }: Run, state: SecretState, plan: SecretPlan, refusal: Failure): void {
+function warnNotUpdated({ summary, problems }: Run, state: SecretState, plan: SecretPlan, refusal: Failure): void {
   let problem = `The staged certificate in ${state.name} could not be ${plan.step === 'promote' ? 'promoted' : 'discarded'}.`;
   if (plan.step === 'stage' || plan.step === 'replace')
     problem = `${state.name} is due for renewal, because ${plan.reason.text}. The certificate could not be renewed.`;
   if (plan.step === 'keep')
     problem = `${state.name} could not be updated with the labels, annotations or key names that the flags request.`;
-  const remedy = plan.step === 'keep' ? refusal.remedy : remedyWithDeletion(state, refusal);
-  summary.warn(`${problem} ${refusal.problem} ${remedy}`.trim());
+  if (plan.step === 'keep') summary.warn(`${problem} ${refusal.message}`);
+  else problems.warn('renewal-overdue', `${problem} ${refusal.problem}`, remedyWithDeletion(state, refusal));
 }
 
 function remedyWithDeletion({ secret: { metadata } }: SecretState, { remedy }: Failure): string {

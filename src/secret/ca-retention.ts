@@ -27,13 +27,25 @@ export function previousCas(state: SecretState): Certificate[] {
   return excludeCertificates(state.bundle.cas, [...liveCas(state), ...stagedCas(state)]);
 }
 
+/** Returns true if a new certificate would push a previous CA out of the bundle. */
+export function isBundleFull(state: SecretState, now: number): boolean {
+  return unexpired([...liveCas(state), ...previousCas(state)], now).length >= MAX_CAS;
+}
+
 /**
  * Returns a new PEM bundle that has `newCa`, if given, then the live CAs, then as many previous CAs as the limit
- * allows. Expired CAs and the CA of the staged certificate are removed.
+ * allows. The previous CAs in `casInUse` stay first, and then the newest. Expired CAs and the CA of the staged
+ * certificate are removed.
  */
-export function rebuildBundle(state: SecretState, now: number, newCa = ''): string {
+export function rebuildBundle(
+  state: SecretState,
+  now: number,
+  newCa = '',
+  casInUse: readonly Certificate[] = [],
+): string {
   const needed = [...parseCertificates(newCa), ...unexpired(liveCas(state), now)];
-  const freeSlots = Math.max(0, MAX_CAS - needed.length);
-  const retained = unexpired(previousCas(state), now).slice(0, freeSlots);
-  return formatCertificates([...needed, ...retained]);
+  const previous = unexpired(previousCas(state), now);
+  const unused = excludeCertificates(previous, casInUse);
+  const freeSlots = Math.max(0, MAX_CAS - needed.length - (previous.length - unused.length));
+  return formatCertificates([...needed, ...excludeCertificates(previous, unused.slice(freeSlots))]);
 }

@@ -62,8 +62,13 @@ export function dropCas(state: SecretState, cas: Certificate[]): KubeObject {
   );
 }
 
-export function stageCertificate(state: SecretState, issued: IssuedCertificate, now: number): KubeObject {
-  return withCertificates(state, rebuildBundle(state, now, issued.ca), state.live, issued);
+export function stageCertificate(
+  state: SecretState,
+  issued: IssuedCertificate,
+  now: number,
+  casInUse?: Certificate[],
+): KubeObject {
+  return withCertificates(state, rebuildBundle(state, now, issued.ca, casInUse), state.live, issued);
 }
 
 export function discardStaged(state: SecretState, now: number): KubeObject {
@@ -79,8 +84,13 @@ export function promoteStaged(state: SecretState, now: number): KubeObject {
   return withSwitchRecorded(state, withCertificates(state, state.bundle.pem, pair, undefined), pair.chain[0], now);
 }
 
-export function replaceCertificate(state: SecretState, issued: IssuedCertificate, now: number): KubeObject {
-  const next = withCertificates(state, rebuildBundle(state, now, issued.ca), issued, undefined);
+export function replaceCertificate(
+  state: SecretState,
+  issued: IssuedCertificate,
+  now: number,
+  casInUse?: Certificate[],
+): KubeObject {
+  const next = withCertificates(state, rebuildBundle(state, now, issued.ca, casInUse), issued, undefined);
   // The time is recorded only to schedule the drop of previous CAs, so it is not needed if there are none.
   if (state.bundle.cas.length === 0) return next;
   return withSwitchRecorded(state, next, parseCertificates(issued.cert)[0], now);

@@ -23,6 +23,8 @@ export interface IssuingPolicy extends CertificatePolicy {
   replaceHosts?: boolean;
   /** If true, a new or already staged certificate becomes live at once, unless it is a client certificate. */
   immediate?: boolean;
+  /** The key pair whose settings are inherited if the Secret has no readable certificate. */
+  template?: KeyPair | undefined;
   /** The CAs in the Secret that the targets must not trust again. */
   revokedCas?: readonly Certificate[];
   /**
@@ -84,7 +86,8 @@ function whyRevoked(pair: KeyPair, { revokedCas = [] }: IssuingPolicy): Reason |
 }
 
 /** Returns the request for a new certificate. Settings that no flag gives are inherited from the live certificate. */
-export function certificateRequestFor({ live }: SecretState, policy: IssuingPolicy): CertificateRequest {
+export function certificateRequestFor(state: SecretState, policy: IssuingPolicy): CertificateRequest {
+  const live = state.live.chain.length > 0 ? state.live : (policy.template ?? state.live);
   const [liveLeaf] = live.chain;
   const inheritedLifetime =
     liveLeaf && liveLeaf.lifetime >= MIN_VALIDITY ? Math.min(liveLeaf.lifetime, MAX_VALIDITY) : DEFAULT_VALIDITY;

@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { fieldAt, type JsonObject, withValue, withValues } from '../common/json.ts';
 import type { TargetKind } from '../kube/kinds.ts';
-import { displayName, type KubeObject } from '../kube/objects.ts';
+import { displayName, type KubeObject, type ObjectRef } from '../kube/objects.ts';
 import { canonicalHost } from '../pki/hosts.ts';
 import { callsService, type Entry, entriesOf, type ServiceRef } from './entries.ts';
 import { findOtherInjector, type OtherInjector } from './other-injectors.ts';
@@ -59,6 +59,11 @@ export function uniqueRefs(refs: TargetRef[]): TargetRef[] {
 
 export function hasNoTargetFlags({ named, crdGroups }: TargetSelection): boolean {
   return named.length + crdGroups.length === 0;
+}
+
+/** A CRD's name is its plural followed by its API group. */
+export function isInCrdGroups({ kind, name }: ObjectRef, groups: readonly string[]): boolean {
+  return kind === 'CustomResourceDefinition' && groups.includes(name.slice(name.indexOf('.') + 1));
 }
 
 export function targetOf(ref: TargetRef, object: KubeObject, services: readonly ServiceRef[] = []): Target {

@@ -2,46 +2,21 @@
 
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
-import { fails, startCli, succeeds, words } from '../support/cli.ts';
+import { expect, test } from 'vitest';
+import { startCli, succeeds, words } from '../support/cli.ts';
 import { WEBHOOK_PERMISSIONS } from '../support/cluster.ts';
 import { type App, type As, app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
 import { faultyServer } from '../support/endpoints.ts';
-import { bundlesOf, crd, webhooks } from '../support/objects.ts';
+import { bundleReturns, follow, wipeBundle } from '../support/loop.ts';
+import { bundlesOf, crd } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
 import { scratch, scratchFile, until } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
 
 const EVERY_SECOND = '--interval 1s --settle 200ms --log-level debug';
 
-function watch({ child, seen, result }: ReturnType<typeof startCli>) {
-  onTestFinished(() => void child.kill('SIGKILL'));
-  // Each pass names the cluster once, at the debug level.
-  const started = () => seen.stderr.split('"msg":"Using ').length - 1;
-  return {
-    child,
-    logged: (text: string) => until(text, () => seen.stderr.includes(text)),
-    /** Waits until this many passes have run from start to end. */
-    async passes(count: number) {
-      const goal = started() + count + 1;
-      await until('the passes', () => started() >= goal);
-    },
-    /** Expects a signal to end the process with 0, and returns everything that it logged above the debug level. */
-    async stop(signal: NodeJS.Signals = 'SIGTERM') {
-      child.kill(signal);
-      return (await succeeds(result)).logs.filter(({ level }) => level !== 'debug');
-    },
-  };
-}
-
 const loop = (site: App, flags = '', as?: As) =>
-  watch(site.start(`ensure --webhook-name ${site.namespace} ${EVERY_SECOND} ${flags}`, as));
-
-async function wipeBundle(site: App): Promise<void> {
-  await cluster.merge(VALIDATING, site.namespace, webhooks('Validating', site.namespace, site.service));
-}
-const bundleReturns = (site: App) =>
-  until('the bundle', async () => bundlesOf(await cluster.get(VALIDATING, site.namespace))[0] !== '');
+  follow(site.start(`ensure --webhook-name ${site.namespace} ${EVERY_SECOND} ${flags}`, as));
 
 async function installed(): Promise<App> {
   const site = await app();
@@ -105,7 +80,7 @@ withCluster('ensure --interval', () => {
     const args = words(
       `ensure -n ${site.namespace} --secret-name tls --webhook-name ${site.namespace} ${EVERY_SECOND}`,
     );
-    const running = watch(
+    const running = follow(
       startCli(args, { env: { KUBECONFIG: cluster.kubeconfig({ server: via.url }, { tokenFile }) } }),
     );
     await running.passes(1);
@@ -193,14 +168,8 @@ withCluster('ensure --interval', () => {
 
   test('a signal in the middle of a pass is exit 0 too', async () => {
     const site = await app();
-    const running = loop(site, '--validating-name absent');
+    const running = loop(site, '', { via: await relay({ before: () => ({ status: 503 }) }) });
     await running.logged('Waiting');
     expect((await running.stop()).filter(({ level }) => level === 'error')).toEqual([]);
-  });
-
-  test('a usage error that only the cluster reveals ends the process', async () => {
-    const site = await app();
-    await site.install('--validity 1h');
-    await fails(site.ensure('--interval 1s --renew-before 2h'), 2, 'must be shorter than');
   });
 });

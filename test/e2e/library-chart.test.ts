@@ -109,22 +109,29 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     expect(comparable(rendered)).toEqual(await printed(`${flags} --image r.example/certgen:1.10@sha256:00`, template));
   });
 
-  test.each(['tls', 'with.dot'])(
-    'with an interval, adds the Deployment that manifests prints for %s',
-    async (secretName) => {
+  test.each([
+    ['tls', false],
+    ['with.dot', true],
+  ])(
+    'with an interval, adds the Deployment and the permissions that manifests prints for %s, with hostNetwork %s',
+    async (secretName, hostNetwork) => {
       const overrides = {
         metadata: { labels: { a: 'b' } },
-        spec: { backoffLimit: 0, template: { spec: { restartPolicy: 'OnFailure' } } },
+        spec: { backoffLimit: 0, template: { spec: { restartPolicy: 'OnFailure', hostNetwork } } },
       };
       const settings = { ...LEAST, secretName, image: 'i', overrides };
       const without = documentsOf(await render(settings));
       const rendered = documentsOf(await render({ ...settings, interval: '10s' }));
       const deployment = rendered.find(({ kind }) => kind === 'Deployment');
-      expect(rendered.filter((object) => object !== deployment)).toEqual(without);
+      expect(rendered.filter((object) => object !== deployment && !object.rules)).toEqual(
+        without.filter(({ rules }) => !rules),
+      );
 
       const flags = `-n app --image i --secret-name ${secretName} --validating-name v --validity 100y --renew-before 33y
       --owner serviceaccount/${without[0].metadata.name} --interval 10s --overrides ${JSON.stringify(overrides)}`;
-      expect(deployment).toEqual(documentsOf((await succeeds(cli(words(`manifests ${flags}`)))).stdout).at(-1));
+      const printed = documentsOf((await succeeds(cli(words(`manifests ${flags}`)))).stdout);
+      expect(deployment).toEqual(printed.at(-1));
+      expect(rendered.flatMap(({ rules = [] }) => rules)).toEqual(printed.flatMap(({ rules = [] }) => rules));
     },
   );
 

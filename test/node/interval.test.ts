@@ -2,6 +2,7 @@
 
 import { beforeAll, describe, expect, test } from 'vitest';
 import { POLICY } from '../support/admission-policy.ts';
+import { streamOf } from '../support/certmanager.ts';
 import { succeeds, words } from '../support/cli.ts';
 import { pathOf } from '../support/cluster.ts';
 import { deployWithHelm } from '../support/deploy.ts';
@@ -10,11 +11,12 @@ import { IMAGE } from '../support/node/images.ts';
 import { OUR_PODS } from '../support/node/jobs.ts';
 import { chartOf, configurations, emptySite, forCertManager, include, PLUGIN } from '../support/node/releases.ts';
 import { SLOW_SHUTDOWN } from '../support/node/rollouts.ts';
-import { podsOf, serverStates } from '../support/node/servers.ts';
+import { podsOf, readyPods, serverStates } from '../support/node/servers.ts';
 import { type NodeSite, nodeSite } from '../support/node/site.ts';
 import { bundlesOf, webhooks } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
 import { until } from '../support/process.ts';
+import { RELEASED_LOOP } from '../support/released.ts';
 import { survives } from '../support/survives.ts';
 
 const kubectlWith = (verb: string, object: object) =>
@@ -27,6 +29,11 @@ async function deploy(site: NodeSite, flags = ''): Promise<void> {
 
 const logOf = ({ namespace }: { namespace: string }) =>
   cluster.kubectl(words(`logs deployment/tls-certgen -n ${namespace}`)).catch(() => '');
+
+function untilReady({ namespace }: NodeSite, isReady: boolean): Promise<void> {
+  const readyCount = async () => (await readyPods(namespace, OUR_PODS)).length;
+  return until(`the pod to be ready: ${isReady}`, async () => (await readyCount()) === Number(isReady), 180_000);
+}
 
 /** Waits until every entry has the Secret's bundle. With SHOW set, it prints how long that took. */
 async function repairs(site: NodeSite, what: string): Promise<void> {
@@ -61,10 +68,11 @@ withNode('the Deployment of --interval', () => {
       expect(status.containerStatuses[0].restartCount).toBe(0);
     });
 
-    test('patches a configuration that is created after whole passes have timed out', async () => {
+    test('stays ready while its configuration is missing, and patches the configuration when it appears', async () => {
       const site = await nodeSite();
       await deploy(site);
-      await until('a pass to time out', async () => (await logOf(site)).includes('Timed out after 60s'), 180_000);
+      await until('the problem', async () => (await logOf(site)).includes('Add --host'), 180_000);
+      await untilReady(site, true);
       await site.configure();
       await site.startServers();
       await site.works();
@@ -86,6 +94,75 @@ withNode('the Deployment of --interval', () => {
       });
       expect((await serverStates(site.namespace))[0].reviews).toBeGreaterThan(0);
       expect(await logOf(site)).not.toContain('"level":"error"');
+    });
+
+    test('is not ready before the served certificate expires while a rollout is paused, until it is resumed', async () => {
+      const site = await nodeSite();
+      const pause = (paused: boolean) => cluster.merge('Deployment', 'server', { spec: { paused } }, site.namespace);
+      await site.configure();
+      await succeeds(site.run('ensure --validity 240s'));
+      await site.startServers({ pod: SLOW_SHUTDOWN });
+      await site.works();
+      await pause(true);
+      await survives(site, async () => {
+        await deploy(site, '--validity 1h --renew-before 230s --restart deployment/server');
+        await untilReady(site, true);
+        await untilReady(site, false);
+        expect(await logOf(site)).toMatch(/which expires at.*the rollout is paused/);
+        await pause(false);
+        await untilReady(site, true);
+      });
+      expect(await cluster.kubectl(words(`get events -n ${site.namespace}`))).toMatch(/ServerNotReloaded +secret\/tls/);
+    });
+
+    test('is not ready after its account was recreated, and says to delete the pod', async () => {
+      const site = await nodeSite();
+      await site.configure();
+      await deploy(site);
+      await untilReady(site, true);
+      await cluster.remove('ServiceAccount', 'tls-certgen', site.namespace);
+      await deploy(site);
+      await untilReady(site, false);
+      expect(await logOf(site)).toMatch(/\(401\).*delete the pod/);
+      await cluster.kubectl(words(`delete pod -l ${OUR_PODS} -n ${site.namespace}`));
+      await untilReady(site, true);
+    });
+
+    test('repairs a webhook on Pods that one sync wipes while it also changes the flags', async () => {
+      const site = await nodeSite();
+      const configuration = webhooks('Validating', site.namespace, site.service, 2);
+      await site.configure();
+      await deploy(site);
+      await site.startServers();
+      await untilReady(site, true);
+      Object.assign(configuration.webhooks[1], {
+        objectSelector: {},
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': site.namespace } },
+        rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
+      });
+      await deploy(site, '--log-level debug');
+      await kubectlWith('replace', configuration);
+      await cluster.kubectl(words(`rollout status deployment/tls-certgen -n ${site.namespace} --timeout 3m`));
+      await repairs(site, 'the sync');
+    });
+
+    test.each([
+      ['client-side', []],
+      ['server-side', ['--server-side']],
+    ])('replaces the last release, whose Deployment works with the new image, by a %s apply', async (name, flags) => {
+      const site = await nodeSite(`released-${name}`);
+      const apply = (input: string) => cluster.kubectl(['apply', ...flags, '-f', '-'], { input });
+      await site.configure();
+      await apply(streamOf(RELEASED_LOOP).replaceAll('released', site.namespace).replace('IMAGE', IMAGE));
+      await site.startServers();
+      await site.works();
+      await kubectlWith('replace', webhooks('Validating', site.namespace, site.service));
+      await repairs(site, 'kubectl replace');
+      expect(await logOf(site)).not.toMatch(/"level":"(error|warning)"/);
+
+      await apply((await succeeds(site.run(`manifests --image ${IMAGE} --interval 10s`))).stdout);
+      await cluster.kubectl(words(`rollout status deployment/tls-certgen -n ${site.namespace} --timeout 3m`));
+      expect((await cluster.get('Deployment', 'tls-certgen', site.namespace)).spec.strategy.type).toBe('RollingUpdate');
     });
   });
 

@@ -31,7 +31,7 @@ withNode('from install to uninstall', () => {
       );
       const via = await relay();
       await succeeds(site.create(`--owner ${kind}/server`, { via }));
-      expect(via.calls()).toEqual([`GET ${kind.toLowerCase()}s/server`, 'GET secrets/tls', 'POST secrets']);
+      expect(via.calls()).toEqual(['GET secrets/tls', `GET ${kind.toLowerCase()}s/server`, 'POST secrets']);
       expect((await site.secret()).metadata.ownerReferences).toEqual([
         { apiVersion, kind, name: 'server', uid: metadata.uid },
       ]);

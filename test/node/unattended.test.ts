@@ -1,5 +1,6 @@
 // Jobs and real pods in the situations where a run cannot see everything. Each case ends in a real admission.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { certificate, issuer, streamOf } from '../support/certmanager.ts';
 import { fails, succeeds } from '../support/cli.ts';
@@ -7,7 +8,7 @@ import { cluster, MUTATING, VALIDATING, withNode } from '../support/e2e.ts';
 import { IMAGE } from '../support/node/images.ts';
 import { jobResults, jobSucceeds, trigger } from '../support/node/jobs.ts';
 import { applyObjects } from '../support/node/printed-jobs.ts';
-import { untilServing } from '../support/node/rollouts.ts';
+import { servedCertificates } from '../support/node/rollouts.ts';
 import { control, type ServerOptions } from '../support/node/servers.ts';
 import { type NodeSite, nodeSite } from '../support/node/site.ts';
 import { documentsOf, webhooks } from '../support/objects.ts';
@@ -36,6 +37,11 @@ async function runJob(site: NodeSite, flags: string) {
   await applyObjects(objects);
   const [result] = await jobResults(site.namespace, objects.at(-1).metadata.name);
   return result;
+}
+
+async function untilReloaded(site: NodeSite): Promise<void> {
+  const { cert } = await site.values();
+  await until('the rollout', async () => `${await servedCertificates(site.namespace)}` === cert, 120_000);
 }
 
 async function addSecondConfiguration(site: NodeSite): Promise<string> {
@@ -88,7 +94,7 @@ withNode('a run that nobody watches', () => {
         await fails(runJob(site, '--validity 90d'), 1, `Add ${flag} to the command`);
         expect((await site.values()).cert).toBe(cert);
         await succeeds(runJob(site, `--validity 90d ${flag} ${RESTART}`), 'Promoted');
-        await untilServing(site.namespace, [(await site.values()).cert]);
+        await untilReloaded(site);
       });
     });
 
@@ -125,7 +131,7 @@ withNode('a run that nobody watches', () => {
       await survives(site, async () => {
         const job = runJob(site, `--validity 90d ${flag} ${RESTART} --timeout 15s`);
         await fails(job, 1, /Promoted.*Restarted.*MutatingWebhookConfiguration \S+ does not exist/s);
-        await untilServing(site.namespace, [(await site.values()).cert]);
+        await untilReloaded(site);
       });
       expect(await cluster.exists(VALIDATING, site.namespace)).toBe(true);
     });
@@ -136,7 +142,7 @@ withNode('a run that nobody watches', () => {
       const run = (flags = '') => site.run(`ensure --validity 1h --renew-before 149s ${RESTART} ${flags}`);
       await survives(site, async () => {
         await succeeds(run('--renew'), 'are not replaced yet, because the rollout is paused');
-        await expect.poll(async () => (await run()).code, { timeout: 120_000, interval: 5000 }).toBe(1);
+        await until('the failure', () => sleep(5000).then(async () => (await run()).code === 1), 120_000);
         await fails(run(), 1, /which expires at.*the rollout is paused.*kubectl rollout resume/);
         await cluster.merge('Deployment', 'server', { spec: { paused: false } }, site.namespace);
         await succeeds(run());

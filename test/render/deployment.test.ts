@@ -14,23 +14,59 @@ const workloadsIn = (objects) => objects.filter(({ kind }) => /Job$|^Deployment$
 const argsOf = ({ spec }) => spec.template.spec.containers[0].args;
 
 describe('manifests --interval', () => {
-  test("prints one Deployment with the Job's RBAC and pod, and --rerun does not change it", async () => {
-    const flags = `${ONE_SECRET} --restart deployment/a --drop-previous-after 7d --control-plane`;
+  test("prints one Deployment with the Job's pod, a port and probes, and --rerun does not change it", async () => {
+    const flags = `${ONE_SECRET} --restart deployment/a --drop-previous-after 7d`;
     const [withJob, objects] = await Promise.all([render(flags), render(`${flags} --interval 10s`)]);
-    expect(objects.slice(0, -1)).toEqual(withJob.slice(0, -1));
-
     const { template } = withJob.at(-1).spec;
     const selector = { 'webhook-certgen/deployment': 'tls-certgen' };
     Object.assign(template.metadata.labels, selector);
     template.spec.restartPolicy = 'Always';
-    template.spec.containers[0].args.push('--interval=10s');
+    template.spec.containers[0].args.push('--interval=10s', '--listen=:19477');
+    Object.assign(template.spec.containers[0], {
+      ports: [{ name: 'metrics', containerPort: 19477 }],
+      readinessProbe: expect.objectContaining({ httpGet: { path: '/readyz', port: 'metrics' } }),
+      livenessProbe: expect.objectContaining({ httpGet: { path: '/healthz', port: 'metrics' } }),
+    });
     expect(objects.at(-1).spec).toEqual({
       replicas: 1,
-      strategy: { type: 'Recreate' },
+      strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
       selector: { matchLabels: selector },
       template,
     });
     expect(await render(`${flags} --interval 10s --rerun`)).toEqual(objects);
+  });
+
+  test("adds only watches and Events to the Job's permissions", async () => {
+    const grants = async (flags: string) =>
+      (await render(`${ONE_SECRET} ${flags}`))
+        .flatMap(({ rules = [] }) => rules)
+        .flatMap(({ verbs, resources, resourceNames = [] }) =>
+          verbs.map((verb) => `${verb} ${resources} ${resourceNames}`.trim()),
+        );
+    const ofJob = await grants('');
+    expect((await grants('--interval 10s')).filter((grant) => !ofJob.includes(grant))).toEqual([
+      'watch secrets tls',
+      'create events',
+      'patch events',
+      'watch validatingwebhookconfigurations',
+    ]);
+  });
+
+  test.each(['--control-plane', '--overrides {"spec":{"template":{"spec":{"hostNetwork":true}}}}'])(
+    'with %s, each Secret has its own port, which the old pod frees first',
+    async (flag) => {
+      const specOf = async (name: string) =>
+        (await render(`${ONE_SECRET} --secret-name ${name} --interval 10s ${flag}`)).at(-1).spec;
+      const specs = [await specOf('a'), await specOf('b')];
+      const [first, second] = specs.map(({ template }) => template.spec.containers[0].ports[0].containerPort);
+      expect([first === second, specs[0].strategy]).toEqual([false, { type: 'Recreate' }]);
+    },
+  );
+
+  test('--listen sets the port', async () => {
+    const [container] = (await render(`${ONE_SECRET} --interval 10s --listen :8080`)).at(-1).spec.template.spec
+      .containers;
+    expect([container.args.at(-1), container.ports[0].containerPort]).toEqual(['--listen=:8080', 8080]);
   });
 
   test.each([
@@ -53,16 +89,8 @@ describe('manifests --interval', () => {
     expect(spec.template.spec).toMatchObject({ restartPolicy: 'Always', priorityClassName: 'high' });
   });
 
-  test.each([
-    ['--renew-before 10s', 2, /could expire before it is renewed/],
-    ['--renew-before 11s', 0, /could expire if one run fails/],
-    ['--renew-before 21s', 0, /^$/],
-    ['--renew-before 320s --client-auth', 2, /could expire before it is renewed/],
-  ])('with %s, an interval of 10s gives the exit code %i', async (flags, code, said) => {
-    expect(await run(`${ONE_SECRET} --interval 10s --validity 1h ${flags}`)).toMatchObject({
-      code,
-      said: expect.stringMatching(said),
-    });
+  test('accepts an interval that is longer than the renewal window', async () => {
+    expect((await succeeds(run(`${ONE_SECRET} --interval 24h --validity 1h`))).warnings).toEqual([]);
   });
 });
 
@@ -112,6 +140,11 @@ test.each([
   ['ensure --interval 1s --drop-previous', 'with --drop-previous'],
   ['ensure --interval 1s --dry-run', 'with --dry-run'],
   ['ensure --interval 1s -f -', 'with -f'],
+  ['ensure --interval 1s --settle 3s --timeout 2s', 'could never promote'],
+  ['ensure --listen :8080', '--listen needs --interval'],
+  ['ensure --interval 1s --listen 8080', 'in the form :PORT or HOST:PORT'],
+  ['ensure --interval 1s --listen :65536', 'in the form :PORT or HOST:PORT'],
+  ['manifests --image i --interval 1s --listen localhost:8080', 'must have the form :PORT'],
   ['patch --interval 1s', '--interval is not a flag'],
   ['manifests --image i --interval 1s --schedule @daily', 'with --schedule'],
   ['manifests --image i --interval 1s --hook helm --host a', 'with --hook'],

@@ -11,7 +11,10 @@ import { createLog, type Log } from '../../src/common/log.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import type { Store } from '../../src/kube/store.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
-import { retryUntilDone } from '../../src/rotation/run.ts';
+import { Memory } from '../../src/rotation/memory.ts';
+import { problemText } from '../../src/rotation/problems.ts';
+import { checkRenewalTime } from '../../src/rotation/renewal-timer.ts';
+import { retryUntilDone, runPass } from '../../src/rotation/run.ts';
 import { commandOf, words } from './cli.ts';
 import { bundlesOf, decoded, encoded, webhooks } from './objects.ts';
 import { pemBlocks } from './openssl.ts';
@@ -90,6 +93,34 @@ export class World {
 
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
+    const { backend, steps, warnings, writes } = this.#open(line, gate);
+    const attempt = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[backend.command];
+    await retryUntilDone(backend, (run) => attempt({ ...run, probeServers: this.#probeServers }));
+    return { steps, warnings, writes: writes() };
+  }
+
+  /** Starts `ensure --interval` with these flags. Returns a function that runs one pass. */
+  loop(flags: string) {
+    const memory = new Memory();
+    return async (gate: Gate = () => {}) => {
+      const { backend, steps, writes } = this.#open(`ensure --interval 10s ${flags}`, gate);
+      const { problems, dueTimes } = await runPass(backend, memory, async (run) => {
+        checkRenewalTime(run, await ensureOnce({ ...run, probeServers: this.#probeServers }));
+      });
+      const wakeAt = Math.min(...dueTimes.filter((time) => time >= this.now));
+      const text = problems.all.map(problemText).join('\n');
+      return {
+        steps,
+        writes: writes(),
+        codes: problems.all.map(({ code }) => code),
+        text,
+        wakeAt,
+        repairs: memory.repairCount,
+      };
+    };
+  }
+
+  #open(line: string, gate: Gate) {
     const { command, options } = commandOf(['--namespace=app', '--secret-name=tls', ...words(line)]);
     const steps: string[] = [];
     const warnings: string[] = [];
@@ -138,9 +169,7 @@ export class World {
       clock,
       cluster: this.hasServers || this.served !== undefined ? { ...store, connection: {} } : undefined,
     };
-    const attempt = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[command];
-    await retryUntilDone(backend, (run) => attempt({ ...run, probeServers: this.#probeServers }));
-    return { steps, warnings, writes: steps.filter((name) => /^(create|update)/.test(name)) };
+    return { backend, steps, warnings, writes: () => steps.filter((name) => /^(create|update)/.test(name)) };
   }
 }
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { Agent, createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream';
@@ -33,12 +33,15 @@ export interface Hooks {
   prefix?: string;
 }
 
+export const isWatch = ({ path }: Seen) => path.includes('watch=true');
+
 /** Passes requests on to the real API server, records them, and injects faults. */
 export async function startRelay(
   plane: ControlPlane,
   { before, after, host = '127.0.0.1', port = 0, prefix = '' }: Hooks = {},
 ) {
   const requests: Seen[] = [];
+  const watches = new Set<ServerResponse>();
   const agent = new Agent({ ...KEEP_ALIVE, ca: plane.root.cert, servername: 'localhost' });
   const server = createServer(plane.serving, async (incoming, outgoing) => {
     try {
@@ -63,6 +66,11 @@ export async function startRelay(
         headers: incoming.rawHeaders as never,
       });
       const [reply] = await once(forwarded.end(body), 'response');
+      if (isWatch(seen)) {
+        outgoing.writeHead(reply.statusCode, reply.headers).flushHeaders();
+        watches.add(outgoing);
+        return void pipeline(reply, outgoing, () => watches.delete(outgoing));
+      }
       const answer = await buffer(reply);
       await after?.(seen, reply.statusCode);
       if (fault === 'lose-reply') throw new Error(fault);
@@ -89,6 +97,8 @@ export async function startRelay(
     requests,
     /** Returns a summary of each write, such as "PUT secrets/tls". */
     writes: () => requests.filter(({ writes }) => writes).map(summary),
+    /** The responses of the watches that are open. A test can destroy one, or cork it so that it falls silent. */
+    watches,
     calls: () => requests.map(summary),
     stop() {
       server.close();

@@ -1,6 +1,7 @@
 // The objects that earlier releases wrote and printed, as recorded in test/fixtures.
 
 import { onTestFinished } from 'vitest';
+import fourth from '../fixtures/release-5c9cc05.json' with { type: 'json' };
 import second from '../fixtures/release-206f7e3.json' with { type: 'json' };
 import third from '../fixtures/release-cb98203.json' with { type: 'json' };
 import first from '../fixtures/release-cd70789.json' with { type: 'json' };
@@ -33,6 +34,9 @@ export const RELEASED_CERTIFICATE_JOBS = [
   { release: '206f7e3', ...second.standIn },
   { release: 'cb98203', ...third.certificate },
 ];
+
+/** What "manifests --interval 10s --image IMAGE" printed for the namespace and the configuration `released`. */
+export const RELEASED_LOOP = fourth.loop;
 
 /** Returns an app in the namespace that the fixtures of earlier releases name, and removes it when the test ends. */
 export function releasedApp() {

@@ -38,6 +38,7 @@ template:
 
   {{- $container := first $podSpec.containers -}}
   {{- include "webhook-certgen.merge" (dict "into" $container "from" (include "webhook-certgen.image" $settings.image | fromJson)) -}}
+  {{- include "webhook-certgen.merge" (dict "into" $container "from" .moreFields) -}}
   {{- $_ := set $container "args" (include "webhook-certgen.args" . | fromJsonArray) -}}
   {{- include "webhook-certgen.merge" (dict "into" $container.resources "from" $settings.resources) -}}
 

@@ -18,7 +18,7 @@ certificate. The renewal takes ownership of caBundle, and Helm does not delete a
   {{- end -}}
 
   {{- /* The hook gets only existing targets. Otherwise it would wait for one that the upgrade creates later. */ -}}
-  {{- $settings := omit .settings "restart" "dropPreviousAfter" "forceDrop" -}}
+  {{- $settings := omit .settings "restart" "dropPreviousAfter" "forceDrop" "interval" -}}
   {{- $existingTargets := list -}}
   {{- range $kind := include "webhook-certgen.kinds" . | fromYamlArray -}}
     {{- $existingNames := list -}}

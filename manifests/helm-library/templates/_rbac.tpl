@@ -6,10 +6,11 @@ Returns the ServiceAccount, roles and bindings as a JSON list. The permissions a
   {{- $settings := .settings -}}
   {{- $metadata := .metadata -}}
   {{- $coreGroup := list "" -}}
+  {{- $watch := ternary (list "watch") list (hasKey $settings "interval") -}}
 
   {{- /* RBAC cannot limit "create" by name. */ -}}
   {{- $rules := list
-    (dict "apiGroups" $coreGroup "resources" (list "secrets") "resourceNames" (list $settings.secretName) "verbs" (list "get" "update"))
+    (dict "apiGroups" $coreGroup "resources" (list "secrets") "resourceNames" (list $settings.secretName) "verbs" (concat (list "get" "update") $watch))
     (dict "apiGroups" $coreGroup "resources" (list "secrets") "verbs" (list "create")) -}}
   {{- range $kind := list "deployment" "statefulset" "daemonset" -}}
     {{- $names := list -}}
@@ -28,6 +29,9 @@ Returns the ServiceAccount, roles and bindings as a JSON list. The permissions a
   {{- if $settings.adopt -}}
     {{- $rules = append $rules (dict "apiGroups" (list "cert-manager.io") "resources" (list "certificates") "verbs" (list "get")) -}}
   {{- end -}}
+  {{- if $settings.interval -}}
+    {{- $rules = append $rules (dict "apiGroups" $coreGroup "resources" (list "events") "verbs" (list "create" "patch")) -}}
+  {{- end -}}
 
   {{- $clusterRules := list -}}
   {{- range $kind := include "webhook-certgen.kinds" . | fromYamlArray -}}
@@ -37,7 +41,8 @@ Returns the ServiceAccount, roles and bindings as a JSON list. The permissions a
   {{- end -}}
   {{- /* The Job looks for targets that use its Secret, but that the settings do not name. */ -}}
   {{- range include "webhook-certgen.kinds" . | fromYamlArray -}}
-    {{- $clusterRules = append $clusterRules (dict "apiGroups" (list .group) "resources" (list (print (lower .kind) "s")) "verbs" (list "list")) -}}
+    {{- $verbs := concat (list "list") (ternary $watch list (not (empty (get $settings .setting)))) -}}
+    {{- $clusterRules = append $clusterRules (dict "apiGroups" (list .group) "resources" (list (print (lower .kind) "s")) "verbs" $verbs) -}}
   {{- end -}}
 
   {{- /* The ClusterRole's name ends in the namespace, because two namespaces may have a Secret of this name. */ -}}

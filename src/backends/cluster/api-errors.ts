@@ -10,7 +10,7 @@ import { type Connection, isAdmissionDenial } from './connection.ts';
 import type { HttpResponse } from './transport.ts';
 
 export interface ApiRequest extends RequestOptions, ReadOptions {
-  verb: 'get' | 'list' | 'create' | 'update' | 'patch' | 'delete';
+  verb: 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete';
   ref: ObjectRef;
   query?: Record<string, string>;
   body?: unknown;
@@ -20,6 +20,10 @@ export interface ApiRequest extends RequestOptions, ReadOptions {
 
 /** Matches the reason that an authorizer adds to a 403, such as the name of a Role that is bound but does not exist. */
 const AUTHORIZER_REASON = /(?:in the namespace "[^"]*"|at the cluster scope): (.+)/s;
+
+/** A pod's token belongs to one ServiceAccount object, and the kubelet replaces the token only when it nears its expiry. */
+const DELETE_POD_REMEDY =
+  "If the pod's ServiceAccount was deleted and created again, delete the pod, so that its replacement gets a new token.";
 
 /** Returns the Failure for a response whose status is not 2xx. `responseBody` is its parsed JSON, if any. */
 export function apiFailure(
@@ -32,7 +36,7 @@ export function apiFailure(
   // Only the message of a Status object is quoted, because a proxy's error page may echo the request.
   const message = stringAt(responseBody, 'kind') === 'Status' ? stringAt(responseBody, 'message') : undefined;
   const detail = message ? `: ${sanitizeMessage(message, connection)}` : '';
-  const object = verb === 'list' ? `${ref.kind}s` : displayName(ref);
+  const object = ref.name === '' ? `${ref.kind}s` : displayName(ref);
   const rejected = (): Failure =>
     new Failure(
       'rejected',
@@ -60,7 +64,9 @@ export function apiFailure(
     return new Failure(
       'unauthorized',
       `The API server at ${connection.address} does not accept the credentials of ${connection.identity} (401)${reason}.`,
-      'The credentials may have expired. Sign in again, or check --kubeconfig and --context.',
+      connection.inCluster
+        ? DELETE_POD_REMEDY
+        : `The credentials may have expired. Sign in again, or check --kubeconfig and --context.`,
     );
   }
   // If the CRD is not installed, the API server answers in plain text.

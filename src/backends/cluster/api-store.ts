@@ -23,7 +23,15 @@ const RBAC_GRACE_PERIOD = 3 * SECOND;
 const MAX_PAGE_ITEMS = 250;
 /** A Secret or a CRD can be a megabyte in size, so the number of items per page adapts to stay below this limit. */
 const MAX_PAGE_BYTES = 6_000_000;
-const METHODS = { get: 'GET', list: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
+const METHODS = {
+  get: 'GET',
+  list: 'GET',
+  watch: 'GET',
+  create: 'POST',
+  update: 'PUT',
+  patch: 'PATCH',
+  delete: 'DELETE',
+};
 
 export interface ApiStore extends Store {
   connection: Connection;
@@ -172,20 +180,23 @@ export function createApiStore(
   };
 }
 
-function headersOf({ verb, body, metadataOnly }: ApiRequest): Record<string, string> {
+export function acceptHeader({ verb, metadataOnly }: ApiRequest): string {
   const partialKind = verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
-  const headers: Record<string, string> = {
-    Accept: metadataOnly ? `application/json;as=${partialKind};g=meta.k8s.io;v=v1` : 'application/json',
-  };
+  return metadataOnly ? `application/json;as=${partialKind};g=meta.k8s.io;v=v1` : 'application/json';
+}
+
+function headersOf(request: ApiRequest): Record<string, string> {
+  const { verb, body } = request;
+  const headers: Record<string, string> = { Accept: acceptHeader(request) };
   if (body !== undefined)
     headers['Content-Type'] = verb === 'patch' ? 'application/json-patch+json' : 'application/json';
   return headers;
 }
 
-function pathOf({ verb, ref: { kind, name, namespace } }: ApiRequest): string {
+export function pathOf({ verb, ref: { kind, name, namespace } }: ApiRequest): string {
   const { group, resource } = KINDS[kind];
   const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
-  const item = verb === 'create' || verb === 'list' ? '' : `/${encodeURIComponent(name)}`;
+  const item = verb === 'create' || verb === 'list' || verb === 'watch' ? '' : `/${encodeURIComponent(name)}`;
   return `${group ? '/apis' : '/api'}/${apiVersionOf(kind)}${scope}/${resource}${item}`;
 }
 

@@ -16,6 +16,8 @@ export interface HttpRequest {
   headers: http.OutgoingHttpHeaders;
   body?: Buffer[] | undefined;
   maxResponseBytes?: number | undefined;
+  /** If this is set, the body of a response with status 200 is passed on as it arrives, and is not collected. */
+  stream?: { onOpen(): void; onChunk(chunk: Buffer): void };
 }
 
 export interface HttpResponse {
@@ -64,7 +66,7 @@ export class Transport {
   ) {}
 
   async send(
-    { method, path, headers, body, maxResponseBytes = Number.POSITIVE_INFINITY }: HttpRequest,
+    { method, path, headers, body, stream, maxResponseBytes = Number.POSITIVE_INFINITY }: HttpRequest,
     timeoutMs: number,
   ): Promise<HttpResponse> {
     const { server, agent, proxy, signal } = this;
@@ -85,10 +87,13 @@ export class Transport {
         const request = (server.protocol === 'https:' ? https : http).request(options, (response) => {
           const chunks: Buffer[] = [];
           let size = 0;
+          const streamed = response.statusCode === 200 ? stream : undefined;
+          streamed?.onOpen();
           response.on('error', reject);
           response.on('data', (chunk: Buffer) => {
-            chunks.push(chunk);
             timer?.refresh();
+            if (streamed) return streamed.onChunk(chunk);
+            chunks.push(chunk);
             size += chunk.length;
             if (size > maxResponseBytes)
               abortRequest(new ResponseTooLarge('rejected', `The response from ${server.origin} is too large.`));

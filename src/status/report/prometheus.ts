@@ -1,12 +1,9 @@
 // Formats reports as gauges in Prometheus' text format.
 
-import { escapeControls } from '../../common/text.ts';
+import { gauge, type Sample } from '../../common/prometheus.ts';
 import { SECOND } from '../../common/time.ts';
 import { isComplete, isHealthy } from '../findings.ts';
 import type { Report } from './types.ts';
-
-type Labels = Record<string, string | undefined>;
-type Sample = [labels: Labels, value: number];
 
 export function prometheusLines(reports: Report[], now: number): string[] {
   const targets = reports.flatMap((report) => report.targets);
@@ -43,17 +40,4 @@ export function prometheusLines(reports: Report[], now: number): string[] {
       entries.flatMap(({ labels, expires }): Sample[] => (expires ? [[labels, Date.parse(expires) / SECOND]] : [])),
     ),
   ];
-}
-
-function gauge(suffix: string, help: string, samples: Sample[]): string[] {
-  const name = `webhook_certgen_${suffix}`;
-  const lines = samples.map(([labels, value]) => `${name}${formatLabels(labels)} ${value}`);
-  return [`# HELP ${name} ${help}`, `# TYPE ${name} gauge`, ...lines];
-}
-
-function formatLabels(labels: Labels): string {
-  const pairs = Object.entries(labels).map(
-    ([name, value = '']) => `${name}="${escapeControls(value).replace(/["\\]/g, '\\$&')}"`,
-  );
-  return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
 }

@@ -1,8 +1,8 @@
 // Aborts a run at --timeout, SIGTERM or SIGINT.
 
 import { setMaxListeners } from 'node:events';
-import { Failure } from '../common/failure.ts';
-import { type Clock, formatDuration, SECOND } from '../common/time.ts';
+import { Failure } from './failure.ts';
+import { type Clock, formatDuration, SECOND } from './time.ts';
 
 /** Uninterruptible work may delay an abort this long, which fits in the 30 s between a pod's SIGTERM and SIGKILL. */
 const MAX_ABORT_DELAY = 25 * SECOND;
@@ -99,11 +99,14 @@ function createClock(timeoutMs: number): { clock: Clock; requestAbort(reason: Fa
 export function sleepUnlessAborted(milliseconds: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const onAbort = (): void => reject(signal.reason);
-    signal.addEventListener('abort', onAbort);
-    setTimeout(() => {
+    const onAbort = (): void => {
+      clearTimeout(timer);
+      reject(signal.reason);
+    };
+    const timer = setTimeout(() => {
       signal.removeEventListener('abort', onAbort);
       resolve();
     }, milliseconds);
+    signal.addEventListener('abort', onAbort, { once: true });
   });
 }

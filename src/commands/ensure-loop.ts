@@ -1,0 +1,140 @@
+// The `ensure --interval` command. It connects the parts of loop/ to an ordinary `ensure`, which is its pass.
+
+import { type Backend, type LoopContext, openBackend, openConnection } from '../backends/backend.ts';
+import { prepareCertDir } from '../backends/cert-dir.ts';
+import { WATCH_SILENCE_LIMIT } from '../backends/cluster/watch.ts';
+import { CrdCache } from '../backends/crd-cache.ts';
+import { withDeadline } from '../common/deadline.ts';
+import { Failure } from '../common/failure.ts';
+import { formatDuration, SECOND } from '../common/time.ts';
+import { displayName, type ObjectRef } from '../kube/objects.ts';
+import { ChangeDetector } from '../loop/change-detector.ts';
+import { Controller, type Outcome } from '../loop/controller.ts';
+import { EventRecorder } from '../loop/events.ts';
+import { SYSTEM_CLOCK } from '../loop/loop.ts';
+import { controllerMetrics } from '../loop/metrics.ts';
+import { type Change, createPassLog, type PassLog } from '../loop/pass-log.ts';
+import { prepareLoop } from '../loop/start.ts';
+import { Watches } from '../loop/watches.ts';
+import { secretRefOf, selectionOf, timeoutOf } from '../options/options.ts';
+import { Memory } from '../rotation/memory.ts';
+import type { Problem } from '../rotation/problems.ts';
+import { certificateTimes, checkRenewalTime } from '../rotation/renewal-timer.ts';
+import { runPass } from '../rotation/run.ts';
+import { isInCrdGroups } from '../targets/selection.ts';
+import { ensureOnce } from './ensure.ts';
+
+const EVENTS_TIMEOUT = 10 * SECOND;
+
+/** Returns when a signal arrives. It throws only at the start, for flags or credentials that can never work. */
+export async function ensureAtInterval(context: LoopContext): Promise<void> {
+  const { options, loop, start } = await prepareLoop(context);
+  prepareCertDir(options);
+  const { log } = context;
+  const secret = secretRefOf(options);
+  const passLog = createPassLog(log);
+  const passContext = { ...context, options };
+  const memory = new Memory();
+  const detector = new ChangeDetector(() => loop.wake());
+  const controller = new Controller({
+    secretName: displayName(secret),
+    pass: createPass(passContext, passLog, memory, detector),
+    now: Date.now,
+    log: passLog,
+    onPass: createEventWriter(passContext, memory),
+  });
+
+  const { named, crdGroups } = selectionOf(options);
+  const crdsOfGroups: ObjectRef[] = crdGroups.length > 0 ? [{ kind: 'CustomResourceDefinition', name: '' }] : [];
+  let selectedNames = new Set<string>();
+  const watches = new Watches({
+    connect: (signal) => openConnection(options, signal, WATCH_SILENCE_LIMIT),
+    onEvent(ref, event) {
+      if (selectedNames.has(displayName(ref)) || isInCrdGroups(ref, crdGroups)) detector.onEvent(ref, event);
+    },
+    onGap: () => loop.wake(),
+    clock: SYSTEM_CLOCK,
+    log,
+  });
+  // With --service alone, only a pass can tell which targets are selected.
+  const followSelection = (): void => {
+    const refs = [secret, ...named, ...crdsOfGroups, ...memory.selectedTargets];
+    selectedNames = new Set(refs.map(displayName));
+    watches.follow(refs);
+  };
+
+  await start({
+    announcement: `Checking the Secret and its targets whenever they change, and at least every ${formatDuration(options.interval ?? 0)}.`,
+    whyNotReady: () => controller.blockingProblems.map(({ code }) => code)[0],
+    metrics: () => controllerMetrics(`${secret.namespace}/${secret.name}`, controller.status),
+    async step() {
+      const pause = await detector.during(() => controller.reconcile());
+      followSelection();
+      return pause;
+    },
+  });
+  watches.follow([]);
+}
+
+/** Returns a function that runs one pass, with a connection and a --timeout of its own. */
+function createPass(
+  context: LoopContext,
+  log: PassLog,
+  memory: Memory,
+  detector: ChangeDetector,
+): () => Promise<Outcome> {
+  const { options, interrupt, describeError } = context;
+  const { crdGroups } = selectionOf(options);
+  const selectedCrds = new CrdCache((ref) => crdGroups.length === 0 || isInCrdGroups(ref, crdGroups));
+  // A renewal that an unselected target blocks lists all CRDs in every pass.
+  const allCrds = new CrdCache(() => true);
+
+  async function passOn(backend: Backend): Promise<Pick<Outcome, 'problems' | 'nextWorkIn'>> {
+    const { clock } = backend;
+    const store = detector.wrap(selectedCrds.wrap(backend.store));
+    const cluster = backend.cluster && { ...backend.cluster, list: allCrds.wrap(backend.cluster).list };
+    const timeLeftAtStart = clock.timeLeft();
+    const { problems, dueTimes } = await runPass({ ...backend, store, cluster }, memory, async (run) => {
+      checkRenewalTime(run, await ensureOnce(run));
+    });
+    // The clock follows the API server's only after a response, so the start is worked out afterwards.
+    const startTime = clock.now() - (timeLeftAtStart - clock.timeLeft());
+    // A time that had passed before this pass began has been dealt with, or has become a problem.
+    const upcoming = dueTimes.filter((time) => time > startTime);
+    return { problems: problems.all, nextWorkIn: Math.min(...upcoming) - clock.now() };
+  }
+
+  return async () => {
+    const result = await withDeadline(timeoutOf(options), interrupt, async (clock) =>
+      passOn(await openBackend({ command: 'ensure', options, log, clock })),
+    ).catch((error: unknown) => {
+      interrupt.throwIfAborted();
+      const object = displayName(secretRefOf(options));
+      const problem: Problem = { code: 'pass-failed', object, message: describeError(error), remedy: '' };
+      return { problems: [problem] };
+    });
+    const certificate = memory.lastSecret && certificateTimes(memory.lastSecret, options.renewBefore);
+    return { ...result, certificate, repairCount: memory.repairCount };
+  };
+}
+
+/** Events are written in the background, so that a write that fails or hangs never delays a pass. */
+function createEventWriter(
+  { options, log, interrupt }: LoopContext,
+  memory: Memory,
+): (changes: Change[], problems: Problem[]) => void {
+  const recorder = new EventRecorder();
+  return (changes, problems) => {
+    recorder.record(changes, problems, Date.now());
+    const writes = recorder.takeDueWrites(Date.now());
+    if (writes.length === 0) return;
+    const secret = { ...secretRefOf(options), uid: memory.secretUid };
+    const quietLog = { ...log, debug: (): void => {}, info: log.debug, warn: log.debug };
+    withDeadline(EVENTS_TIMEOUT, interrupt, async (clock) => {
+      const { store } = await openBackend({ command: 'ensure', options, log: quietLog, clock });
+      for (const write of writes) await write(store, secret);
+    }).catch((error: unknown) =>
+      log.debug(`Could not write an Event. ${error instanceof Failure ? error.problem : ''}`),
+    );
+  };
+}

@@ -1,0 +1,25 @@
+import { expect, test } from 'vitest';
+import { ChangeDetector } from '../../src/loop/change-detector.ts';
+
+const REF = { kind: 'Secret', name: 'tls', namespace: 'app' } as const;
+const at = (resourceVersion: string) => ({ kind: 'Secret', metadata: { ...REF, resourceVersion } });
+
+test.each([
+  ['the version that the pass read', 'MODIFIED', '1', false],
+  ['the version that the pass wrote', 'MODIFIED', '2', false],
+  ['a later version', 'MODIFIED', '3', true],
+  ['a deletion', 'DELETED', '2', true],
+])('an event with %s wakes the loop: %s %s, %s', async (_name, type, resourceVersion, wakes) => {
+  for (const arrives of ['during the pass', 'after the pass']) {
+    let woke = false;
+    const detector = new ChangeDetector(() => (woke = true));
+    const store = detector.wrap({ get: async () => at('1'), update: async () => at('2') });
+    const send = () => detector.onEvent(REF, { type, name: 'tls', resourceVersion });
+    await detector.during(async () => {
+      if (arrives === 'during the pass') send();
+      await store.update(await store.get(REF));
+    });
+    if (arrives === 'after the pass') send();
+    expect(woke, arrives).toBe(wakes);
+  }
+});

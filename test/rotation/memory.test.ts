@@ -1,0 +1,167 @@
+// What the passes of --interval do with what earlier passes saw.
+
+import { X509Certificate } from 'node:crypto';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { withValue } from '../../src/common/json.ts';
+import { DAY } from '../../src/common/time.ts';
+import { ALL, HOST, TARGETS } from '../support/model.ts';
+import { secret } from '../support/objects.ts';
+import {
+  addServer,
+  cas,
+  denying,
+  deployment,
+  ensure,
+  firstCert,
+  install,
+  object,
+  RESTART,
+  renew,
+  rollOut,
+  trusting,
+  withBundle,
+  world,
+} from '../support/rotation.ts';
+
+beforeEach(install);
+
+const wipe = () => TARGETS.map((name) => world.put(withBundle(name, '\n')));
+
+describe('a Secret that is', () => {
+  test.each([
+    ['deleted', () => world.objects.delete('tls')],
+    ['emptied', () => world.put(secret('app', { 'tls.crt': '', 'tls.key': '' }, { type: 'kubernetes.io/tls' }))],
+  ])('%s returns in the form that it had, with a new key', async (_name, lose) => {
+    world.objects.delete('tls');
+    await ensure(
+      '--secret-type kubernetes.io/tls --ca-name root.pem --validity 30d --key-type ecdsa-p384 --host extra',
+    );
+    const before = world.values;
+    const formOf = (values) => {
+      const { validFrom, validTo, subjectAltName, publicKey } = new X509Certificate(values['tls.crt']);
+      const hosts = subjectAltName.split(', ').sort();
+      return [Object.keys(values).sort(), validFrom, validTo, hosts, publicKey.asymmetricKeyDetails];
+    };
+    const pass = world.loop(ALL);
+    await pass();
+    lose();
+    expect((await pass()).codes).toEqual([]);
+    expect([object('tls').type, formOf(world.values)]).toEqual(['kubernetes.io/tls', formOf(before)]);
+    expect(world.values['tls.key']).not.toBe(before['tls.key']);
+  });
+
+  test('emptied together with the bundles has its CAs restored before it is written', async () => {
+    const pass = world.loop(ALL);
+    await pass();
+    wipe();
+    world.put(secret('app', {}));
+    expect((await pass()).writes.slice(0, 3)).toEqual(['update a', 'update b', 'update tls']);
+    expect([firstCert, world.values.cert].map(trusting)).toEqual([TARGETS, TARGETS]);
+  });
+
+  test('deleted with its owner is not recreated until the owner is back', async () => {
+    world.put(deployment(1));
+    const pass = world.loop(`${ALL} --owner deployment/server`);
+    await pass();
+    for (const name of ['server', 'tls']) world.objects.delete(name);
+    expect(await pass()).toMatchObject({ writes: [], codes: ['owner-missing'] });
+    world.put(deployment(1));
+    expect(await pass()).toMatchObject({ codes: [] });
+    expect(object('tls').metadata.ownerReferences).toHaveLength(1);
+  });
+
+  test('missing is created although its owner has never existed', async () => {
+    world.objects.delete('tls');
+    expect((await world.loop(`${ALL} --owner deployment/server`)()).writes[0]).toBe('create tls');
+  });
+});
+
+describe('a wiped bundle', () => {
+  test('gets back the CA of a deleted Secret too', async () => {
+    const pass = world.loop(ALL);
+    world.objects.delete('tls');
+    await pass();
+    wipe();
+    expect(await pass()).toMatchObject({ writes: ['update a', 'update b'], repairs: 2 });
+    expect([trusting(firstCert), (await pass()).writes]).toEqual([TARGETS, []]);
+  });
+
+  test.each([
+    ['a renewal', renew],
+    ['a deletion', () => world.objects.delete('tls') && world.run(`create --host ${HOST}`)],
+  ])('does not get back a CA that was revoked after %s since the last pass', async (_name, replace) => {
+    const pass = world.loop(ALL);
+    await pass();
+    await replace();
+    await world.run(`patch ${ALL} --drop-previous`);
+    wipe();
+    await pass();
+    expect([trusting(firstCert), trusting(world.values.cert)]).toEqual([[], TARGETS]);
+  });
+});
+
+test('a workload whose annotation is removed is restarted once for each certificate, and its drop goes ahead', async () => {
+  addServer();
+  const pass = world.loop(`${ALL} ${RESTART} --drop-previous-after 1d`);
+  const removeAnnotation = () => world.put(withValue(object('server'), ['spec', 'template'], undefined));
+  const restarts = [];
+  for (const days of [0, 0, 60, 0]) {
+    world.now += days * DAY;
+    restarts.push((await pass()).writes.includes('update server'));
+    removeAnnotation();
+  }
+  rollOut();
+  world.now += DAY;
+  await pass();
+  expect([restarts, cas().length]).toEqual([[true, false, true, false], 1]);
+});
+
+describe('the probes of a pass', () => {
+  beforeEach(async () => {
+    world.served = firstCert;
+    world.now += 60 * DAY;
+    await ensure();
+  });
+
+  test('remember a server that needed the old CA, when a later probe fails', async () => {
+    const pass = world.loop(ALL);
+    world.now += 15 * DAY;
+    expect((await pass()).codes).toEqual(['server-not-reloaded']);
+    world.served = '';
+    expect((await pass()).codes).toEqual(['server-not-reloaded']);
+    world.served = world.values.cert;
+    expect((await pass()).codes).toEqual([]);
+  });
+
+  test('are repeated only after an hour once the servers have reloaded', async () => {
+    const pass = world.loop(ALL);
+    world.served = world.values.cert;
+    const counts = [];
+    for (const time of [15 * DAY, 3_599_999, 1]) {
+      world.now += time;
+      await pass();
+      counts.push(world.probeCount);
+    }
+    expect(counts).toEqual([1, 1, 2]);
+  });
+
+  test('that took 2 s and blocked a drop are repeated after 20 s, and the problem stays meanwhile', async () => {
+    const pass = world.loop(`${ALL} --drop-previous-after 0`);
+    const seen = [];
+    for (const time of [0, 17_999, 1]) {
+      world.now += time;
+      world.mayList = true;
+      const { codes } = await pass((step) => {
+        if (step === 'list Service') world.now += 2000;
+      });
+      seen.push([world.probeCount, ...codes]);
+    }
+    expect(seen).toEqual([1, 1, 2].map((count) => [count, 'drop-overdue']));
+  });
+});
+
+test('a pass that is denied returns the problem, and the next pass works', async () => {
+  const pass = world.loop(ALL);
+  expect((await pass(denying(/^get tls/))).codes).toEqual(['pass-failed']);
+  expect((await pass()).codes).toEqual([]);
+});
