@@ -1,72 +1,28 @@
 // Measures how fast `ensure --interval` repairs a bundle, and what it costs while it has nothing to do.
 
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test } from 'vitest';
-import { succeeds, words } from '../test/support/cli.ts';
+import { expect, test } from 'vitest';
+import { succeeds } from '../test/support/cli.ts';
 import { freePort } from '../test/support/control-plane.ts';
 import { type App, app, cluster, relay, VALIDATING, withCluster } from '../test/support/e2e.ts';
 import { wipeBundle } from '../test/support/loop.ts';
 import { bundlesOf, crd, webhooks } from '../test/support/objects.ts';
-import { launch, until } from '../test/support/process.ts';
-import { BIN } from '../test/support/tools.ts';
+import { expectNoGrowth, report, startLoop } from './loop.ts';
 import { largeCrd } from './schema.ts';
 
 const PASSES = 5000;
 const CRD = 'CustomResourceDefinition';
 const WITHOUT_PAUSES = ['--require', join(import.meta.dirname, 'no-pause.cjs')];
-const report = (text: string) => process.stdout.write(`\n${text}\n`);
-
-function start({ namespace }: App, flags: string, nodeFlags: string[] = [], kubeconfig = cluster.admin) {
-  const args = words(`ensure -n ${namespace} --secret-name tls --log-level debug ${flags}`);
-  const { child } = launch(process.execPath, [...nodeFlags, BIN, ...args], { env: { KUBECONFIG: kubeconfig } });
-  onTestFinished(() => void child.kill());
-  let passes = 0;
-  // Each pass names the cluster once, at the debug level.
-  child.stderr?.on('data', (text) => (passes += text.split('"msg":"Using ').length - 1));
-  const proc = (file: string) => readFileSync(`/proc/${child.pid}/${file}`, 'utf8');
-  const field = (file: string, name: string) => Number(new RegExp(`${name}:\\s*(\\d+)`).exec(proc(file))?.[1]);
-  return {
-    untilPass: (count: number) => until(`pass ${count}`, () => passes >= count, 900_000),
-    passes: () => passes,
-    mib: (name: 'VmRSS' | 'VmHWM') => field('status', name) / 1024,
-    bytesRead: () => field('io', 'rchar'),
-    /** User and system time. The kernel counts both in hundredths of a second. */
-    cpuMs: () =>
-      proc('stat')
-        .split(' ')
-        .slice(13, 15)
-        .reduce((sum, ticks) => sum + 10 * Number(ticks), 0),
-    /** Counts the sockets, which include the three standard streams, while the process is paused. */
-    sockets() {
-      child.kill('SIGSTOP');
-      const folder = `/proc/${child.pid}/fd`;
-      const count = readdirSync(folder).filter((fd) => readlinkSync(join(folder, fd)).startsWith('socket')).length;
-      child.kill('SIGCONT');
-      return count;
-    },
-  };
-}
+const start = ({ namespace }: App, flags: string, nodeFlags?: string[], kubeconfig?: string) =>
+  startLoop(`ensure -n ${namespace} --secret-name tls ${flags}`, nodeFlags, kubeconfig);
 
 withCluster('ensure --interval', () => {
   test(`memory and sockets over ${PASSES} passes`, { timeout: 0 }, async () => {
     const site = await app();
     await site.install();
     const running = start(site, `--webhook-name ${site.namespace} --interval 1s`, WITHOUT_PAUSES);
-    // The resident size goes up and down with the garbage collector, so each fifth of the run is summed up by its peak.
-    const fifths: { mib: number; sockets: number }[] = [];
-    for (let pass = 50; pass <= PASSES; pass += 50) {
-      await running.untilPass(pass);
-      const index = Math.ceil((5 * pass) / PASSES) - 1;
-      const { mib = 0, sockets = 0 } = fifths[index] ?? {};
-      fifths[index] = { mib: Math.max(mib, running.mib('VmRSS')), sockets: Math.max(sockets, running.sockets()) };
-    }
-    const rows = fifths.map(({ mib, sockets }) => `${mib.toFixed(0)} MiB and ${sockets} sockets`);
-    report(`${PASSES} passes: peak ${running.mib('VmHWM').toFixed(0)} MiB. By fifths: ${rows.join(', ')}.`);
-    expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(96);
-    expect.soft(fifths[4].mib - fifths[1].mib).toBeLessThan(3);
-    expect.soft(fifths[4].sockets).toBeLessThanOrEqual(fifths[0].sockets + 1);
+    await expectNoGrowth(running, PASSES, 96);
   });
 
   /** Measures a minute of idle time. */

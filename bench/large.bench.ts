@@ -5,12 +5,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { cli, succeeds, words } from '../test/support/cli.ts';
 import { pathOf } from '../test/support/cluster.ts';
+import { freePort } from '../test/support/control-plane.ts';
 import { app, cluster, relay, VALIDATING, withCluster } from '../test/support/e2e.ts';
 import { base64, crd, secret, tlsValues, webhooks } from '../test/support/objects.ts';
 import { makeCa, makeServer } from '../test/support/openssl.ts';
 import { scratch } from '../test/support/process.ts';
 import { BIN, findTool } from '../test/support/tools.ts';
 import { localService } from '../test/support/webhook.ts';
+import { expectNoGrowth, startLoop } from './loop.ts';
 import { type Figure, measure, print } from './measure.ts';
 import { largeCrd } from './schema.ts';
 
@@ -46,6 +48,12 @@ withCluster('on a large cluster', () => {
     );
     expect.soft(figures['status --all'].ms).toBeLessThan(figures['kubectl get crd -o json'].ms);
     expect.soft(figures['status --all'].mib).toBeLessThan(160);
+  });
+
+  test('status --interval on the same cluster', { timeout: 0 }, async () => {
+    const checks = Number(process.env.CHECKS ?? 100);
+    const running = startLoop(`status --all --interval 1s --listen 127.0.0.1:${await freePort()}`);
+    await expectNoGrowth(running, checks, 160);
   });
 });
 

@@ -1,7 +1,7 @@
 // Converts a Certificate to the equivalent options. The rest of the run then works as if the user had given the flags.
 
 import type { Backend } from '../backends/backend.ts';
-import { type JsonObject, listAt } from '../common/json.ts';
+import { listAt } from '../common/json.ts';
 import { MINUTE, SECOND, YEAR } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
 import type { CommandName, Options } from '../options/flags.ts';
@@ -16,6 +16,15 @@ import { countWorkloads, type Replacement, type SecretMount } from './replacemen
 
 /** This annotation lets cainjector read the Secret. It is not copied, because cainjector is no longer involved. */
 const ALLOW_DIRECT_INJECTION = /\/allow-direct-injection$/;
+/**
+ * Argo CD prunes an object that has one of these labels or annotations but is not in Git. They are not copied to a Secret
+ * that a Job or a Deployment creates.
+ */
+const ARGO_TRACKING_KEYS = [
+  'app.kubernetes.io/instance',
+  'argocd.argoproj.io/instance',
+  'argocd.argoproj.io/tracking-id',
+];
 
 export interface ReplacementWithOptions extends Replacement {
   options: Options;
@@ -47,7 +56,9 @@ export function optionsFor(backend: Backend, replacement: Replacement): Options 
 
   const options = {
     ...baseOptions,
-    ...keyAndMetadataOptions(replacement, cliOptions),
+    ...keyOptions(replacement, cliOptions),
+    label: secretMetadata(backend, replacement, 'label'),
+    annotation: secretMetadata(backend, replacement, 'annotation'),
     ...lifetimeOptions(replacement.certificate, cliOptions),
   };
   if (usesCertificateLifetime(cliOptions) && cliOptions.renewBefore === undefined)
@@ -96,7 +107,7 @@ function optionsWithoutTargets(command: CommandName): Partial<Options> {
   return command === 'manifests' ? { promote: true } : { immediate: true, promote: undefined };
 }
 
-function keyAndMetadataOptions({ certificate, mounts }: Replacement, cliOptions: Options): Partial<Options> {
+function keyOptions({ certificate, mounts }: Replacement, cliOptions: Options): Partial<Options> {
   // A cert-manager certificate without `usages` also works as a client certificate. Workloads that share one may rely
   // on that to call each other.
   const mayBeUsedByClients = listAt(certificate.spec, 'usages').length === 0 && countWorkloads(mounts) > 1;
@@ -104,14 +115,24 @@ function keyAndMetadataOptions({ certificate, mounts }: Replacement, cliOptions:
     keyType: cliOptions.keyType ?? KEY_TYPES.find((type) => type === certificate.keyType),
     keyEncoding: cliOptions.keyEncoding ?? KEY_ENCODINGS.find((encoding) => encoding === certificate.keyEncoding),
     clientAuth: certificate.clientAuth || mayBeUsedByClients || undefined,
-    label: secretMetadata('label', certificate.secretLabels),
-    annotation: secretMetadata('annotation', certificate.secretAnnotations),
   };
 }
 
 /** Validates and returns the labels or annotations of a Certificate's `secretTemplate`. */
-function secretMetadata(kind: 'label' | 'annotation', template: JsonObject): Record<string, string> {
-  const pairs = Object.entries(template).filter(([key]) => !ALLOW_DIRECT_INJECTION.test(key));
+function secretMetadata(
+  { command, log }: Backend,
+  { certificate }: Replacement,
+  kind: 'label' | 'annotation',
+): Record<string, string> {
+  const template = kind === 'label' ? certificate.secretLabels : certificate.secretAnnotations;
+  const tracking = command === 'manifests' ? ARGO_TRACKING_KEYS.filter((key) => key in template) : [];
+  for (const key of tracking)
+    log.info(
+      `The ${kind} ${key} of ${certificate.name} is not copied to its Secret, because Argo CD could then prune the Secret.`,
+    );
+  const pairs = Object.entries(template).filter(
+    ([key]) => !ALLOW_DIRECT_INJECTION.test(key) && !tracking.includes(key),
+  );
   const metadata = Object.fromEntries(pairs) as Record<string, string>;
   return parse.checkMetadata(kind, metadata, `its secretTemplate's ${kind}`);
 }

@@ -7,6 +7,7 @@ import { ensureAtInterval } from '../commands/ensure-loop.ts';
 import { manifests } from '../commands/manifests.ts';
 import { patch } from '../commands/patch.ts';
 import { status } from '../commands/status.ts';
+import { statusAtInterval } from '../commands/status-loop.ts';
 import { VERSION } from '../common/text.ts';
 import type { CommandName, OptionName } from '../options/flags.ts';
 
@@ -76,6 +77,7 @@ export const COMMANDS: Record<CommandName, Command> = {
       wait: '',
     },
     run: status,
+    runAtInterval: statusAtInterval,
   },
   manifests: {
     summary: 'Print a Job, CronJob or Deployment that runs "ensure" in the cluster, with least-privilege RBAC.',

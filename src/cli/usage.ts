@@ -67,6 +67,12 @@ function checkIntervalFlags(command: CommandName, options: Options): void {
     );
   const rejectWith = (flag: string, explanation: string): never =>
     reject(`--interval cannot be used with ${flag}. ${explanation}`);
+  if (command === 'status') {
+    if (!options.listen) reject('In "status", --interval needs --listen, because the results are served as metrics.');
+    if (options.wait) rejectWith('--wait', 'The checks go on whether or not the webhooks are ready.');
+    if (options.output) rejectWith('--output', 'The results are served as metrics.');
+    if (hasFiles(options)) rejectWith('-f', 'The files are read only once.');
+  }
   if (options.renew) rejectWith('--renew', 'Every pass would renew the certificate.');
   if (options.dropPrevious)
     rejectWith('--drop-previous', 'A pass could drop a CA that servers still need. Use --drop-previous-after instead.');
@@ -90,6 +96,8 @@ function checkStatusFlags(command: CommandName, options: Options): void {
     const flag = firstGivenFlag(options, [...SINGLE_SECRET_FLAGS, ...flagNamesIn(HOST_AND_WINDOW_FLAGS)]);
     if (flag) reject(`${flag} applies to a single Secret, so it needs --secret-name.`);
   }
+  if (options.wait && options.probe === 'none')
+    reject('--wait cannot be used with --probe=none, because it waits for the servers.');
   if (options.wait && hasFiles(options)) reject('--wait cannot be used with -f, because the files are read only once.');
 }
 
@@ -212,7 +220,7 @@ function hasFiles({ filename }: Options): boolean {
 }
 
 function hasProbeAddress({ probe }: Options): boolean {
-  return probe !== undefined && probe !== 'auto';
+  return typeof probe === 'object';
 }
 
 function isOwnedByJobServiceAccount(options: Options): boolean {

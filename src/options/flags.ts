@@ -215,7 +215,7 @@ const REPORT_FLAGS = {
   },
   probe: {
     ...single('ADDRESS', parsers.probe),
-    help: 'Connect to the server and check the certificate that it serves. Use HOST:PORT for one server, or auto for every ready endpoint.',
+    help: 'Which servers to ask for the certificate that they serve: auto for every ready endpoint, HOST:PORT for one server, or none. Default: only the pods that may not have loaded their Secret.',
   },
   wait: {
     ...BOOLEAN,
@@ -297,7 +297,7 @@ export const FLAGS_BY_COMMAND = {
     LIVE_FLAG,
     COMMON_FLAGS,
   ),
-  status: flagNamesIn(TARGET_FLAGS, HOST_AND_WINDOW_FLAGS, REPORT_FLAGS, COMMON_FLAGS),
+  status: flagNamesIn(TARGET_FLAGS, HOST_AND_WINDOW_FLAGS, REPORT_FLAGS, LOOP_FLAGS, COMMON_FLAGS),
   manifests: flagNamesIn(
     JOB_FLAGS,
     TARGET_FLAGS,
@@ -317,7 +317,8 @@ export const HELP_GROUPS = {
   'Report:': flagNamesIn(REPORT_FLAGS),
   'Targets:': flagNamesIn(TARGET_FLAGS),
   'Certificate:': flagNamesIn(HOST_AND_WINDOW_FLAGS, ISSUING_FLAGS, IMMEDIATE_FLAG),
-  'CA injection and renewal:': flagNamesIn(INJECTION_FLAGS, LOOP_FLAGS),
+  'CA injection and renewal:': flagNamesIn(INJECTION_FLAGS),
+  'Running continuously:': flagNamesIn(LOOP_FLAGS),
   'Secret:': flagNamesIn(SECRET_FLAGS),
   'Cluster or files:': flagNamesIn(ACCESS_FLAGS, LIVE_FLAG),
   'General:': flagNamesIn(RUN_FLAGS),

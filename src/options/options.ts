@@ -40,6 +40,11 @@ export function effectiveProbe({ probe, wait }: Options): Options['probe'] {
   return probe ?? (wait ? 'auto' : undefined);
 }
 
+/** Returns true if the user has asked for probes. Otherwise a probe that fails does not change the result. */
+export function requestsProbes({ probe }: Options): boolean {
+  return probe !== undefined && probe !== 'none';
+}
+
 /** Returns the long flag of an option, such as --secret-name for `secretName`. */
 export function flagSpelling(name: OptionName): string {
   return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;

@@ -84,8 +84,8 @@ export const listenAddress = single(
   formatHostPort,
 );
 
-export const probe: Parser<HostPort | 'auto'> = (text, flag) =>
-  text.toLowerCase() === 'auto' ? 'auto' : hostPort(text, flag);
+export const probe: Parser<HostPort | 'auto' | 'none'> = (text, flag) =>
+  (['auto', 'none'] as const).find((mode) => mode === text.toLowerCase()) ?? hostPort(text, flag);
 
 /** Returns the address without any user and password. They are never sent, and must not appear in a message or a Job. */
 export const server: Parser<string> = (text, flag) => {

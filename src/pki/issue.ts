@@ -2,7 +2,7 @@
 
 import { createHash, type KeyObject, randomBytes, sign } from 'node:crypto';
 import { SECOND } from '../common/time.ts';
-import { BACKDATE, toPem } from './certificate.ts';
+import { BACKDATE, type Certificate, toPem } from './certificate.ts';
 import * as der from './der-writer.ts';
 import { EXT_KEY_USAGE_OID, EXTENSION_OID } from './extensions.ts';
 import { ipToBytes, isIpAddress } from './hosts.ts';
@@ -35,6 +35,13 @@ const KEY_CERT_SIGN = der.bits(Buffer.of(0x04), 2);
 const DIGITAL_SIGNATURE = der.bits(Buffer.of(0x80), 7);
 const SIGNATURE_AND_ENCIPHERMENT = der.bits(Buffer.of(0xa0), 5);
 const MAX_COMMON_NAME_LENGTH = 64;
+
+const ORGANIZATION = 'webhook-certgen';
+
+/** Returns true for a CA or a serving certificate that webhook-certgen has issued. */
+export function isIssuedByUs({ x509 }: Certificate): boolean {
+  return `${x509.issuer}`.split('\n').includes(`O=${ORGANIZATION}`);
+}
 
 export async function issueCertificate(
   request: CertificateRequest,
@@ -111,7 +118,7 @@ function signatureAlgorithmFor(type: KeyType): { hash: string; algorithm: der.De
 
 function distinguishedName(commonName: string): der.Der {
   const attribute = (id: string, value: string): der.Der => der.set(der.sequence(der.oid(id), der.utf8(value)));
-  return der.sequence(attribute(OID.organization, 'webhook-certgen'), attribute(OID.commonName, commonName));
+  return der.sequence(attribute(OID.organization, ORGANIZATION), attribute(OID.commonName, commonName));
 }
 
 function subjectAltName(host: string): der.Der {

@@ -6,18 +6,11 @@ import { forwardPort } from '../backends/cluster/port-forward.ts';
 import { groupBy, mapConcurrently } from '../common/collections.ts';
 import { requestTimeoutOf } from '../options/options.ts';
 import { formatHostPort, isLoopback } from '../pki/hosts.ts';
+import type { Entry } from '../targets/entries.ts';
 import { isValidCertificateHost, type TargetEntry } from '../targets/selection.ts';
 import { handshake } from './handshake.ts';
 import { noCertificate, type Probe, type ProbeResult } from './result.ts';
-import {
-  callsApiServer,
-  type Endpoint,
-  endpointId,
-  type Route,
-  routeOf,
-  routeWithNotReady,
-  type ServiceSnapshot,
-} from './routes.ts';
+import { callsApiServer, type Endpoint, endpointId, type Route, routeOf, type ServiceSnapshot } from './routes.ts';
 
 /** This is high because, from outside a cluster, the connection to every pod's address may have to time out. */
 const CONCURRENT_PROBES = 64;
@@ -35,14 +28,16 @@ export interface ProbeRequest {
   protocols: string[];
 }
 
-/** Probes each server once, however many entries call it. Returns a function that gives an entry's probes. */
+/**
+ * Probes each server once, however many entries call it. `findRoute` chooses the servers of an entry. Returns a function
+ * that gives an entry's probes.
+ */
 export async function probeServers(
   backend: Backend,
   targetEntries: TargetEntry[],
   serviceSnapshots: ReadonlyMap<string, ServiceSnapshot>,
-  { includeNotReady = false } = {},
+  findRoute: (entry: Entry, serviceSnapshot: ServiceSnapshot | undefined) => Route = routeOf,
 ): Promise<(targetEntry: TargetEntry) => Probe[]> {
-  const findRoute = includeNotReady ? routeWithNotReady : routeOf;
   const routeFor = (targetEntry: TargetEntry): Route => {
     const { entry } = targetEntry;
     return routeToProbe(backend, targetEntry, findRoute(entry, serviceSnapshots.get(entry.service?.namespace ?? '')));

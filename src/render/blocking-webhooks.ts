@@ -5,7 +5,7 @@ import { listIfReadable } from '../certmanager/limitations.ts';
 import type { Replacement } from '../certmanager/replacements.ts';
 import { objectAt } from '../common/json.ts';
 import { displayName, type KubeObject, type Manifest, refOf } from '../kube/objects.ts';
-import { blockingWebhooks, matchesPodCreation } from '../targets/pod-admission.ts';
+import { blockingWebhooks, matchesPodCreation, namespaceLabelsOf } from '../targets/pod-admission.ts';
 
 /** Returns the webhook configurations in the manifests that have a rule for the creation of pods. */
 export function listPodWebhooks(backend: Backend): Promise<KubeObject[]> {
@@ -22,9 +22,7 @@ export async function warnAboutBlockingWebhooks(
   renderedObjects: Manifest[],
 ): Promise<void> {
   const { namespace } = certificate.ref;
-  const declaredLabels = objectAt(await store.get({ kind: 'Namespace', name: namespace }), 'metadata', 'labels');
-  // The API server adds this label to every namespace.
-  const namespaceLabels = { ...declaredLabels, 'kubernetes.io/metadata.name': namespace };
+  const namespaceLabels = namespaceLabelsOf(namespace, await store.get({ kind: 'Namespace', name: namespace }));
   const workload = renderedObjects.find(({ kind }) => kind === 'Job' || kind === 'Deployment');
   const podLabels = objectAt(workload, 'spec', 'template', 'metadata', 'labels');
   for (const target of podWebhooks) {

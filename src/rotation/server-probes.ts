@@ -5,7 +5,13 @@ import { isFailure } from '../common/failure.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { issuersOf } from '../pki/trust.ts';
 import type { Probe } from '../probe/result.ts';
-import { callsApiServer, readServices, runningEndpointIds, type ServiceSnapshot } from '../probe/routes.ts';
+import {
+  callsApiServer,
+  readServices,
+  routeWithNotReady,
+  runningEndpointIds,
+  type ServiceSnapshot,
+} from '../probe/routes.ts';
 import type { SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
 import { type Target, type TargetEntry, targetEntriesOf } from '../targets/selection.ts';
@@ -29,7 +35,7 @@ export async function probeEntries(
   // With --live, the Services that count are those of the cluster, not those of the manifests.
   const onCluster = { ...run, store: cluster, offline: false };
   const serviceSnapshots = await readServiceSnapshots(onCluster, targetEntries);
-  const probesOf = await run.probeServers(onCluster, targetEntries, serviceSnapshots, { includeNotReady: true });
+  const probesOf = await run.probeServers(onCluster, targetEntries, serviceSnapshots, routeWithNotReady);
   clock.signal.throwIfAborted();
 
   // The API server ignores the caBundle of a webhook that it serves itself.
@@ -38,10 +44,20 @@ export async function probeEntries(
     const running = runningEndpointIds(entry, serviceSnapshots.get(entry.service?.namespace ?? ''));
     probes.set(
       entry,
-      memory.probeHistory.update(`${entry.host}:${entry.port}`, probesOf(targetEntry), running, isOutdated),
+      memory.probeHistory.update(
+        `${entry.host}:${entry.port}`,
+        probesOf(targetEntry).map(doubtRefusal),
+        running,
+        isOutdated,
+      ),
     );
   }
   return probes;
+}
+
+/** Some network plugins enforce a NetworkPolicy by refusing the connection, so a ready pod that refuses may well work. */
+function doubtRefusal(probe: Probe): Probe {
+  return probe.outcome === 'absent' && probe.endpoint?.conditions?.ready ? { ...probe, outcome: 'unknown' } : probe;
 }
 
 /** Returns the Secret's CAs that have signed a certificate which one of the targets' servers presents. */

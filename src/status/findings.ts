@@ -15,6 +15,8 @@ export type FindingCode =
   | 'renewal-staged'
   | 'clock-skew'
   | 'target-missing'
+  | 'target-not-selected'
+  | 'renewal-overdue'
   | 'target-idle'
   | 'target-claimed'
   | 'bundle-missing'
@@ -46,6 +48,8 @@ export interface RemedyStep {
   command?: string | undefined;
   /** A sentence that says what to do after the command. */
   followUp?: string | undefined;
+  /** The workloads that the command restarts, in kubectl's form `kind/name`. */
+  restarts?: string[];
 }
 
 /**

@@ -1,6 +1,6 @@
 // Finds the admission webhooks that the API server calls when a pod is created.
 
-import { fieldAt, type JsonObject, listAt } from '../common/json.ts';
+import { fieldAt, type JsonObject, listAt, objectAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { selectorMatches } from '../kube/pods.ts';
 import { type Entry, entriesOf } from './entries.ts';
@@ -19,6 +19,11 @@ export function blockingWebhooks(target: KubeObject, podLabels: JsonObject, name
       selectorMatches(fieldAt(webhook, 'objectSelector'), podLabels)
     );
   });
+}
+
+/** Returns the labels of a namespace, including the one that the API server adds. `namespace` may be unknown. */
+export function namespaceLabelsOf(name: string, namespace: KubeObject | undefined): JsonObject {
+  return { ...objectAt(namespace, 'metadata', 'labels'), 'kubernetes.io/metadata.name': name };
 }
 
 export function matchesPodCreation(target: KubeObject): boolean {

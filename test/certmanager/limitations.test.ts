@@ -137,3 +137,18 @@ describe('a key that is not written', () => {
     expect((await succeeds(render(input))).warnings).toEqual([]);
   });
 });
+
+test('--interval says that a Certificate with no target gets a Job, and does not advise --schedule', async () => {
+  const { said } = await succeeds(run('manifests --image i --interval 10s', [issuer(), certificate()]));
+  expect([said.includes('gets a Job instead of a Deployment'), said.includes('--schedule')]).toEqual([true, false]);
+});
+
+test.each([
+  ['manifests --image i', false],
+  ['ensure', true],
+])('"%s" gives the Secret the label and the annotation by which Argo CD tracks objects: %s', async (line, isCopied) => {
+  const labels = { 'app.kubernetes.io/instance': 'tracked', team: 'kept' };
+  const secretTemplate = { labels, annotations: { 'argocd.argoproj.io/tracking-id': 'tracked' } };
+  const { stdout } = await succeeds(run(line, [issuer(), certificate({ secretTemplate })]));
+  expect([stdout.match(/tracked/g)?.length ?? 0, stdout.includes('kept')]).toEqual([isCopied ? 2 : 0, true]);
+});

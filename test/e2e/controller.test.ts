@@ -4,13 +4,12 @@
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { cli, fails, succeeds, words } from '../support/cli.ts';
+import { cli, fails, words } from '../support/cli.ts';
 import { WEBHOOK_PERMISSIONS } from '../support/cluster.ts';
 import { type App, app, cluster, relay, VALIDATING, withCluster } from '../support/e2e.ts';
-import { bundleReturns, sleepingLoop, wipeBundle } from '../support/loop.ts';
-import { IMAGE } from '../support/node/images.ts';
+import { bundleReturns, printedAccount, sleepingLoop, wipeBundle } from '../support/loop.ts';
 import { applyObjects } from '../support/node/printed-jobs.ts';
-import { bundlesOf, crd, documentsOf, webhooks } from '../support/objects.ts';
+import { bundlesOf, crd, webhooks } from '../support/objects.ts';
 import { output, scratchFile, until } from '../support/process.ts';
 import { listen } from '../support/proxies.ts';
 import { isWatch } from '../support/relay.ts';
@@ -22,16 +21,6 @@ async function installed(flags = ''): Promise<App> {
   const site = await app();
   await site.install(flags);
   return site;
-}
-
-/** Applies the RBAC that "manifests --interval" prints. Returns those objects, and a token of the account. */
-async function printedAccount(site: App) {
-  const { stdout } = await succeeds(
-    site.run(`manifests --image ${IMAGE} --webhook-name ${site.namespace} --interval 1h`),
-  );
-  const rbac = documentsOf(stdout).slice(0, -1);
-  await applyObjects(rbac);
-  return { rbac, token: await cluster.tokenOf(site.namespace, 'tls-certgen') };
 }
 
 async function eventsOf({ namespace }: App): Promise<string[]> {

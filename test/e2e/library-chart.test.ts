@@ -123,9 +123,10 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
       const without = documentsOf(await render(settings));
       const rendered = documentsOf(await render({ ...settings, interval: '10s' }));
       const deployment = rendered.find(({ kind }) => kind === 'Deployment');
-      expect(rendered.filter((object) => object !== deployment && !object.rules)).toEqual(
-        without.filter(({ rules }) => !rules),
-      );
+      const jobOf = (objects) => objects.find(({ kind }) => kind === 'Job');
+      expect(jobOf(rendered).spec).toEqual(jobOf(without).spec);
+      // Argo CD would otherwise wait for the Job, which waits for a target that may be in a later wave.
+      expect(jobOf(rendered).metadata.annotations).toEqual({ 'argocd.argoproj.io/hook': 'Skip' });
 
       const flags = `-n app --image i --secret-name ${secretName} --validating-name v --validity 100y --renew-before 33y
       --owner serviceaccount/${without[0].metadata.name} --interval 10s --overrides ${JSON.stringify(overrides)}`;

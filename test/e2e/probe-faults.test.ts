@@ -136,12 +136,17 @@ withCluster('a server that misbehaves', () => {
     });
 
     test.skipIf(skipBecause(whyNoPods()))(
-      'counts as absent if its address refuses the connection, but only from inside the cluster',
+      'counts as absent if its address refuses the connection, but only from inside the cluster and if it is not ready',
       async () => {
         const site = await renewed();
         await withOwnEndpoints(site);
         const ports = [{ name: '', port: await freePort() }];
-        await storeSlice(site.namespace, 'hook', { ports, endpoints: [{ addresses: ['127.0.0.1'] }] });
+        const setReady = (ready: boolean) =>
+          storeSlice(site.namespace, 'hook', {
+            ports,
+            endpoints: [{ addresses: ['127.0.0.1'], conditions: { ready } }],
+          });
+        await setReady(false);
         const outside = await succeeds(drop(site, '--drop-previous --dry-run'));
         expect(outside.warnings).toEqual([expect.stringContaining('Could not check which certificate')]);
 
@@ -150,9 +155,12 @@ withCluster('a server that misbehaves', () => {
         const folder = accountFolder({ token, 'ca.crt': cluster.root.cert, namespace: site.namespace });
         const args = words(`patch --secret-name tls --validating-name ${site.namespace} --drop-previous --dry-run`);
         const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(cluster.port) };
-        const { stderr } = await launch('unshare', inPod(folder, [process.execPath, BIN, ...args]), { env }).exit;
+        const inside = () => launch('unshare', inPod(folder, [process.execPath, BIN, ...args]), { env }).exit;
+        const { stderr } = await inside();
         expect(stderr).toMatch(/The drop does not wait for 127.0.0.1.*refused.*Would drop/s);
         expect(stderr).not.toContain('"warning"');
+        await setReady(true);
+        await until('the CA to stay', async () => /Could not check.*refused/.test((await inside()).stderr));
       },
     );
   });

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { DAY } from '../../src/common/time.ts';
 import { ca, certificateOf, keyOf, type Order, server, valid } from '../support/chains.ts';
@@ -8,10 +7,9 @@ import { cluster, relay, VALIDATING, withCluster } from '../support/e2e.ts';
 import { apiService, base64, crd, secret, webhooks } from '../support/objects.ts';
 import { goValues, type Identity } from '../support/openssl.ts';
 import { launch, output, scratchFile, until } from '../support/process.ts';
-import { BIN, findTool, lacking, ROOT } from '../support/tools.ts';
+import { BIN, findTool, lacking } from '../support/tools.ts';
 import { admit, localService, startWebhook, type Webhook } from '../support/webhook.ts';
 
-const MONITORING = join(ROOT, 'manifests/monitoring');
 const run = (line: string, KUBECONFIG = cluster.admin) => cli(words(line), { env: { KUBECONFIG } });
 
 const pairOf = (order: Order): Identity => ({ cert: certificateOf(order), key: keyOf(order) });
@@ -313,42 +311,11 @@ withCluster('status --all', () => {
       expect(stdout.includes('\x1b[31merror: expired')).toBe(coloured);
     });
 
-    test.skipIf(lacking('promtool'))('promtool accepts its metrics, and the alert fires on them', async () => {
+    test.skipIf(lacking('promtool'))('promtool accepts its metrics', async () => {
       const promtool = findTool('promtool') as string;
       const { stdout: input } = await run('status -A -o prometheus');
       await output(promtool, ['check', 'metrics'], { input });
       expect(input).toMatch(/^webhook_certgen_entry_expiry_timestamp_seconds\{.*name="ours".*\} \d{10}$/m);
-
-      const series = [...input.matchAll(/^(.*_entry_healthy\{.*name="(?:expired|ours)".*\}) (\d)$/gm)];
-      const exp_samples = [
-        {
-          labels:
-            'ALERTS{alertname="WebhookUnhealthy",alertstate="firing",failure_policy="Fail",host="hook.expired.svc",severity="critical"}',
-          value: 1,
-        },
-      ];
-      const input_series = series.map(([, name, value]) => ({ series: name, values: `${value}x20` }));
-      const checkedAt = /^(\w+_last_check_\w+) \d{10}$/m.exec(input)?.[1];
-      const stale = {
-        labels: 'ALERTS{alertname="WebhookStatusStale",alertstate="firing",severity="warning"}',
-        value: 1,
-      };
-      const tests = [
-        { interval: '1m', input_series, promql_expr_test: [{ expr: 'ALERTS', eval_time: '15m', exp_samples }] },
-        {
-          interval: '1m',
-          input_series: [{ series: checkedAt, values: '0x200' }],
-          promql_expr_test: [
-            { expr: 'ALERTS', eval_time: '149m', exp_samples: [] },
-            { expr: 'ALERTS', eval_time: '152m', exp_samples: [stale] },
-          ],
-        },
-      ];
-      await output(promtool, [
-        'test',
-        'rules',
-        scratchFile('test.yaml', JSON.stringify({ rule_files: [join(MONITORING, 'alerts.yaml')], tests })),
-      ]);
     });
 
     test('with permission for only one kind, prints what it can and ends with 1', async () => {

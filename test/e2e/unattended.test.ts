@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { certificate } from '../support/certmanager.ts';
 import { fails, succeeds } from '../support/cli.ts';
 import { pathOf, WEBHOOK_PERMISSIONS } from '../support/cluster.ts';
-import { type App, app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
+import { type App, type As, app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
 import { crd, encoded, secret, webhooks } from '../support/objects.ts';
 import { foreignValues, pemBlocks, verifies } from '../support/openssl.ts';
 import { scratch, until } from '../support/process.ts';
@@ -144,6 +144,17 @@ withCluster('a run that nobody watches', () => {
     expect(JSON.parse(stdout).findings.slice(0, 1)).toMatchObject([
       { code: 'stale-copy', severity: 'warning', message: expect.stringContaining('"tls-combined.pem"') },
     ]);
+  });
+
+  test('is told by status about a target that calls the same Service, if it may list the targets', async () => {
+    const site = await installed();
+    const line = `status --validating-name ${site.namespace} -o json`;
+    const token = await cluster.account(site.namespace, ['get'], [WEBHOOK_PERMISSIONS('get')]);
+    const findings = async (as?: As) => JSON.parse((await succeeds(site.run(line, as))).stdout).findings;
+    expect(await findings()).toMatchObject([
+      { code: 'target-not-selected', message: expect.stringContaining(`--mutating-name=${site.namespace}`) },
+    ]);
+    expect(await findings({ token })).toEqual([]);
   });
 
   describe('adopts a Secret from cert-manager', () => {

@@ -8,7 +8,7 @@ import { pathOf } from '../support/cluster.ts';
 import { cluster, relay, VALIDATING, withNode } from '../support/e2e.ts';
 import { jobResults, runPod, trigger } from '../support/node/jobs.ts';
 import { blockKubernetesService, expectCleanRun, labelAsControlPlane } from '../support/node/printed-jobs.ts';
-import { control, startServers } from '../support/node/servers.ts';
+import { control, podsOf, startServers } from '../support/node/servers.ts';
 import { nodeSite } from '../support/node/site.ts';
 import { bundlesOf, documentsOf, secret } from '../support/objects.ts';
 import { foreignValues, goValues } from '../support/openssl.ts';
@@ -104,7 +104,7 @@ withNode('the examples', () => {
     expect(await converts()).toBe(true);
   });
 
-  test('monitoring/cronjob.yaml tells a working webhook from a broken one, and cannot read Secrets', async () => {
+  test('monitoring/ and the CronJob of its manual page tell a working webhook from a broken one, and cannot read Secrets', async () => {
     const [, broken] = await Promise.all(
       ['working', 'broken'].map(async (name) => {
         const site = await nodeSite(name);
@@ -117,7 +117,11 @@ withNode('the examples', () => {
       }),
     );
     const name = 'webhook-status';
-    await cluster.kubectl(['apply', '-f', join(FOLDER, 'monitoring/cronjob.yaml')]);
+    for (const file of ['account', 'deployment'])
+      await cluster.kubectl(['apply', '-f', join(FOLDER, `monitoring/${file}.yaml`)]);
+    const [, recipe] =
+      /```yaml\n(apiVersion: batch.*?)```/s.exec(readFileSync(join(ROOT, 'docs/monitoring.md'), 'utf8')) ?? [];
+    await cluster.kubectl(['apply', '-f', '-'], { input: recipe });
     const [before] = await expectCleanRun({ kind: 'CronJob', metadata: { name, namespace: name } });
     expect(before.stdout).toContain('Checked 2 Services. No problems found.');
 
@@ -128,6 +132,16 @@ withNode('the examples', () => {
     expect(after.code).toBe(3);
     expect(after.stdout).toMatch(/^working\/hook .* server .* ok$/m);
     expect(after.stdout).toMatch(/^broken\/hook .* server .* error: untrusted$/m);
+
+    const [monitor] = documentsOf(readFileSync(join(FOLDER, 'monitoring/pod-monitor.yaml'), 'utf8'));
+    const selector = Object.entries(monitor.spec.selector.matchLabels).map((label) => label.join('='));
+    const [{ port, path }] = monitor.spec.podMetricsEndpoints;
+    const [exporter] = await podsOf(name, `${selector},!job-name`);
+    const { containerPort } = exporter.spec.containers[0].ports.find((candidate) => candidate.name === port);
+    const scrape = () =>
+      cluster.api('GET', `${pathOf('Pod', `${exporter.metadata.name}:${containerPort}`, name)}/proxy${path}`);
+    await until('the metric', async () => /entry_healthy.*name="broken".* 0$/m.test((await scrape()).raw), 120_000);
+    expect((await scrape()).raw).toMatch(/entry_healthy.*name="working".* 1$/m);
 
     const token = await cluster.tokenOf(name, name);
     expect((await cluster.api('GET', pathOf('Secret', 'tls', 'working'), undefined, token)).status).toBe(403);

@@ -45,7 +45,7 @@ test('the pod pins no UID, takes no sidecar, asks for resources and stays when i
 test('every printed and example container reports the end of its log when it fails', async () => {
   const printed = ['--schedule @daily', '--hook helm', '--interval 10s'];
   const examples = readdirSync(join(ROOT, 'manifests')).filter((name) => name.endsWith('.yaml'));
-  const streams = [...examples, 'monitoring/cronjob.yaml'].map((name) =>
+  const streams = [...examples, 'monitoring/deployment.yaml'].map((name) =>
     readFileSync(join(ROOT, 'manifests', name), 'utf8'),
   );
   for (const flags of printed) streams.push(await print(flags));

@@ -4,7 +4,8 @@ import { onTestFinished } from 'vitest';
 import { type startCli, succeeds } from './cli.ts';
 import { freePort } from './control-plane.ts';
 import { type App, type As, cluster, VALIDATING } from './e2e.ts';
-import { bundlesOf, webhooks } from './objects.ts';
+import { applyObjects } from './node/printed-jobs.ts';
+import { bundlesOf, documentsOf, webhooks } from './objects.ts';
 import { until } from './process.ts';
 
 export function follow({ child, seen, result }: ReturnType<typeof startCli>) {
@@ -61,6 +62,14 @@ export async function sleepingLoop(site: App, flags = '', as?: As) {
   const running = follow(site.start(line, as));
   await until('the first pass', async () => (await server.metric('passes_total')) > 0);
   return { ...running, ...server };
+}
+
+/** Applies the RBAC that "manifests --interval" prints. Returns those objects, and a token of the account. */
+export async function printedAccount(site: App) {
+  const { stdout } = await succeeds(site.run(`manifests --image i --webhook-name ${site.namespace} --interval 1h`));
+  const rbac = documentsOf(stdout).slice(0, -1);
+  await applyObjects(rbac);
+  return { rbac, token: await cluster.tokenOf(site.namespace, 'tls-certgen') };
 }
 
 export async function wipeBundle(site: App): Promise<void> {

@@ -25,7 +25,17 @@ const CONDA = {
   actionlint: { folder: 'actionlint', packages: ['actionlint'] },
 };
 export type Tool =
-  keyof typeof CONDA | 'apt-get' | 'buildah' | 'ip' | 'nft' | 'micromamba' | 'promtool' | 'java' | 'unshare' | 'script';
+  | keyof typeof CONDA
+  | 'apt-get'
+  | 'buildah'
+  | 'ip'
+  | 'nft'
+  | 'micromamba'
+  | 'promtool'
+  | 'prometheus'
+  | 'java'
+  | 'unshare'
+  | 'script';
 export const INSTALLABLE = Object.keys(CONDA) as (keyof typeof CONDA)[];
 
 export function findTool(name: Tool): string | undefined {

@@ -29,8 +29,12 @@ deletes all of them. Each object is built as data and printed with toYaml, so th
   A finished Job does not run again, so each release gets a Job with a new name. Under Argo CD the revision is always 1,
   so the Job is also an Argo CD hook, which runs on each sync. Argo CD leaves hooks out of its diff, so the
   ServiceAccount carries a hash of the Job, which makes the application out of sync when a setting changes.
+
+  With an interval, Argo CD skips the Job. The hook would hold up the sync until every target exists, and a target may be
+  in a later wave. The Deployment does the same work without waiting.
   */ -}}
   {{- $argoHookAnnotations := dict "argocd.argoproj.io/hook" "Sync" "argocd.argoproj.io/hook-delete-policy" "BeforeHookCreation,HookSucceeded" -}}
+  {{- if $settings.interval }}{{ $argoHookAnnotations = dict "argocd.argoproj.io/hook" "Skip" }}{{ end -}}
   {{- $_ := set (first $objects).metadata "annotations" (dict "webhook-certgen/job" (toJson $jobTemplate | sha256sum | trunc 8)) -}}
   {{- $jobInput := set (deepCopy $input) "annotations" $argoHookAnnotations -}}
   {{- $_ = set $jobInput "revision" (list $release.Revision .context.Chart.Version) -}}

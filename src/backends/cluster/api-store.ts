@@ -13,7 +13,10 @@ import type { Connection } from './connection.ts';
 import { ResponseTooLarge } from './transport.ts';
 import { fromWire, toWire } from './wire.ts';
 
-/** The field manager is the same as kube-webhook-certgen's, so that ownership of the fields carries over. */
+/**
+ * The field manager has the same name as kube-webhook-certgen's, so that a chart sees no new owner of a caBundle. The API
+ * server still keeps an entry that an old release made with server-side apply, because updates get an entry of their own.
+ */
 export const FIELD_MANAGER = 'kube-webhook-certgen';
 /**
  * How long 401 and 403 are retried. A hook's RBAC objects are created just before its pod, and may not have reached

@@ -3,14 +3,25 @@
 import type { Backend } from '../../backends/backend.ts';
 import { groupBy, mapConcurrently } from '../../common/collections.ts';
 import { catchFailure, Failure, READ_FAILURE_CODES } from '../../common/failure.ts';
-import { requestedKeys, secretRefOf, selectionOf } from '../../options/options.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { displayName } from '../../kube/objects.ts';
+import { requestedKeys, requestsProbes, secretRefOf, selectionOf } from '../../options/options.ts';
 import { probeServer, probeServers } from '../../probe/probe.ts';
 import type { Probe } from '../../probe/result.ts';
-import { callsApiServer } from '../../probe/routes.ts';
+import { callsApiServer, type Route, routeOf } from '../../probe/routes.ts';
 import { parseSecret, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
+import { matchesPodCreation, namespaceLabelsOf } from '../../targets/pod-admission.ts';
 import { readTargets, type TargetsRead } from '../../targets/read.ts';
-import { type TargetEntry, targetEntriesOf, withoutObject } from '../../targets/selection.ts';
+import {
+  hasNoTargetFlags,
+  type Target,
+  type TargetEntry,
+  type TargetRef,
+  targetEntriesOf,
+  withoutObject,
+} from '../../targets/selection.ts';
+import { podsToProbeByDefault } from './default-probe.ts';
 import { type NamespaceSnapshot, readNamespace } from './namespace.ts';
 
 /** The snapshots of the namespaces that have a called Service, by name. */
@@ -28,8 +39,14 @@ export interface ClusterSnapshot {
   /** This is undefined without --secret-name. */
   namedSecret: NamedSecret | undefined;
   namespaces: NamespaceSnapshots;
-  /** The probes of each entry's servers. The map is empty without --probe. */
+  /** The probes of each entry's servers. Without --probe, only the probes that saw a certificate are here. */
   probes: ReadonlyMap<Entry, Probe[]>;
+  /** Without --probe, the probes that saw no certificate. */
+  failedDefaultProbes: Probe[];
+  /** With --secret-name, the targets that the flags leave out although they call a Service that is being checked. */
+  unselectedTargets: TargetRef[];
+  /** The labels of the namespaces whose pods a checked webhook may block. */
+  namespaceLabels: ReadonlyMap<string, JsonObject>;
   /** The probes of the address in --probe, if there is a named Secret but no entry. */
   standaloneProbes: Probe[];
   /** The timeout or signal that may have interrupted the probes. */
@@ -38,15 +55,56 @@ export interface ClusterSnapshot {
 
 export async function collect(backend: Backend, previous?: NamespaceSnapshots): Promise<ClusterSnapshot> {
   const { options, clock } = backend;
-  const targetsRead = await readTargets(backend, selectionOf(options), READ_FAILURE_CODES, withoutObject);
+  const targetsRead = await readTargets(backend, selectionOf(options), READ_FAILURE_CODES, keepPodWebhooks);
   const targetEntries = targetEntriesOf(targetsRead.targets);
   // Secrets are read after the targets, so that a renewal in progress never makes a target look newer than its Secret.
   const namedSecret = options.secretName ? await readNamedSecret(backend) : undefined;
   const namespaces = await readCalledNamespaces(backend, targetEntries, previous);
-  const probes = await probeEntries(backend, targetEntries, namespaces);
+  const unselectedTargets = await findUnselectedTargets(backend, targetEntries);
+  const namespaceLabels = await readNamespaceLabels(backend, targetEntries);
+  const { probes, failedDefaultProbes } = await probeEntries(backend, targetEntries, namespaces);
   const standaloneProbes = namedSecret && targetEntries.length === 0 ? await probeAddress(backend, namedSecret) : [];
-  const probeInterruption = options.probe && clock.signal.reason instanceof Failure ? clock.signal.reason : undefined;
-  return { targetsRead, targetEntries, namedSecret, namespaces, probes, standaloneProbes, probeInterruption };
+  const { reason } = clock.signal;
+  const probeInterruption = requestsProbes(options) && reason instanceof Failure ? reason : undefined;
+  return {
+    targetsRead,
+    targetEntries,
+    unselectedTargets,
+    namedSecret,
+    namespaces,
+    namespaceLabels,
+    probes,
+    failedDefaultProbes,
+    standaloneProbes,
+    probeInterruption,
+  };
+}
+
+/** A target's object is needed later only if the webhook may block the pods of its own server. */
+function keepPodWebhooks(target: Target): Target {
+  return matchesPodCreation(target.object) ? target : withoutObject(target);
+}
+
+/** Whatever cannot be listed is skipped. --wait leaves this out, because it would list every CRD each second. */
+async function findUnselectedTargets(backend: Backend, selected: TargetEntry[]): Promise<TargetRef[]> {
+  const { options, offline } = backend;
+  const services = selected.flatMap(({ entry }) => entry.service ?? []);
+  const isNarrowed = !hasNoTargetFlags(selectionOf(options));
+  if (!options.secretName || options.wait || offline || !isNarrowed || services.length === 0) return [];
+  const callers = { named: [], crdGroups: [], services, all: true };
+  const { targets } = await readTargets(backend, callers, READ_FAILURE_CODES, withoutObject);
+  const selectedNames = new Set(selected.map(({ target }) => displayName(target.ref)));
+  return targets.map(({ ref }) => ref).filter((ref) => !selectedNames.has(displayName(ref)));
+}
+
+async function readNamespaceLabels({ store }: Backend, targetEntries: TargetEntry[]): Promise<Map<string, JsonObject>> {
+  const onPods = targetEntries.filter(({ target }) => matchesPodCreation(target.object));
+  const labels = new Map<string, JsonObject>();
+  for (const name of new Set(onPods.flatMap(({ entry }) => entry.service?.namespace ?? []))) {
+    const namespace = await catchFailure(store.get({ kind: 'Namespace', name }), ...READ_FAILURE_CODES);
+    labels.set(name, namespaceLabelsOf(name, namespace instanceof Failure ? undefined : namespace));
+  }
+  return labels;
 }
 
 async function readNamedSecret({ store, options }: Backend): Promise<NamedSecret> {
@@ -77,13 +135,26 @@ async function probeEntries(
   backend: Backend,
   targetEntries: TargetEntry[],
   namespaces: NamespaceSnapshots,
-): Promise<Map<Entry, Probe[]>> {
-  if (!backend.options.probe) return new Map();
-  const probesOf = await probeServers(backend, targetEntries, namespaces);
-  // A probe with no endpoint means that no server was found. The findings about the Service explain that.
-  return new Map(
-    targetEntries.map((targetEntry) => [targetEntry.entry, probesOf(targetEntry).filter(({ endpoint }) => endpoint)]),
-  );
+): Promise<Pick<ClusterSnapshot, 'probes' | 'failedDefaultProbes'>> {
+  const { options, offline } = backend;
+  const isDefault = options.probe === undefined;
+  if (options.probe === 'none' || (isDefault && offline)) return { probes: new Map(), failedDefaultProbes: [] };
+
+  const defaultRoute = (entry: Entry): Route =>
+    podsToProbeByDefault(entry, namespaces.get(entry.service?.namespace ?? ''));
+  const probesOf = await probeServers(backend, targetEntries, namespaces, isDefault ? defaultRoute : routeOf);
+  const probes = new Map<Entry, Probe[]>();
+  const failed = new Set<Probe>();
+  for (const targetEntry of targetEntries) {
+    // A probe with no endpoint means that no server was found. The findings about the Service explain that.
+    const found = probesOf(targetEntry).filter(({ endpoint }) => endpoint);
+    for (const probe of found) if (isDefault && probe.outcome !== 'certificate') failed.add(probe);
+    probes.set(
+      targetEntry.entry,
+      found.filter((probe) => !failed.has(probe)),
+    );
+  }
+  return { probes, failedDefaultProbes: [...failed] };
 }
 
 /** Probes the address in --probe, if one was given, with a server name from the Secret's live certificate. */

@@ -19,6 +19,8 @@ export interface Pod {
   workload: string | undefined;
   secrets: SecretUse[];
   notReady: PodNotReady | undefined;
+  /** When the kubelet took the pod on. It is NaN if that has not happened. */
+  startTime: number;
 }
 
 /** Lists the pods that have not terminated. */
@@ -38,6 +40,7 @@ function summarizePod(pod: KubeObject): Pod {
     workload: workloadOf(pod),
     secrets: secretUsesOf(pod),
     notReady: whyPodNotReady(pod),
+    startTime: Date.parse(stringAt(pod, 'status', 'startTime') ?? ''),
   };
 }
 

@@ -2,9 +2,11 @@
 
 import type { Backend } from '../../backends/backend.ts';
 import { Failure } from '../../common/failure.ts';
-import { pluralize } from '../../common/text.ts';
+import { joinList, pluralize } from '../../common/text.ts';
 import { type Kind, TARGETS } from '../../kube/kinds.ts';
 import { displayName, notFoundMessage } from '../../kube/objects.ts';
+import { readOptions, toArguments, withTargets } from '../../options/options.ts';
+import type { Probe } from '../../probe/result.ts';
 import { isListed } from '../../probe/routes.ts';
 import { otherInjectorMessage } from '../../targets/other-injectors.ts';
 import {
@@ -15,7 +17,7 @@ import {
   type TargetsRead,
   uncalledServicesMessage,
 } from '../../targets/read.ts';
-import type { TargetEntry } from '../../targets/selection.ts';
+import type { TargetEntry, TargetRef } from '../../targets/selection.ts';
 import type { ClusterSnapshot, NamespaceSnapshots } from '../collect/collect.ts';
 import { error, type Finding, isHealthy, unreadable, warning } from '../findings.ts';
 import type { EntryEvaluation } from './entry.ts';
@@ -54,15 +56,37 @@ export function selectionFindings({ options, offline }: Backend, targetsRead: Ta
 /** Returns the findings about the parts of the check that were skipped or interrupted. */
 export function coverageFindings(
   backend: Backend,
-  { namespaces, probeInterruption, namedSecret }: ClusterSnapshot,
+  { namespaces, probeInterruption, namedSecret, unselectedTargets, failedDefaultProbes }: ClusterSnapshot,
   entries: (TargetEntry & EntryEvaluation)[],
 ): Finding[] {
   const findings = unlistedKindFindings(backend, namespaces);
   // An interrupted probe looks like an unreachable server, which by itself is only a warning.
   if (probeInterruption)
     findings.push(error('unreadable', `Some servers were not probed. ${probeInterruption.message}`));
+  findings.push(
+    ...unselectedTargets.map((ref) => unselectedTargetFinding(ref)),
+    ...failedProbeFindings(failedDefaultProbes),
+  );
   if (!namedSecret) findings.push(...bundleOnlyFindings(entries));
   return findings;
+}
+
+function unselectedTargetFinding(ref: TargetRef): Finding {
+  const flag = toArguments(withTargets(readOptions({}), [ref]), [TARGETS[ref.kind].option]).join(' ');
+  const problem = `${displayName(ref)} calls the same Service, but the flags do not select it, so it was not checked.`;
+  const advice = `Add ${flag} to this command, and to the command that renews the certificate.`;
+  return warning('target-not-selected', problem, [{ advice }], ref);
+}
+
+/** The user has not asked for these probes, so their failures are one warning. */
+function failedProbeFindings(probes: Probe[]): Finding[] {
+  const [first] = probes;
+  if (!first) return [];
+  const servers = joinList([...new Set(probes.map(({ server }) => server))]);
+  const problem = `These pods may not serve the certificate that is in their Secret, and could not be probed: ${servers}. For the first of them, ${first.reason}.`;
+  return [
+    warning('not-checked', problem, [{ advice: 'Add --probe=auto for details, or --probe=none to skip the probes.' }]),
+  ];
 }
 
 /**

@@ -1,6 +1,7 @@
 // Gathers the parts of the snapshot that concern one entry.
 
 import type { Backend } from '../../backends/backend.ts';
+import type { JsonObject } from '../../common/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import type { Probe } from '../../probe/result.ts';
@@ -25,6 +26,9 @@ export interface EvaluationContext {
   backend: Backend;
   namespaces: NamespaceSnapshots;
   probesByEntry: ReadonlyMap<Entry, Probe[]>;
+  /** The entries of the targets that have a rule for the creation of pods, and the labels of their namespaces. */
+  podWebhooks: TargetEntry[];
+  namespaceLabels: ReadonlyMap<string, JsonObject>;
   parseBundle(pem: string): Certificate[];
   /** This is undefined without --secret-name. */
   namedSecret: NamedSecretContext | undefined;

@@ -2,12 +2,16 @@
 
 import { displayName, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { secretRefOf } from '../../options/options.ts';
+import type { Certificate } from '../../pki/certificate.ts';
+import { isIssuedByUs } from '../../pki/issue.ts';
 import type { Probe } from '../../probe/result.ts';
 import { callsApiServer } from '../../probe/routes.ts';
 import { parseSecret } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import { type Finding, isHealthy } from '../findings.ts';
+import { withBypassForRestart } from './blocked-restart.ts';
+import { discoveredSecretFindings } from './discovered-secret.ts';
 import {
   type EntryContext,
   type EvaluationContext,
@@ -15,11 +19,11 @@ import {
   servingSecretOf,
   verifyForEntry,
 } from './entry-context.ts';
-import { compareWithSecretBundle, staleCopyFindings } from './named-secret.ts';
-import { discoveredSecretRemedy, recreateSecretRemedy } from './remedies.ts';
+import { compareWithSecretBundle } from './named-secret.ts';
+import { discoveredSecretRemedy, findRenewerStep, recreateSecretRemedy } from './remedies.ts';
 import { evaluateServer, servesCertificate } from './server.ts';
 import { podFindings, routeFindings } from './service.ts';
-import type { Verdict, Verification } from './verify-certificate.ts';
+import { CALLS_SUCCEED, type Verdict, type Verification } from './verify-certificate.ts';
 
 /** The best source that a verdict is based on: a probe, a Secret, or only the caBundle. */
 export type Basis = 'server' | 'secret' | 'bundle';
@@ -30,6 +34,8 @@ export interface EntryEvaluation {
   /** The Secret that holds the entry's serving certificate, if one is known. */
   secret: ObjectRef | undefined;
   expires: number | undefined;
+  /** The lifetime of the certificate that expires then. */
+  lifetime: number | undefined;
   findings: Finding[];
   probes: Probe[];
   /** This is false if the Service or its endpoints could not be listed. */
@@ -42,23 +48,22 @@ export function evaluateEntry(shared: EvaluationContext, targetEntry: TargetEntr
   const verifications = verifySecretAndServers(context);
   const expiries = verifications.flatMap(({ expires }) => expires ?? []);
   const expires = expiries.length > 0 ? Math.min(...expiries) : undefined;
+  const lifetime = knownCertificates(context).find(({ notAfter }) => notAfter === expires)?.lifetime;
   const servingSecret = servingSecretOf(context);
   const secret = servingSecret && refOf(servingSecret);
   if (callsApiServer(targetEntry))
-    return { verdict: 'trusted', basis: 'server', secret, expires, findings: [], probes, isRouteKnown: true };
+    return { verdict: 'trusted', basis: 'server', secret, expires, lifetime, findings: [], probes, isRouteKnown: true };
 
   const routing = routeFindings(context);
-  const findings = [
-    ...routing,
-    ...podFindings(context),
-    ...verifications.flatMap((result) => result.findings),
-    ...discoveredSecretFindings(context),
-  ]
-    .map((finding) => downgradeIfInactive(entry, finding))
-    .map((finding) => withRemedySteps(context, finding));
   const verdict = verdictOf(routing, verifications);
+  const certificateFindings = verifications.flatMap((result) => result.findings);
+  const secretFindings = discoveredSecretFindings(context, isHealthy(certificateFindings));
+  const findings = [...routing, ...podFindings(context), ...certificateFindings, ...secretFindings]
+    .map((finding) => downgradeIfInactive(entry, finding))
+    .map((finding) => withRemedySteps(context, finding))
+    .map((finding) => (CALLS_SUCCEED.includes(verdict) ? finding : withBypassForRestart(context, finding)));
   const isRouteKnown = context.route !== 'unknown';
-  return { verdict, basis: basisOf(context), secret, expires, findings, probes, isRouteKnown };
+  return { verdict, basis: basisOf(context), secret, expires, lifetime, findings, probes, isRouteKnown };
 }
 
 function verifySecretAndServers(context: EntryContext): Verification[] {
@@ -85,8 +90,9 @@ function verifySecret(context: EntryContext): Verification {
   return verifyForEntry(context, { chain: stored.chain, name });
 }
 
-function discoveredSecretFindings({ namedSecret, stored, ambiguity }: EntryContext): Finding[] {
-  return stored && !namedSecret && !ambiguity ? staleCopyFindings(parseSecret(stored.secret)) : [];
+function knownCertificates({ probes, namedSecret, stored, cas }: EntryContext): Certificate[] {
+  const chains = [...probes, namedSecret?.state?.live, stored].flatMap((source) => source?.chain ?? []);
+  return [...chains, ...cas];
 }
 
 function hasCertificate({ chain }: Probe): boolean {
@@ -122,13 +128,15 @@ function downgradeIfInactive({ inactiveReason }: Entry, finding: Finding): Findi
 
 /** Replaces a finding's RequiredAction with the steps that suit the Secret. */
 function withRemedySteps(context: EntryContext, finding: Finding): Finding {
-  const { backend, namedSecret, target, entry, stored, pods } = context;
+  const { backend, namedSecret, target, entry, stored, pods, cas } = context;
   const { remedy: action, ref } = finding;
   if (typeof action !== 'string') return finding;
   if (namedSecret) return { ...finding, remedy: namedSecret.remedyFor(action) };
 
   const isAboutAnotherSecret = ref?.kind === 'Secret' && ref.name !== stored?.secret.metadata.name;
-  if (isAboutAnotherSecret) return { ...finding, remedy: recreateSecretRemedy(backend, entry, ref, pods) };
+  if (isAboutAnotherSecret) return { ...finding, remedy: recreateSecretRemedy(backend, entry, ref, pods, cas) };
   const state = stored && parseSecret(stored.secret);
+  if (!state && action !== 'patch' && cas.some(isIssuedByUs))
+    return { ...finding, remedy: [findRenewerStep(backend, entry)] };
   return { ...finding, remedy: discoveredSecretRemedy(backend, { target, entry }, state, pods, action) };
 }

@@ -4,6 +4,7 @@ import type { Backend } from '../../backends/backend.ts';
 import { memoize } from '../../common/collections.ts';
 import { createBundleParser } from '../../pki/bundle.ts';
 import type { Probe } from '../../probe/result.ts';
+import { matchesPodCreation } from '../../targets/pod-admission.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { ClusterSnapshot } from '../collect/collect.ts';
 import { type Finding, mergeFindings, type RequiredAction } from '../findings.ts';
@@ -44,14 +45,21 @@ export function evaluate(backend: Backend, snapshot: ClusterSnapshot): Evaluatio
   return { entries, namedSecret, findings };
 }
 
-function createContext(backend: Backend, { namespaces, probes, namedSecret }: ClusterSnapshot): EvaluationContext {
+function createContext(backend: Backend, snapshot: ClusterSnapshot): EvaluationContext {
+  const { namespaces, namespaceLabels, probes, namedSecret, targetEntries } = snapshot;
+  const parseBundle = createBundleParser();
   // The command in a remedy may name a thousand targets, so it is built only once.
-  const remedyFor = memoize((action) => namedSecretRemedy(backend, namedSecret?.state, action as RequiredAction));
+  const remedyFor = memoize((action) => {
+    const cas = targetEntries.flatMap(({ entry }) => parseBundle(entry.bundle));
+    return namedSecretRemedy(backend, namedSecret?.state, action as RequiredAction, cas);
+  });
   return {
     backend,
+    podWebhooks: targetEntries.filter(({ target }) => matchesPodCreation(target.object)),
+    namespaceLabels,
     namespaces,
     probesByEntry: probes,
-    parseBundle: createBundleParser(),
+    parseBundle,
     namedSecret: namedSecret && { ...namedSecret, remedyFor },
   };
 }

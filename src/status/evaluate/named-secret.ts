@@ -164,20 +164,37 @@ export function compareWithSecretBundle(
   if (!state?.bundle.cas.length) return verification;
 
   const validCas = unexpired(cas, clock.now());
-  const extraCount = excludeCertificates(validCas, state.bundle.cas).length;
-  if (holdsOnlyCa(state) && extraCount === validCas.length) {
+  if (holdsOnlyCa(state) && excludeCertificates(validCas, state.bundle.cas).length === validCas.length) {
     const finding = error('bundle-untrusted', `The caBundle does not contain the CA of ${state.name}.`, 'patch');
     return { ...verification, verdict: 'untrusted', findings: [finding] };
   }
   const verdict = holdsOnlyCa(state) ? 'trusted' : verification.verdict;
-  if (extraCount === 0) return { ...verification, verdict };
-
-  const problem = `The caBundle contains ${pluralize(extraCount, 'CA')} that ${state.name} does not have.`;
-  const drop = {
-    advice: `If no server needs the extra ${extraCount === 1 ? 'CA' : 'CAs'} any more, run`,
+  const dropStep = (advice: string): RemedyStep => ({
+    advice,
     command: suggestedCommand(cliOptions, 'patch', '--drop-previous'),
+  });
+  return {
+    ...verification,
+    verdict,
+    findings: [...verification.findings, ...extraCaFindings(state, cas, clock.now(), dropStep)],
   };
-  return { ...verification, verdict, findings: [warning('extra-ca', problem, [drop])] };
+}
+
+/** Warns if the caBundle, `cas`, trusts a CA that the Secret does not hold. `dropStep` adds the command to the advice. */
+export function extraCaFindings(
+  state: SecretState,
+  cas: Certificate[],
+  now: number,
+  dropStep: (advice: string) => RemedyStep,
+): Finding[] {
+  const count = excludeCertificates(unexpired(cas, now), state.bundle.cas).length;
+  if (count === 0) return [];
+  const problem = `The caBundle contains ${pluralize(count, 'CA')} that ${state.name} does not have.`;
+  return [
+    warning('extra-ca', problem, [
+      dropStep(`If no server needs the extra ${count === 1 ? 'CA' : 'CAs'} any more, run`),
+    ]),
+  ];
 }
 
 export function whichIsServed(state: SecretState | undefined, { chain }: Probe, now: number): ServedCertificate {

@@ -3,12 +3,14 @@
 import type { Backend } from '../../backends/backend.ts';
 import { isFailure } from '../../common/failure.ts';
 import { stringAt } from '../../common/json.ts';
+import { formatDuration } from '../../common/time.ts';
 import { displayName, type KubeObject, type ObjectRef, refOf } from '../../kube/objects.ts';
 import type { Parser } from '../../options/codecs.ts';
 import type { CommandName, Options } from '../../options/flags.ts';
 import {
   readOptions,
   requestedKeys,
+  requestsProbes,
   selectsTargets,
   shellCommand,
   suggestedCommand,
@@ -17,7 +19,9 @@ import {
 } from '../../options/options.ts';
 import { kubectlName, namespace as namespaceName, objectName, serviceName } from '../../options/value-parsers.ts';
 import type { Certificate } from '../../pki/certificate.ts';
+import { isIssuedByUs } from '../../pki/issue.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
+import { mayBeForHost } from '../../secret/checks.ts';
 import { KEY_ROLES, layoutKeys, TLS_KEYS } from '../../secret/layout.ts';
 import { DEFAULT_VALIDITY } from '../../secret/plan.ts';
 import { certificateNameOf, isManagedByUs, type SecretState } from '../../secret/state.ts';
@@ -45,6 +49,7 @@ export function namedSecretRemedy(
   { cliOptions, options, offline }: Backend,
   state: SecretState | undefined,
   action: RequiredAction,
+  trustedCas: Certificate[],
 ): RemedyStep[] {
   const run = offline ? 'run this command and apply its output' : 'run';
   if (action === 'patch') {
@@ -63,7 +68,9 @@ export function namedSecretRemedy(
     return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags) }];
 
   const hasTargets = selectsTargets(options);
-  flags.unshift(...hostAndWindowFlags(options, state?.live.chain[0], hasTargets));
+  const leaf = state?.live.chain[0];
+  const lostLifetime = leaf ? undefined : lifetimeShownBy(trustedCas);
+  flags.unshift(...hostAndWindowFlags(options, leaf, hasTargets, lostLifetime), ...validityFlags(lostLifetime));
   if (!state && !offline && layoutKeys(requestedKeys(options)).length === 0) flags.push(...BOTH_KEY_NAMES);
   if (!hasTargets) {
     const command = suggestedCommand(cliOptions, 'create', ...flags);
@@ -73,18 +80,33 @@ export function namedSecretRemedy(
   return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags), followUp }];
 }
 
+/** Returns the lifetime of a lost certificate. Each CA from webhook-certgen lasts as long as its only certificate. */
+function lifetimeShownBy(trustedCas: Certificate[]): number | undefined {
+  // A bundle is ordered newest first.
+  return trustedCas.find(isIssuedByUs)?.lifetime;
+}
+
+function validityFlags(lifetime = DEFAULT_VALIDITY): string[] {
+  return lifetime === DEFAULT_VALIDITY ? [] : [`--validity=${formatDuration(lifetime)}`];
+}
+
 function renewalFlags(action: RequiredAction, adopt: boolean): string[] {
   const flags = action === 'force-renew' ? ['--renew'] : [];
   if (adopt) flags.push('--adopt');
   return flags;
 }
 
-function hostAndWindowFlags(options: Options, leaf: Certificate | undefined, hasTargets: boolean): string[] {
+function hostAndWindowFlags(
+  options: Options,
+  leaf: Certificate | undefined,
+  hasTargets: boolean,
+  lostLifetime = DEFAULT_VALIDITY,
+): string[] {
   let { host, renewBefore } = options;
   // `create` requires --host. One is enough, because a renewal keeps the other hosts of the live certificate.
   if (host.length === 0 && !hasTargets) host = [[...(leaf?.hosts ?? [])][0] ?? 'HOST'];
   // A renewal keeps the lifetime too, and both commands refuse a window that is not shorter than the lifetime.
-  if ((renewBefore ?? 0) >= (leaf?.lifetime ?? DEFAULT_VALIDITY)) renewBefore = undefined;
+  if ((renewBefore ?? 0) >= (leaf?.lifetime ?? lostLifetime)) renewBefore = undefined;
   return toArguments({ ...options, host, renewBefore }, ['host', 'renewBefore']);
 }
 
@@ -109,7 +131,9 @@ export function discoveredSecretRemedy(
   const ref = refOf(state.secret);
   const { live, bundle } = state;
   const [leaf] = live.chain;
-  if (action === 'patch' && bundleTrusts(bundle.cas, live.chain, leaf?.notBefore ?? 0)) {
+  // No CA can make a certificate for the wrong host work.
+  const isForHost = mayBeForHost(live, entry.host);
+  if (action === 'patch' && isForHost && bundleTrusts(bundle.cas, live.chain, leaf?.notBefore ?? 0)) {
     const advice = otherInjector ? 'As a temporary fix, run' : `To inject the CA bundle of ${state.name}, run`;
     return [...injectorSteps, commandStep(backend, entry, ref, advice, 'patch')];
   }
@@ -118,9 +142,11 @@ export function discoveredSecretRemedy(
   const adoptionAdvice = `If no other tool manages ${state.name}, let webhook-certgen manage it`;
   const adoption = ensureStep(backend, entry, ref, pods, adoptionAdvice, flags);
 
-  // Another tool may still manage the Secret, so --adopt is suggested only if the Secret shows where it came from.
+  // Another tool may still manage the Secret, so --adopt is suggested only if the Secret shows where it came
+  // from, or if its certificate is for the wrong host, which suggests that it was made by hand.
   const ownerStep = fixAtOwnerStep(backend, state, action);
   if (ownerStep) return [...injectorSteps, ownerStep, adoption];
+  if (!isForHost) return [adoption];
   if (action === 'patch') {
     if (otherInjector) return injectorSteps;
     return [
@@ -129,16 +155,40 @@ export function discoveredSecretRemedy(
       },
     ];
   }
-  // The API server has long required subject alternative names, so a certificate with none was likely made by hand.
-  if (leaf?.hosts.size === 0) return [adoption];
   return [{ advice: `Issue a new certificate with the tool that manages ${state.name}.` }];
 }
 
 /** Returns the remedy for a mounted Secret that does not exist, or has no certificate. */
-export function recreateSecretRemedy(backend: Backend, entry: Entry, secret: ObjectRef, pods: Pod[]): RemedyStep[] {
+export function recreateSecretRemedy(
+  backend: Backend,
+  entry: Entry,
+  secret: ObjectRef,
+  pods: Pod[],
+  trustedCas: Certificate[],
+): RemedyStep[] {
   const advice =
     'Restore the Secret from a backup, or with the tool that manages it. To generate a new serving certificate instead, run';
-  return [ensureStep(backend, entry, secret, pods, advice, BOTH_KEY_NAMES)];
+  return [
+    ensureStep(backend, entry, secret, pods, advice, [
+      ...validityFlags(lifetimeShownBy(trustedCas)),
+      ...BOTH_KEY_NAMES,
+    ]),
+  ];
+}
+
+export function dropCommandStep(backend: Backend, entry: Entry, { secret }: SecretState, advice: string): RemedyStep {
+  return commandStep(backend, entry, refOf(secret), advice, 'patch', '--drop-previous');
+}
+
+/** Returns the step that finds the workload that should have renewed a certificate from webhook-certgen. */
+export function findRenewerStep(backend: Backend, { service }: Entry): RemedyStep {
+  const selector = `--selector=app.kubernetes.io/name=webhook-certgen`;
+  return {
+    advice:
+      'Look at the log of the Job, CronJob or Deployment that should have renewed the certificate. To find it, run',
+    command: kubectl(backend, service?.namespace, 'get', 'jobs,cronjobs,deployments', selector),
+    followUp: 'If there is none, run "webhook-certgen ensure". If the Secret has been renewed, restart the server.',
+  };
 }
 
 /** Returns a step that runs a command on one Secret and all entries that call the Service, selected or not. */
@@ -186,7 +236,10 @@ function ensureStep(
 ): RemedyStep {
   const workloads = workloadNames(pods.filter(({ secrets }) => secrets.some(({ name }) => name === secret.name)));
   if (workloads.length > 0 && !backend.offline)
-    return commandStep(backend, entry, secret, advice, 'ensure', ...flags, `--restart=${workloads.join(',')}`);
+    return {
+      ...commandStep(backend, entry, secret, advice, 'ensure', ...flags, `--restart=${workloads.join(',')}`),
+      restarts: workloads,
+    };
   const step = commandStep(backend, entry, secret, advice, 'ensure', ...flags);
   return { ...step, followUp: 'Then restart the server, unless it reloads its certificate automatically.' };
 }
@@ -230,7 +283,7 @@ export function restartRemedy(backend: Backend, { service }: Entry, pods: Pod[])
   const workloads = workloadNames(pods);
   if (workloads.length === 0) return [{ advice: 'Restart the server so that it loads the live certificate.' }];
   const command = kubectl(backend, service?.namespace, 'rollout', 'restart', ...workloads);
-  return [{ advice: 'Restart the server so that it loads the live certificate', command }];
+  return [{ advice: 'Restart the server so that it loads the live certificate', command, restarts: workloads }];
 }
 
 export function mountSecretRemedy(backend: Backend, { name, workload }: Pod, secret: KubeObject): RemedyStep[] {
@@ -259,7 +312,7 @@ export function narrowSelectorRemedy(backend: Backend, service: ObjectRef, { nam
 }
 
 export function addProbeRemedy({ options }: Backend): RemedyStep[] {
-  return options.probe ? [] : [{ advice: 'Add --probe=auto to see which certificate each server presents.' }];
+  return requestsProbes(options) ? [] : [{ advice: 'Add --probe=auto to see which certificate each server presents.' }];
 }
 
 /** Returns the remedy for the entries that call a Service which does not exist. */

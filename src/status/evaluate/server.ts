@@ -3,7 +3,7 @@
 import { rootCertificates } from 'node:tls';
 import type { Backend } from '../../backends/backend.ts';
 import { displayName, type ObjectRef, refOf } from '../../kube/objects.ts';
-import { secretRefOf } from '../../options/options.ts';
+import { requestsProbes, secretRefOf } from '../../options/options.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
 import { bundleTrusts, whyUntrusted } from '../../pki/trust.ts';
 import { describeServer, type Probe } from '../../probe/result.ts';
@@ -17,9 +17,7 @@ import { isIntendedFor } from './find-serving-secret.ts';
 import { compareWithLiveCertificate } from './named-secret.ts';
 import { withOtherProgramCause } from './other-program.ts';
 import { mountSecretRemedy, narrowSelectorRemedy, restartRemedy, selfSigningServerRemedy } from './remedies.ts';
-import type { Verdict, Verification } from './verify-certificate.ts';
-
-const CALLS_SUCCEED: Verdict[] = ['trusted', 'expires-soon', 'unverified', 'unknown'];
+import { CALLS_SUCCEED, type Verification } from './verify-certificate.ts';
 
 export function servesCertificate({ chain }: Probe, stored: StoredCertificate): boolean {
   return chain[0]?.fingerprint === stored.leaf.fingerprint;
@@ -29,10 +27,17 @@ export function servesCertificate({ chain }: Probe, stored: StoredCertificate): 
 export function evaluateServer(context: EntryContext, probe: Probe, secretResult: Verification): Verification {
   const { endpoint } = probe;
   const pod = context.pods.find(({ name }) => name === endpoint?.pod?.name);
-  const result = verifyServer(context, probe, secretResult, pod);
+  const result = onlyWarnIfUnrequested(context, probe, verifyServer(context, probe, secretResult, pod));
   if (!endpoint?.pod) return result;
   const affected = { name: endpoint.pod.name, workload: pod?.workload, address: formatHostPort(endpoint.address) };
   return { ...result, findings: result.findings.map((finding) => ({ ...finding, pod: affected })) };
+}
+
+/** Without --probe, a server that has another certificate than its Secret is an error only if calls to it fail. */
+function onlyWarnIfUnrequested({ backend, stored }: EntryContext, probe: Probe, result: Verification): Verification {
+  const standsForSecret = stored !== undefined && servesCertificate(probe, stored) && !backend.options.secretName;
+  if (requestsProbes(backend.options) || standsForSecret || !CALLS_SUCCEED.includes(result.verdict)) return result;
+  return { ...result, findings: result.findings.map((finding) => ({ ...finding, severity: 'warning' })) };
 }
 
 function verifyServer(
@@ -56,6 +61,14 @@ function verifyServer(
     pod && generatesOwnCertificate(context, probe, pod)
       ? result.findings.map((finding) => withSelfSigningCause(context, pod, finding))
       : result.findings;
+  // If the pod serves its Secret and no Secret is for the host, it is the Secret that is wrong, not the port.
+  if (
+    !context.namedSecret &&
+    context.stored &&
+    servesCertificate(probe, context.stored) &&
+    context.candidates.length === 0
+  )
+    return { ...result, findings };
   const expected = { hosts: entry.host ? [entry.host] : [], cas };
   return { ...result, findings: withOtherProgramCause(findings, probe, expected) };
 }

@@ -13,7 +13,7 @@ import { addProbeRemedy, kubectl, narrowSelectorRemedy } from './remedies.ts';
 
 /** Checks that the entry's calls can reach a pod. */
 export function routeFindings(context: EntryContext): Finding[] {
-  const { backend, target, entry, namedSecret, namespaceSnapshot, route } = context;
+  const { backend, target, entry, namedSecret, namespaceSnapshot, route, probes } = context;
   if (!entry.service || !namespaceSnapshot) return [];
   const ref: ObjectRef = { kind: 'Service', ...entry.service };
   // Scripts check a Secret before they deploy its server, so these problems are then only warnings.
@@ -25,12 +25,22 @@ export function routeFindings(context: EntryContext): Finding[] {
     return [routingFinding('port-missing', `${displayName(ref)} has no TCP port ${entry.port}.`, [{ advice }], ref)];
   }
 
+  const callsFail = entry.failurePolicy === 'Ignore' ? warning : routingFinding;
   const service = findService(namespaceSnapshot, ref.name);
   if (service && route.length === 0) {
     const { cause, remedy } = explainNoEndpoints(backend, service, entry.port, namespaceSnapshot.pods);
     const problem = `${displayName(ref)} has no ready endpoint. ${cause}`.trim();
-    if (entry.failurePolicy === 'Ignore') return [warning('no-endpoints', problem, remedy, ref)];
-    return [routingFinding('no-endpoints', problem, remedy, ref)];
+    return [callsFail('no-endpoints', problem, remedy, ref)];
+  }
+  // Only a probe from inside the cluster can report a pod as absent.
+  if (
+    probes.length > 0 &&
+    probes.every(({ outcome, endpoint }) => outcome === 'absent' && endpoint?.type === 'endpoint')
+  ) {
+    const problem = `Every ready endpoint of ${displayName(ref)} refuses the connection, so calls to it fail.`;
+    const advice =
+      "Check the Service's targetPort, and that the server is listening. If calls do work, a NetworkPolicy is rejecting the probes.";
+    return [callsFail('server-unreachable', problem, [{ advice }], ref)];
   }
   if (entry.unavailable) {
     const problem = `The APIService is not available, so requests to its API fail with status 503. Its Available condition says "${entry.unavailable}".`;

@@ -23,6 +23,8 @@ export type Verdict =
   /** No certificate was found to check against the caBundle. */
   | 'unknown';
 
+export const CALLS_SUCCEED: Verdict[] = ['trusted', 'expires-soon', 'unverified', 'unknown'];
+
 /** The certificate that a server presents, or is expected to present. */
 export interface ServingCertificate {
   chain: readonly Certificate[];

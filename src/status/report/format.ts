@@ -3,7 +3,7 @@
 import { isatty } from 'node:tty';
 import type { Backend } from '../../backends/backend.ts';
 import { escapeControls, pluralize } from '../../common/text.ts';
-import { usesCertificateResources } from '../../options/options.ts';
+import { requestsProbes, usesCertificateResources } from '../../options/options.ts';
 import { formatJson } from './json.ts';
 import { prometheusLines } from './prometheus.ts';
 import { formatTotals, levelOf, type TextOptions, wrapText } from './text.ts';
@@ -30,7 +30,7 @@ function textOptionsOf({ options, offline }: Backend): TextOptions {
   return {
     width: Math.min((isTerminal && process.stdout.columns) || MAX_WIDTH, MAX_WIDTH),
     colour: isTerminal && !process.env.NO_COLOR && process.env.TERM !== 'dumb',
-    probed: options.probe !== undefined,
+    probed: requestsProbes(options),
     offline,
   };
 }

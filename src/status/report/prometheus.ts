@@ -1,26 +1,20 @@
 // Formats reports as gauges in Prometheus' text format.
 
-import { gauge, type Sample } from '../../common/prometheus.ts';
+import { gauge, type Labels, type Sample } from '../../common/prometheus.ts';
 import { SECOND } from '../../common/time.ts';
 import { isComplete, isHealthy } from '../findings.ts';
+import { entryReport } from './report.ts';
 import type { Report } from './types.ts';
 
-export function prometheusLines(reports: Report[], now: number): string[] {
-  const targets = reports.flatMap((report) => report.targets);
+export function prometheusLines(reports: Pick<Report, 'findings' | 'entries'>[], now: number): string[] {
   const findings = reports.flatMap((report) => report.findings);
-  const entries = targets.flatMap(({ kind, name, entries }) =>
-    entries.map((entry) => ({
-      ...entry,
-      labels: {
-        kind,
-        name,
-        entry: entry.name,
-        host: entry.host,
-        failure_policy: entry.failurePolicy,
-        secret: entry.secret,
-      },
-    })),
-  );
+  const entries = reports
+    .flatMap((report) => report.entries)
+    .map((evaluated) => {
+      const { kind, name } = evaluated.target.ref;
+      const { name: entry, host, failurePolicy, secret, healthy } = entryReport(evaluated);
+      return { ...evaluated, healthy, labels: { kind, name, entry, host, failure_policy: failurePolicy, secret } };
+    });
   return [
     ...gauge('healthy', '1 if the check found no errors, otherwise 0.', [[{}, Number(isHealthy(findings))]]),
     ...gauge('last_check_timestamp_seconds', 'The time of the check, in seconds since the Unix epoch.', [
@@ -37,7 +31,23 @@ export function prometheusLines(reports: Report[], now: number): string[] {
     ...gauge(
       'entry_expiry_timestamp_seconds',
       'The time at which the serving certificate or its CA expires, in seconds since the Unix epoch.',
-      entries.flatMap(({ labels, expires }): Sample[] => (expires ? [[labels, Date.parse(expires) / SECOND]] : [])),
+      entries.flatMap(({ labels, expires }) => seconds(labels, expires)),
+    ),
+    ...gauge(
+      'entry_lifetime_seconds',
+      'The total lifetime of the certificate whose expiry is reported for the entry.',
+      entries.flatMap(({ labels, lifetime }) => seconds(labels, lifetime)),
+    ),
+    ...gauge(
+      'entry_finding',
+      '1 for each code of an error or a warning that the check found for the entry.',
+      entries.flatMap(({ labels, findings }) =>
+        [...new Set(findings.map(({ code }) => code))].map((code): Sample => [{ ...labels, code }, 1]),
+      ),
     ),
   ];
+}
+
+function seconds(labels: Labels, milliseconds: number | undefined): Sample[] {
+  return milliseconds === undefined ? [] : [[labels, Math.floor(milliseconds / SECOND)]];
 }

@@ -32,7 +32,7 @@ export function buildReport(options: Options, snapshot: ClusterSnapshot, evaluat
   return {
     secret: namedSecret && secretReport(options, snapshot.namedSecret?.state, namedSecret.condition),
     targets: targetReports(snapshot.targetsRead, entries),
-    probe: options.probe === 'auto' ? undefined : probes?.[0],
+    probe: typeof options.probe === 'object' ? probes?.[0] : undefined,
     probes: options.probe === 'auto' ? probes : undefined,
     findings,
     entries,

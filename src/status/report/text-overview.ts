@@ -81,7 +81,8 @@ export function overviewText(report: Report, options: TextOptions): TextReport {
     const prefix = finding.severity === 'error' ? 'Error' : 'Note';
     lines.push(...findingLines(`${prefix}: ${finding.problem}`, newRemedyOf(finding), width));
   }
-  if (!probed && !offline && rows.length > 0) lines.push(...wrapText(NOT_PROBED_NOTE, width, ''));
+  if (!probed && !offline && report.entries.some(({ basis }) => basis !== 'server'))
+    lines.push(...wrapText(NOT_PROBED_NOTE, width, ''));
   return { lines, conclusion: conclusionOf(report, rows, offline) };
 }
 

@@ -82,11 +82,15 @@ function scopeSentences({ secret, entries }: Report, probes: ProbeReport[], prob
   if (listed > 0) checked.push(`the endpoints of ${pluralize(listed, 'Service')}`);
   if (unlisted > 0) skipped.push(`the endpoints of ${pluralize(unlisted, 'Service')}`);
 
-  const answered = probes.filter(({ fingerprint }) => fingerprint).length;
+  const defaultProbes = new Set(probed ? [] : entries.flatMap((evaluated) => evaluated.probes));
+  const answered = probes.filter(({ fingerprint }) => fingerprint).length + defaultProbes.size;
   const missedServer = answered < probes.length || entries.some(({ basis }) => basis !== 'server');
   if (answered > 0)
     checked.push(`the ${answered === 1 ? 'certificate' : 'certificates'} of ${pluralize(answered, 'running server')}`);
-  if (!probed) skipped.push(`the running servers${entries.length > 0 ? ' (add --probe=auto)' : ''}`);
+  if (!probed)
+    skipped.push(
+      `${answered > 0 ? 'any other' : 'the'} running servers${entries.length > 0 ? ' (add --probe=auto)' : ''}`,
+    );
   else if (missedServer) skipped.push('the servers that could not be probed');
 
   return [

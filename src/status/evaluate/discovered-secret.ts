@@ -1,0 +1,44 @@
+// Checks the Secret that `status` has found for an entry by itself. With --secret-name, named-secret.ts does that.
+
+import { formatTime } from '../../common/time.ts';
+import { isIssuedByUs } from '../../pki/issue.ts';
+import { reloadDeadline, renewalTime } from '../../secret/deadlines.ts';
+import { parseSecret } from '../../secret/state.ts';
+import { type Finding, warning } from '../findings.ts';
+import type { EntryContext } from './entry-context.ts';
+import { extraCaFindings, staleCopyFindings } from './named-secret.ts';
+import { dropCommandStep, findRenewerStep } from './remedies.ts';
+
+/** `callsWork` is false if the entry has an error, which then says more than these warnings about its CAs would. */
+export function discoveredSecretFindings(context: EntryContext, callsWork: boolean): Finding[] {
+  const { backend, namedSecret, stored, ambiguity, target, entry, cas } = context;
+  if (namedSecret || ambiguity) return [];
+  const findings = callsWork ? overdueRenewalFindings(context) : [];
+  if (!stored) return findings;
+
+  const state = parseSecret(stored.secret);
+  // Another injector, such as cert-manager's, keeps earlier CAs on purpose and would put them back.
+  if (callsWork && !target.otherInjector && state.bundle.cas.length > 0)
+    findings.push(
+      ...extraCaFindings(state, cas, backend.clock.now(), (advice) => dropCommandStep(backend, entry, state, advice)),
+    );
+  return [...findings, ...staleCopyFindings(state)];
+}
+
+/** Only webhook-certgen's own window is known. Half of it is allowed to pass, because a schedule may run only weekly. */
+function overdueRenewalFindings({ backend, entry, stored, probes }: EntryContext): Finding[] {
+  const leaves = stored ? [stored.leaf] : probes.flatMap(({ chain }) => chain[0] ?? []);
+  const leaf = leaves.find(
+    (candidate) => isIssuedByUs(candidate) && backend.clock.now() >= reloadDeadline(candidate, undefined),
+  );
+  if (!leaf) return [];
+  const problem = `The certificate expires at ${formatTime(leaf.notAfter)}. With the default settings, webhook-certgen would have renewed it at ${formatTime(renewalTime(leaf, undefined))}.`;
+  return [
+    warning(
+      'renewal-overdue',
+      problem,
+      [findRenewerStep(backend, entry)],
+      entry.service && { kind: 'Service', ...entry.service },
+    ),
+  ];
+}
