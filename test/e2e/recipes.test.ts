@@ -8,7 +8,8 @@ import { succeeds } from '../support/cli.ts';
 import { freePort } from '../support/control-plane.ts';
 import { app, cluster, MUTATING, VALIDATING, webhookServer, withCluster } from '../support/e2e.ts';
 import { blocksUnder, shell } from '../support/manual.ts';
-import { crd } from '../support/objects.ts';
+import { apiService, base64, crd, documentsOf, webhooks } from '../support/objects.ts';
+import { makeCa } from '../support/openssl.ts';
 import { scratch, scratchFile, until } from '../support/process.ts';
 import { lacking } from '../support/tools.ts';
 import { admit } from '../support/webhook.ts';
@@ -91,5 +92,58 @@ withCluster('the manual', () => {
     expect(await shell(command.replace('NAME', name)).exit).toMatchObject({ code: 0 });
     expect(await apply(after)).toMatchObject({ code: 0 });
     expect((await cluster.get(before.kind, name)).spec.conversion).toEqual({ strategy: 'None' });
+  });
+
+  test('renames a webhook after the Apply entry of kube-webhook-certgen is removed', async () => {
+    const [message, list, remove] = blocksUnder(
+      'docs/troubleshooting.md',
+      'A webhook cannot be renamed after a migration',
+    );
+    const service = { name: 'hook', namespace: await cluster.namespace() };
+    const target = webhooks('Validating', 'renamed', service);
+    const [hook] = target.webhooks;
+    const apply = (hooks: object[], manager = 'chart') =>
+      shell(
+        `kubectl apply --server-side --field-manager ${manager} -f ${scratchFile('a.json', JSON.stringify({ ...target, webhooks: hooks }))}`,
+      ).exit;
+    await apply([hook]);
+    const caBundle = base64(makeCa().cert);
+    await apply([{ name: hook.name, clientConfig: { caBundle } }], 'kube-webhook-certgen');
+    const rename = () => apply([{ ...hook, name: 'other.example.com' }]);
+
+    const { stderr } = await rename();
+    for (const part of message.split('...')) expect(stderr).toContain(part.trim());
+    const { stdout } = await shell(list.replace('NAME', 'renamed')).exit;
+    const index = stdout.split('\n').indexOf('kube-webhook-certgen Apply');
+    expect(await shell(remove.replace('NAME', 'renamed').replace('INDEX', `${index}`)).exit).toMatchObject({ code: 0 });
+    expect((await cluster.get(target.kind, 'renamed')).webhooks[0].clientConfig.caBundle).toBe(caBundle);
+    expect(await rename()).toMatchObject({ code: 0 });
+    await cluster.remove(target.kind, 'renamed');
+  });
+
+  test.skipIf(lacking('kustomize'))('the Kustomize patches remove the fields that a sync would overwrite', async () => {
+    const [, patches] = blocksUnder('docs/troubleshooting.md', 'A sync keeps overwriting the caBundle');
+    const service = { name: 'hook', namespace: 'app' };
+    const objects = [
+      webhooks('Validating', 'app', service),
+      crd('widgets.example.com', service),
+      apiService('v1.api.example.com', service),
+    ];
+    const folder = scratch();
+    writeFileSync(
+      join(folder, 'all.yaml'),
+      streamOf(objects).replace(/^( *)clientConfig:$/gm, '$&\n$1  caBundle: Cg=='),
+    );
+    writeFileSync(join(folder, 'kustomization.yaml'), `resources: [all.yaml]\n${patches}`);
+    const { code, stdout } = await shell('kustomize build', folder).exit;
+    expect([code, documentsOf(stdout).length, /caBundle|insecureSkip/.test(stdout)]).toEqual([0, 3, false]);
+  });
+
+  test("the monitoring page's test webhook is reported as unhealthy, and blocks nothing", async () => {
+    const command = blocksUnder('docs/monitoring.md', 'Setting up the alerts')[2].replace(/^ {3}/gm, '');
+    expect(await shell(command).exit).toMatchObject({ code: 0 });
+    const { stdout } = await shell('webhook-certgen status --validating-name alert-test -o prometheus').exit;
+    expect(stdout).toMatch(/^webhook_certgen_entry_healthy\{.*failure_policy="Ignore".*\} 0$/m);
+    await cluster.remove('ValidatingWebhookConfiguration', 'alert-test');
   });
 });

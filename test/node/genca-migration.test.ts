@@ -1,16 +1,20 @@
 // Tests the move from a certificate that Helm's genCA function renders to one that the library chart's Job issues.
 
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { streamOf } from '../support/certmanager.ts';
 import { succeeds } from '../support/cli.ts';
-import { type App, withNode } from '../support/e2e.ts';
+import { deployWithHelm } from '../support/deploy.ts';
+import { type App, cluster, withNode } from '../support/e2e.ts';
 import { exampleChart } from '../support/helm.ts';
+import { blocksUnder, shell } from '../support/manual.ts';
+import { OUR_PODS } from '../support/node/jobs.ts';
 import { chartOf, configurations, emptySite } from '../support/node/releases.ts';
 import { secret } from '../support/objects.ts';
 import { survives } from '../support/survives.ts';
 import { lacking, ROOT } from '../support/tools.ts';
+import { workload } from '../support/workloads.ts';
 
 const KEY_PAIR = { 'tls.crt': '{{ b64enc $pair.Cert }}', 'tls.key': '{{ b64enc $pair.Key }}' };
 const WITH_CA = { ...KEY_PAIR, 'ca.crt': '{{ b64enc $ca.Cert }}' };
@@ -85,6 +89,26 @@ withNode('migrating from genCA', () => {
 
       // The rollback has restored the bundle but not the certificate. This is the documented way back.
       await deploy(`upgrade app ${original} --force-conflicts`, 2);
+    });
+
+    test('an automatic rollback stops at a conflict while calls keep working, and the documented way back is complete', async () => {
+      const { site, deploy } = await emptySite();
+      const { namespace } = site;
+      await deploy(`install app ${await genCaChart(site, { data: WITH_CA, type: 'kubernetes.io/tls' })}`);
+      const chart = await movedChart(site);
+      const neverReady = workload('Deployment', namespace);
+      writeFileSync(join(chart, 'templates/server.yaml'), JSON.stringify(neverReady));
+      const upgrade = `upgrade app ${chart} --set certgen.schedule=@daily --rollback-on-failure --timeout 60s`;
+      const { stderr } = await survives(site, () => deployWithHelm(namespace, upgrade, { mayWarn: true }));
+      expect(stderr).toMatch(/rolling back.*conflict/s);
+
+      await deploy('rollback app 1 --force-conflicts');
+      const leftOver = () =>
+        cluster.kubectl(['get', 'cronjobs,roles,clusterroles', '-o=name', `-n=${namespace}`, `-l=${OUR_PODS}`]);
+      expect(await leftOver()).toContain('cronjob.batch/tls-certgen');
+      const [cleanUp] = blocksUnder('docs/helm-reference.md', 'Going back to `genCA`');
+      await shell(cleanUp.replaceAll('SECRET', 'tls').replaceAll('NAMESPACE', namespace)).exit;
+      expect(await leftOver()).not.toMatch(new RegExp(`tls-certgen(\\.${namespace})?$`, 'm'));
     });
 
     test('a fresh install of the moved chart has the keys that the genCA version had', async () => {

@@ -1,4 +1,4 @@
-// Runs the README's commands for a cluster as they are pasted, in their order. The demo is run by package.test.ts.
+// Runs the commands of the manual's renewal walkthrough as they are pasted, in their order.
 
 import { delimiter, dirname } from 'node:path';
 import { expect, test } from 'vitest';
@@ -20,9 +20,9 @@ async function paste(commands: string): Promise<string> {
   return lines.join('\n');
 }
 
-withCluster('the README', () => {
+withCluster('the walkthrough', () => {
   test.skipIf(lacking('script'))('installs, renews and removes its example, and shows the real output', async () => {
-    const [prepare, install, renew, shown, remove] = blocksUnder('README.md', 'Renewing a certificate');
+    const [prepare, install, renew, shown, remove] = blocksUnder('docs/renewal.md', 'Trying a renewal');
     await paste(prepare + install);
     const before = await cluster.values('demo', 'tls');
 
