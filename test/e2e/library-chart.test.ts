@@ -132,7 +132,8 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
       --owner serviceaccount/${without[0].metadata.name} --interval 10s --overrides ${JSON.stringify(overrides)}`;
       const printed = documentsOf((await succeeds(cli(words(`manifests ${flags}`)))).stdout);
       expect(deployment).toEqual(printed.at(-1));
-      expect(rendered.flatMap(({ rules = [] }) => rules)).toEqual(printed.flatMap(({ rules = [] }) => rules));
+      const rulesOf = (objects, kind) => objects.find((object) => object.kind === kind).rules;
+      for (const kind of ['Role', 'ClusterRole']) expect(rulesOf(rendered, kind)).toEqual(rulesOf(printed, kind));
     },
   );
 
