@@ -7,7 +7,7 @@ import type { Options } from '../options/flags.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { KEY_ROLES } from '../secret/layout.ts';
 import { liveValues, type SecretState } from '../secret/state.ts';
-import type { CommandContext } from './backend.ts';
+import type { CommandContext } from './workspace.ts';
 
 interface CertFile {
   name: string;

@@ -9,7 +9,7 @@ import type { Options } from '../options/flags.ts';
 import { withMetadata } from '../secret/edit.ts';
 import { LAYOUT_ANNOTATION, layoutKeys, STAGED_KEYS } from '../secret/layout.ts';
 import { LIVE_ANNOTATION } from '../secret/live-annotation.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import { type ApiStore, FIELD_MANAGER } from './cluster/api-store.ts';
 import { createOverlay } from './overlay.ts';
 
@@ -42,7 +42,7 @@ export async function writeSecretToManifests(files: Store, state: SecretState, o
   const { secret } = state;
   const declared = await files.get(refOf(secret));
   const existsInCluster = secret.metadata.uid !== undefined;
-  if (existsInCluster && !isManagedByUs(state)) {
+  if (existsInCluster && !mayModify(state)) {
     // The cluster's data is copied into the declared Secret. Applying the manifest's own values would overwrite those
     // in use, and omitting the Secret would get it pruned.
     const data = { ...objectAt(declared, 'data'), ...objectAt(secret, 'data') };

@@ -1,7 +1,7 @@
 // Warns about what cert-manager would have done and webhook-certgen does not. These are not errors, because the
 // manifests do not show whether the operator depends on them.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import { groupBy } from '../common/collections.ts';
 import { catchFailure, Failure } from '../common/failure.ts';
 import { listAt } from '../common/json.ts';
@@ -29,7 +29,7 @@ const IGNORED_SPEC_FIELDS = ['renewal', 'signatureAlgorithm'];
  * instead of failing, because kubectl accepts some YAML that webhook-certgen does not.
  */
 export async function listIfReadable(
-  { manifests, log }: Backend,
+  { manifests, log }: Workspace,
   kinds: readonly Kind[],
   options: ListOptions,
 ): Promise<KubeObject[]> {
@@ -40,23 +40,23 @@ export async function listIfReadable(
 }
 
 export async function warnAboutLimitations(
-  backend: Backend,
+  workspace: Workspace,
   replacements: ReplacementWithOptions[],
   annotatedTargets: KubeObject[],
 ): Promise<void> {
   for (const replacement of replacements) {
-    warnAboutCertificate(backend, replacement);
-    if (replacement.targetEntries.length === 0) warnAboutMissingTargets(backend, replacement);
-    warnAboutMountsThatNeverUpdate(backend, replacement);
-    await warnAboutUnwrittenKeys(backend, replacement);
+    warnAboutCertificate(workspace, replacement);
+    if (replacement.targetEntries.length === 0) warnAboutMissingTargets(workspace, replacement);
+    warnAboutMountsThatNeverUpdate(workspace, replacement);
+    await warnAboutUnwrittenKeys(workspace, replacement);
   }
-  await warnAboutUnannotatedTargets(backend, replacements, annotatedTargets);
-  warnAboutEmbeddedAnnotations(backend);
-  await warnAboutRolesThatCreateCertificates(backend);
+  await warnAboutUnannotatedTargets(workspace, replacements, annotatedTargets);
+  warnAboutEmbeddedAnnotations(workspace);
+  await warnAboutRolesThatCreateCertificates(workspace);
 }
 
 function warnAboutCertificate(
-  { log, cliOptions }: Backend,
+  { log, cliOptions }: Workspace,
   { certificate, options, targetEntries }: ReplacementWithOptions,
 ): void {
   const { name, spec, duration } = certificate;
@@ -73,27 +73,30 @@ function warnAboutCertificate(
 }
 
 /** Says how a webhook that is added later can get the CA of a Certificate that has no target, and keep a valid one. */
-function warnAboutMissingTargets(backend: Backend, replacement: ReplacementWithOptions): void {
+function warnAboutMissingTargets(workspace: Workspace, replacement: ReplacementWithOptions): void {
   const { certificate } = replacement;
   const annotation = `cert-manager.io/inject-ca-from: ${namespacedName(certificate.ref)}`;
-  backend.log.warn(
-    `No object in the manifests receives the CA of ${certificate.name}. If a webhook needs that CA, add its configuration to the manifests with the annotation "${annotation}". The remaining steps apply only if an operator creates the webhook at run time. ${adviceForOutsideWebhook(backend, replacement)}`,
+  workspace.log.warn(
+    `No object in the manifests receives the CA of ${certificate.name}. If a webhook needs that CA, add its configuration to the manifests with the annotation "${annotation}". The remaining steps apply only if an operator creates the webhook at run time. ${adviceForOutsideWebhook(workspace, replacement)}`,
   );
 }
 
 /** Says how to inject the CA into a webhook that is not in the manifests. */
-function adviceForOutsideWebhook({ command }: Backend, { options }: ReplacementWithOptions): string {
+function adviceForOutsideWebhook(
+  { command, mergesWithCluster }: Workspace,
+  { options }: ReplacementWithOptions,
+): string {
   const patch = suggestedCommand({ ...options, filename: [], live: undefined }, 'patch', '--validating-name=NAME');
   const runPatch = `Once the webhook exists, run this command with its name. For a mutating webhook, use --mutating-name: ${patch}`;
   // `ensure --live` finds the targets in the cluster before it renews, and waits until they trust the new CA.
-  if (command !== 'manifests') return options.live ? runPatch : `Use --live for every later deploy. ${runPatch}`;
+  if (command !== 'manifests') return mergesWithCluster ? runPatch : `Use --live for every later deploy. ${runPatch}`;
   if ((options.validity ?? DEFAULT_VALIDITY) >= DEFAULT_VALIDITY) return runPatch;
   return `At each renewal, the Job fails until you have patched that webhook again. ${runPatch}`;
 }
 
 /** Warns about each workload that names a key which the Secret will not have, such as cert-manager's keystore.p12. */
 async function warnAboutUnwrittenKeys(
-  { manifests, log }: Backend,
+  { manifests, log }: Workspace,
   { certificate, mounts, options }: ReplacementWithOptions,
 ): Promise<void> {
   const writtenKeys: string[] = Object.values(TLS_KEYS);
@@ -110,7 +113,7 @@ async function warnAboutUnwrittenKeys(
 }
 
 function warnAboutMountsThatNeverUpdate(
-  { log }: Backend,
+  { log }: Workspace,
   { certificate, mounts, options }: ReplacementWithOptions,
 ): void {
   if (!runsRepeatedly(options)) return;
@@ -126,7 +129,7 @@ function warnAboutMountsThatNeverUpdate(
 
 /** Warns about each target that calls a Certificate's host, but has no annotation that asks for its CA. */
 async function warnAboutUnannotatedTargets(
-  backend: Backend,
+  workspace: Workspace,
   replacements: ReplacementWithOptions[],
   annotatedTargets: KubeObject[],
 ): Promise<void> {
@@ -134,18 +137,18 @@ async function warnAboutUnannotatedTargets(
     replacements.flatMap(({ certificate }) => certificate.hosts.map((host) => [host.toLowerCase(), certificate])),
   );
   const annotatedNames = new Set(annotatedTargets.map((target) => displayName(refOf(target))));
-  for (const target of await listIfReadable(backend, TARGET_KINDS, { filter: hasTlsEntries })) {
+  for (const target of await listIfReadable(workspace, TARGET_KINDS, { filter: hasTlsEntries })) {
     const name = displayName(refOf(target));
     const [certificate] = entriesOf(target).flatMap(({ host = '' }) => certificatesByHost.get(host) ?? []);
     if (certificate && !annotatedNames.has(name))
-      backend.log.warn(
+      workspace.log.warn(
         `${name} calls a host of ${certificate.name}, but will not receive its CA. Unless an operator sets the caBundle, add the annotation "cert-manager.io/inject-ca-from: ${namespacedName(certificate.ref)}".`,
       );
   }
 }
 
 /** Warns about cainjector's annotations in other objects, such as a ConfigMap that holds a webhook's template. */
-function warnAboutEmbeddedAnnotations({ log, manifests }: Backend): void {
+function warnAboutEmbeddedAnnotations({ log, manifests }: Workspace): void {
   for (const { kind = '', name = '' } of manifests?.objectHeaders(INJECTOR_ANNOTATION_PATTERN) ?? []) {
     if (!isTargetKind(kind))
       log.warn(
@@ -154,13 +157,13 @@ function warnAboutEmbeddedAnnotations({ log, manifests }: Backend): void {
   }
 }
 
-async function warnAboutRolesThatCreateCertificates(backend: Backend): Promise<void> {
-  const roles = await listIfReadable(backend, ['Role', 'ClusterRole'], {
+async function warnAboutRolesThatCreateCertificates(workspace: Workspace): Promise<void> {
+  const roles = await listIfReadable(workspace, ['Role', 'ClusterRole'], {
     textPattern: CERT_MANAGER_PATTERN,
     filter: mayCreateCertificates,
   });
   for (const role of roles)
-    backend.log.warn(
+    workspace.log.warn(
       `${displayName(refOf(role))} grants permission to create Certificates, so the operator may need cert-manager at run time. webhook-certgen replaces only the Certificates in the manifests.`,
     );
 }

@@ -1,7 +1,7 @@
 // Removes cert-manager's objects and annotations from the manifests, and works out what replaces each Certificate.
 
-import type { Backend } from '../backends/backend.ts';
 import type { ManifestSet } from '../backends/files/manifest-store.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import { groupBy } from '../common/collections.ts';
 import { Failure, isFailure } from '../common/failure.ts';
 import { CERT_MANAGER_PATTERN, POD_KINDS, TARGET_KINDS } from '../kube/kinds.ts';
@@ -24,17 +24,17 @@ import { flagsFor, optionsFor, type ReplacementWithOptions, usesCertificateLifet
 import { FIX_MANIFEST_REMEDY, failIfUnsupported, type Unsupported } from './unsupported.ts';
 
 /** Returns a replacement for each leaf Certificate. Throws if anything in the manifests still needs cert-manager. */
-export async function replaceCertificates(backend: Backend): Promise<ReplacementWithOptions[]> {
-  const { command, cliOptions, log } = backend;
-  const manifests = backend.manifests as ManifestSet;
+export async function replaceCertificates(workspace: Workspace): Promise<ReplacementWithOptions[]> {
+  const { command, cliOptions, log } = workspace;
+  const manifests = workspace.manifests as ManifestSet;
   const certManagerObjects = await listAll(manifests.store, REPLACEABLE_KINDS);
   const annotatedTargets = await listAnnotatedTargets(manifests.store);
   if (!certManagerObjects.some(isCertificate)) {
-    reportNoCertificates(backend, annotatedTargets);
+    reportNoCertificates(workspace, annotatedTargets);
     return [];
   }
 
-  const installation = await readInstallation(backend, certManagerObjects, annotatedTargets);
+  const installation = await readInstallation(workspace, certManagerObjects, annotatedTargets);
   const plan = planReplacements(installation, (replacement) => ({
     keyType: cliOptions.keyType !== undefined,
     lifetime: !usesCertificateLifetime(flagsFor(cliOptions, replacement)),
@@ -46,15 +46,15 @@ export async function replaceCertificates(backend: Backend): Promise<Replacement
   const unsupported = [...(await findOtherCertManagerUses(manifests)), ...plan.unsupported];
   const unsupportedNames = new Set(unsupported.map(({ object }) => object));
   const supported = plan.replacements.filter(({ certificate }) => !unsupportedNames.has(certificate.name));
-  const { replacements, invalid } = resolveOptions(backend, supported);
+  const { replacements, invalid } = resolveOptions(workspace, supported);
   failIfUnsupported(log, [...unsupported, ...invalid]);
   if (replacements.length === 0) {
-    reportNoCertificates(backend, []);
+    reportNoCertificates(workspace, []);
     return [];
   }
 
   checkRestartWorkloads(cliOptions, replacements);
-  if (command !== 'status') await warnAboutLimitations(backend, replacements, annotatedTargets);
+  if (command !== 'status') await warnAboutLimitations(workspace, replacements, annotatedTargets);
   return replacements;
 }
 
@@ -71,13 +71,13 @@ function listAnnotatedTargets(store: Store): Promise<KubeObject[]> {
 }
 
 async function readInstallation(
-  backend: Backend,
+  workspace: Workspace,
   certManagerObjects: KubeObject[],
   annotatedTargets: KubeObject[],
 ): Promise<Installation> {
   const certificates = certManagerObjects.filter(isCertificate).map(readCertificate);
   const issuerObjects = certManagerObjects.filter((object) => !isCertificate(object));
-  const workloads = await listIfReadable(backend, POD_KINDS, { textPattern: /secret/i });
+  const workloads = await listIfReadable(workspace, POD_KINDS, { textPattern: /secret/i });
   const mounts = workloads.flatMap((object) =>
     secretUsesOf(object).map((use) => ({ ...use, workload: refOf(object) })),
   );
@@ -92,14 +92,14 @@ async function readInstallation(
 
 /** Adds the options to each replacement. A Certificate with a value that no flag accepts is returned as invalid. */
 function resolveOptions(
-  backend: Backend,
+  workspace: Workspace,
   planned: Replacement[],
 ): { replacements: ReplacementWithOptions[]; invalid: Unsupported[] } {
   const replacements: ReplacementWithOptions[] = [];
   const invalid: Unsupported[] = [];
   for (const replacement of planned) {
     try {
-      replacements.push({ ...replacement, options: optionsFor(backend, replacement) });
+      replacements.push({ ...replacement, options: optionsFor(workspace, replacement) });
     } catch (error) {
       if (!isFailure(error, 'usage')) throw error;
       const reason = error.problem.replace(/\.$/, '');
@@ -125,7 +125,7 @@ function checkRestartWorkloads({ restart }: Options, replacements: ReplacementWi
  * Throws, except that `manifests` only warns if no target asks cainjector for a CA. That lets a Helm post-renderer stay
  * configured for any chart and any values.
  */
-function reportNoCertificates({ command, log }: Backend, annotatedTargets: KubeObject[]): void {
+function reportNoCertificates({ command, log }: Workspace, annotatedTargets: KubeObject[]): void {
   const bundled = annotatedTargets.filter(injectorAnnotationOf).find(isCertManagerWebhook);
   if (bundled) {
     const problem = `${displayName(refOf(bundled))} is part of cert-manager itself, and the manifests have no Certificate.`;

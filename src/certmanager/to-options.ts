@@ -1,6 +1,6 @@
 // Converts a Certificate to the equivalent options. The rest of the run then works as if the user had given the flags.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import { listAt } from '../common/json.ts';
 import { MINUTE, SECOND, YEAR } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
@@ -48,17 +48,17 @@ export function usesCertificateLifetime(flags: Options): boolean {
  * Returns the options for one Certificate. The user's flags take precedence over the Certificate's fields. Throws a
  * usage failure for a value that Kubernetes or the equivalent flag would reject.
  */
-export function optionsFor(backend: Backend, replacement: Replacement): Options {
-  const { command, log } = backend;
-  const cliOptions = flagsFor(backend.cliOptions, replacement);
-  const baseOptions = secretAndTargetOptions({ ...backend, cliOptions }, replacement);
+export function optionsFor(workspace: Workspace, replacement: Replacement): Options {
+  const { command, log } = workspace;
+  const cliOptions = flagsFor(workspace.cliOptions, replacement);
+  const baseOptions = secretAndTargetOptions({ ...workspace, cliOptions }, replacement);
   if (command === 'status') return baseOptions;
 
   const options = {
     ...baseOptions,
     ...keyOptions(replacement, cliOptions),
-    label: secretMetadata(backend, replacement, 'label'),
-    annotation: secretMetadata(backend, replacement, 'annotation'),
+    label: secretMetadata(workspace, replacement, 'label'),
+    annotation: secretMetadata(workspace, replacement, 'annotation'),
     ...lifetimeOptions(replacement.certificate, cliOptions),
   };
   if (usesCertificateLifetime(cliOptions) && cliOptions.renewBefore === undefined)
@@ -80,7 +80,7 @@ export function isMountedBy({ workload }: SecretMount, { kind, name }: Pick<Obje
   return workload.kind === kind && workload.name === name;
 }
 
-function secretAndTargetOptions({ command, cliOptions }: Backend, replacement: Replacement): Options {
+function secretAndTargetOptions({ command, cliOptions }: Workspace, replacement: Replacement): Options {
   const { certificate, targetEntries, sharesTarget, mounts } = replacement;
   const targetRefs = targetEntries.map(({ ref }) => ref);
   for (const { kind, name } of targetRefs) parse.objectName(name, `the name of its ${kind}`);
@@ -120,7 +120,7 @@ function keyOptions({ certificate, mounts }: Replacement, cliOptions: Options): 
 
 /** Validates and returns the labels or annotations of a Certificate's `secretTemplate`. */
 function secretMetadata(
-  { command, log }: Backend,
+  { command, log }: Workspace,
   { certificate }: Replacement,
   kind: 'label' | 'annotation',
 ): Record<string, string> {

@@ -1,6 +1,6 @@
 // The table of commands, with the function that runs each and the opening of its help.
 
-import type { CommandContext, CommandResult, LoopContext } from '../backends/backend.ts';
+import type { CommandContext, CommandResult, LoopContext } from '../backends/workspace.ts';
 import { create } from '../commands/create.ts';
 import { ensure } from '../commands/ensure.ts';
 import { ensureAtInterval } from '../commands/ensure-loop.ts';

@@ -3,7 +3,7 @@
 import { fstatSync, statSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { isatty } from 'node:tty';
-import type { CommandResult } from '../backends/backend.ts';
+import type { CommandResult } from '../backends/workspace.ts';
 import { withDeadline, withSignalHandlers } from '../common/deadline.ts';
 import { describeSystemError, EXIT, errorCode, Failure, isFailure } from '../common/failure.ts';
 import { createLog, LOG_LEVELS, type Log, type LogOptions, type ProcessLog } from '../common/log.ts';

@@ -1,13 +1,13 @@
 // The `create` command: makes the Secret hold a valid CA, certificate and key.
 
+import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
 import {
-  type Backend,
   type CommandContext,
   type CommandResult,
   manifestOutput,
-  openBackend,
-} from '../backends/backend.ts';
-import { prepareCertDir, writeCertDir } from '../backends/cert-dir.ts';
+  openWorkspace,
+  type Workspace,
+} from '../backends/workspace.ts';
 import { usesCertificateResources } from '../options/options.ts';
 import { deliverLiveCertificate } from '../rotation/deliver.ts';
 import { ensureSecret, readSecretToUpdate } from '../rotation/ensure-secret.ts';
@@ -18,18 +18,18 @@ import { earliestPromotionTime } from '../secret/plan.ts';
 import type { SecretState } from '../secret/state.ts';
 
 export async function create(context: CommandContext): Promise<CommandResult> {
-  return runAndWriteOutput(await openBackend(context), createOnce);
+  return runAndWriteOutput(await openWorkspace(context), createOnce);
 }
 
 /** Repeats `attempt` until it succeeds. Then it returns any manifests to print. */
 export async function runAndWriteOutput(
-  backend: Backend,
+  workspace: Workspace,
   attempt: (run: Run) => Promise<SecretState>,
 ): Promise<CommandResult> {
-  prepareCertDir(backend.options);
-  const state = await retryUntilDone(backend, attempt);
-  const result = await manifestOutput(backend);
-  if (backend.offline) writeCertDir(backend, state);
+  prepareCertDir(workspace.options);
+  const state = await retryUntilDone(workspace, attempt);
+  const result = await manifestOutput(workspace);
+  if (workspace.usesManifests) writeCertDir(workspace, state);
   return result;
 }
 
@@ -46,10 +46,10 @@ export async function createOnce(run: Run): Promise<SecretState> {
 }
 
 function logNextStep(run: Run, state: SecretState): void {
-  const { options, cliOptions, summary, secretReader, clock } = run;
+  const { options, cliOptions, deferredLog, secretReader, clock } = run;
   if (state.staged && options.immediate && clock.now() < earliestPromotionTime(state)) reportPromotionDelay(run, state);
-  else if (state.staged) summary.info(`Next: to promote the staged certificate, run ${PROMOTE_COMMAND}.`);
+  else if (state.staged) deferredLog.info(`Next: to promote the staged certificate, run ${PROMOTE_COMMAND}.`);
   // A cert-manager Certificate gets here only if it has no target.
   else if (secretReader.appearedDuringRun(state.live) && !usesCertificateResources(cliOptions))
-    summary.info('Next: run "patch", so that the API server trusts the new certificate.');
+    deferredLog.info('Next: run "patch", so that the API server trusts the new certificate.');
 }

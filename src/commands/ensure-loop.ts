@@ -1,9 +1,9 @@
 // The `ensure --interval` command. It connects the parts of loop/ to an ordinary `ensure`, which is its pass.
 
-import { type Backend, type LoopContext, openBackend, openConnection } from '../backends/backend.ts';
 import { prepareCertDir } from '../backends/cert-dir.ts';
 import { WATCH_SILENCE_LIMIT } from '../backends/cluster/watch.ts';
 import { CrdCache } from '../backends/crd-cache.ts';
+import { type LoopContext, openConnection, openWorkspace, type Workspace } from '../backends/workspace.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { Failure } from '../common/failure.ts';
 import { formatDuration, SECOND } from '../common/time.ts';
@@ -89,12 +89,12 @@ function createPass(
   // A renewal that an unselected target blocks lists all CRDs in every pass.
   const allCrds = new CrdCache(() => true);
 
-  async function passOn(backend: Backend): Promise<Pick<Outcome, 'problems' | 'nextWorkIn'>> {
-    const { clock } = backend;
-    const store = detector.wrap(selectedCrds.wrap(backend.store));
-    const cluster = backend.cluster && { ...backend.cluster, list: allCrds.wrap(backend.cluster).list };
+  async function passOn(workspace: Workspace): Promise<Pick<Outcome, 'problems' | 'nextWorkIn'>> {
+    const { clock } = workspace;
+    const store = detector.wrap(selectedCrds.wrap(workspace.store));
+    const cluster = workspace.cluster && { ...workspace.cluster, list: allCrds.wrap(workspace.cluster).list };
     const timeLeftAtStart = clock.timeLeft();
-    const { problems, dueTimes } = await runPass({ ...backend, store, cluster }, memory, async (run) => {
+    const { problems, dueTimes } = await runPass({ ...workspace, store, cluster }, memory, async (run) => {
       checkRenewalTime(run, await ensureOnce(run));
     });
     // The clock follows the API server's only after a response, so the start is worked out afterwards.
@@ -106,7 +106,7 @@ function createPass(
 
   return async () => {
     const result = await withDeadline(timeoutOf(options), interrupt, async (clock) =>
-      passOn(await openBackend({ command: 'ensure', options, log, clock })),
+      passOn(await openWorkspace({ command: 'ensure', options, log, clock })),
     ).catch((error: unknown) => {
       interrupt.throwIfAborted();
       const object = displayName(secretRefOf(options));
@@ -131,7 +131,7 @@ function createEventWriter(
     const secret = { ...secretRefOf(options), uid: memory.secretUid };
     const quietLog = { ...log, debug: (): void => {}, info: log.debug, warn: log.debug };
     withDeadline(EVENTS_TIMEOUT, interrupt, async (clock) => {
-      const { store } = await openBackend({ command: 'ensure', options, log: quietLog, clock });
+      const { store } = await openWorkspace({ command: 'ensure', options, log: quietLog, clock });
       for (const write of writes) await write(store, secret);
     }).catch((error: unknown) =>
       log.debug(`Could not write an Event. ${error instanceof Failure ? error.problem : ''}`),

@@ -1,12 +1,12 @@
 // The `ensure` command: does the work of `create` and `patch --promote`, for the hosts that the targets call.
 
 import {
-  type Backend,
   type CommandContext,
   type CommandResult,
   manifestOutput,
-  openBackend,
-} from '../backends/backend.ts';
+  openWorkspace,
+  type Workspace,
+} from '../backends/workspace.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { Failure } from '../common/failure.ts';
 import { displayName } from '../kube/objects.ts';
@@ -28,9 +28,9 @@ import { calledHosts, type Target, type TargetRef } from '../targets/selection.t
 import { createOnce, runAndWriteOutput } from './create.ts';
 
 export async function ensure(context: CommandContext): Promise<CommandResult> {
-  const backend = await openBackend(context);
-  if (usesCertificateResources(backend.options)) return ensureEachCertificate(backend);
-  return runAndWriteOutput(backend, ensureOnce);
+  const workspace = await openWorkspace(context);
+  if (usesCertificateResources(workspace.options)) return ensureEachCertificate(workspace);
+  return runAndWriteOutput(workspace, ensureOnce);
 }
 
 /** Makes one attempt. The Secret is read only once, after the targets, so `ensure` costs no more requests than `patch`. */
@@ -64,7 +64,7 @@ export async function ensureOnce(run: Run): Promise<SecretState> {
 async function canSkipStaging(run: Run, state: SecretState | undefined, targets: Target[]): Promise<boolean> {
   const called = calledHosts(targets);
   if (!state || called.length === 0 || coversAnyHost(state.live, called)) return false;
-  if (!run.options.live || !wouldRenew(run, state, targets)) return false;
+  if (!run.mergesWithCluster || !wouldRenew(run, state, targets)) return false;
   const outsideTargets = await findTargetsOutsideManifests(run, state, targets);
   return outsideTargets.length === 0;
 }
@@ -93,22 +93,22 @@ function checkPromotedForHosts({ secretReader }: Run, before: SecretState, after
 }
 
 /** --renew with --drop-previous is the response to a leaked key, so a deferred renewal is an error, not a warning. */
-function checkLeakedKeyReplaced({ options, offline, secretReader }: Run, state: SecretState): void {
-  if (!options.renew || !options.dropPrevious || offline || secretReader.appearedDuringRun(state.live)) return;
+function checkLeakedKeyReplaced({ options, usesManifests, secretReader }: Run, state: SecretState): void {
+  if (!options.renew || !options.dropPrevious || usesManifests || secretReader.appearedDuringRun(state.live)) return;
   const problem = `The certificate in ${state.name} was not replaced, so its key is still trusted.`;
   throw new Failure('rejected', problem, 'Fix the problem in the warning above, then run the command again.');
 }
 
 /** Replaces each cert-manager Certificate in the manifests with a Secret. */
-async function ensureEachCertificate(backend: Backend): Promise<CommandResult> {
-  for (const { options, targetEntries } of await replaceCertificates(backend))
-    await retryUntilDone({ ...backend, options }, targetEntries.length > 0 ? ensureOnce : ensureWithoutTargets);
-  return manifestOutput(backend);
+async function ensureEachCertificate(workspace: Workspace): Promise<CommandResult> {
+  for (const { options, targetEntries } of await replaceCertificates(workspace))
+    await retryUntilDone({ ...workspace, options }, targetEntries.length > 0 ? ensureOnce : ensureWithoutTargets);
+  return manifestOutput(workspace);
 }
 
 /** Handles a Certificate that has no target in the manifests. With --live, the cluster may have some from another file. */
 async function ensureWithoutTargets(run: Run): Promise<SecretState> {
-  const found = run.options.live ? await readSecretToUpdate(run) : undefined;
+  const found = run.mergesWithCluster ? await readSecretToUpdate(run) : undefined;
   const dependents = found && wouldRenew(run, found) ? await findTargetsOutsideManifests(run, found, []) : [];
   if (dependents.length === 0) return createOnce(run);
   const state = await ensureSecret(run, found, { immediate: false });

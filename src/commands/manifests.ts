@@ -1,8 +1,8 @@
 // The `manifests` command, which prints Jobs and their RBAC instead of making a certificate itself.
 
-import { type CommandContext, type CommandResult, openBackend } from '../backends/backend.ts';
 import type { ManifestSet } from '../backends/files/manifest-store.ts';
 import { toYaml } from '../backends/files/yaml/write.ts';
+import { type CommandContext, type CommandResult, openWorkspace } from '../backends/workspace.ts';
 import { removeCaBundles, removePlaceholderSecret } from '../certmanager/placeholders.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { failIfUnsupported, type Unsupported } from '../certmanager/unsupported.ts';
@@ -26,23 +26,23 @@ function renderFromFlags({ options, log }: CommandContext): CommandResult {
 }
 
 async function replaceCertificatesWithJobs(context: CommandContext): Promise<CommandResult> {
-  const backend = await openBackend(context);
-  const manifestSet = backend.manifests as ManifestSet;
-  const podWebhooks = await listPodWebhooks(backend);
-  const replacements = await replaceCertificates(backend);
+  const workspace = await openWorkspace(context);
+  const manifestSet = workspace.manifests as ManifestSet;
+  const podWebhooks = await listPodWebhooks(workspace);
+  const replacements = await replaceCertificates(workspace);
 
   const unsupported: Unsupported[] = [];
   for (const replacement of replacements) {
     await removeCaBundles(manifestSet.store, replacement);
-    const { deployOrder, unsupportedHooks } = await readDeployOrder(backend, replacement);
+    const { deployOrder, unsupportedHooks } = await readDeployOrder(workspace, replacement);
     const objects = renderOrderedJobs(replacement.options, deployOrder);
     manifestSet.add(objects);
-    await warnAboutBlockingWebhooks(backend, podWebhooks, replacement, objects);
-    warnAboutUnconfinedAccounts(backend.log, objects);
+    await warnAboutBlockingWebhooks(workspace, podWebhooks, replacement, objects);
+    warnAboutUnconfinedAccounts(workspace.log, objects);
     const unsupportedSecrets = await removePlaceholderSecret(manifestSet.store, replacement);
     unsupported.push(...unsupportedHooks, ...unsupportedSecrets);
   }
-  failIfUnsupported(backend.log, unsupported);
+  failIfUnsupported(workspace.log, unsupported);
 
   // The manifests are printed even with --dry-run, because that flag is passed on to the Jobs.
   return { output: await manifestSet.print() };

@@ -1,6 +1,6 @@
 // The `patch` command: injects the Secret's CA bundle into the selected targets.
 
-import { type CommandContext, type CommandResult, manifestOutput, openBackend } from '../backends/backend.ts';
+import { type CommandContext, type CommandResult, manifestOutput, openWorkspace } from '../backends/workspace.ts';
 import { Failure } from '../common/failure.ts';
 import { notFoundMessage } from '../kube/objects.ts';
 import { requestsDrop, secretRefOf } from '../options/options.ts';
@@ -11,9 +11,9 @@ import { readSelectedTargets } from '../rotation/selected-targets.ts';
 import type { SecretState } from '../secret/state.ts';
 
 export async function patch(context: CommandContext): Promise<CommandResult> {
-  const backend = await openBackend(context);
-  await retryUntilDone(backend, patchOnce);
-  return manifestOutput(backend);
+  const workspace = await openWorkspace(context);
+  await retryUntilDone(workspace, patchOnce);
+  return manifestOutput(workspace);
 }
 
 /** Makes one attempt. `retryUntilDone` repeats it after a conflict, a transient error or a wait. */
@@ -27,7 +27,7 @@ export async function patchOnce(run: Run): Promise<SecretState> {
   return result.state;
 }
 
-function missingSecret({ options, offline }: Run): Failure {
+function missingSecret({ options, usesManifests }: Run): Failure {
   const remedy = 'Check --namespace and --secret-name. To create the Secret, run "create" first, or use "ensure".';
-  return new Failure('missing', notFoundMessage(secretRefOf(options), offline), remedy);
+  return new Failure('missing', notFoundMessage(secretRefOf(options), usesManifests), remedy);
 }

@@ -1,6 +1,6 @@
 // The `status --interval` command, which repeats the check and serves its result as metrics.
 
-import { type LoopContext, openBackend } from '../backends/backend.ts';
+import { type LoopContext, openWorkspace } from '../backends/workspace.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { formatDuration } from '../common/time.ts';
 import { createPassLog } from '../loop/pass-log.ts';
@@ -21,7 +21,7 @@ export async function statusAtInterval(context: LoopContext): Promise<void> {
   async function checkOnce(): Promise<Pick<Report, 'findings' | 'entries'>> {
     try {
       const { report } = await withDeadline(timeoutOf(options), interrupt, async (clock) =>
-        check(await openBackend({ command: 'status', options, log, clock })),
+        check(await openWorkspace({ command: 'status', options, log, clock })),
       );
       return report;
     } catch (cause) {

@@ -1,6 +1,6 @@
 // The `status` command. The steps of a check are in status/check.ts.
 
-import { type Backend, type CommandContext, type CommandResult, openBackend } from '../backends/backend.ts';
+import { type CommandContext, type CommandResult, openWorkspace, type Workspace } from '../backends/workspace.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { EXIT } from '../common/failure.ts';
 import type { Options } from '../options/flags.ts';
@@ -12,25 +12,25 @@ import type { Report } from '../status/report/types.ts';
 import { checkUntilReady } from '../status/wait.ts';
 
 export async function status(context: CommandContext): Promise<CommandResult> {
-  const backend = await openBackend({
+  const workspace = await openWorkspace({
     ...context,
     options: { ...context.options, probe: effectiveProbe(context.options) },
   });
   const reports: Report[] = [];
-  for (const options of await optionsOfEachCheck(backend)) reports.push(await runCheck({ ...backend, options }));
-  return { exitCode: exitCodeOf(reports, backend.options), output: [formatReports(backend, reports)] };
+  for (const options of await optionsOfEachCheck(workspace)) reports.push(await runCheck({ ...workspace, options }));
+  return { exitCode: exitCodeOf(reports, workspace.options), output: [formatReports(workspace, reports)] };
 }
 
 /** Manifests with cert-manager Certificates get one check for each Certificate. Every other run is a single check. */
-async function optionsOfEachCheck(backend: Backend): Promise<Options[]> {
-  if (!usesCertificateResources(backend.options)) return [backend.options];
-  const replacements = await replaceCertificates(backend);
+async function optionsOfEachCheck(workspace: Workspace): Promise<Options[]> {
+  if (!usesCertificateResources(workspace.options)) return [workspace.options];
+  const replacements = await replaceCertificates(workspace);
   return replacements.map(({ options }) => options);
 }
 
-async function runCheck(backend: Backend): Promise<Report> {
-  if (backend.options.wait) return checkUntilReady(backend);
-  const { report } = await check(backend);
+async function runCheck(workspace: Workspace): Promise<Report> {
+  if (workspace.options.wait) return checkUntilReady(workspace);
+  const { report } = await check(workspace);
   return report;
 }
 

@@ -30,6 +30,6 @@ export function displayName({ kind, name, namespace }: ObjectRef): string {
   return namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
 }
 
-export function notFoundMessage(ref: ObjectRef, offline: boolean): string {
-  return `${displayName(ref)} ${offline ? 'is not in the manifests' : 'does not exist'}.`;
+export function notFoundMessage(ref: ObjectRef, usesManifests: boolean): string {
+  return `${displayName(ref)} ${usesManifests ? 'is not in the manifests' : 'does not exist'}.`;
 }

@@ -1,7 +1,7 @@
 // What the commands with --interval share: the checks at the start, the loop and the server of --listen.
 
-import { type LoopContext, openConnection } from '../backends/backend.ts';
 import { findClusterAccess } from '../backends/cluster/find-access.ts';
+import { type LoopContext, openConnection } from '../backends/workspace.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { isFailure } from '../common/failure.ts';
 import type { Options } from '../options/flags.ts';

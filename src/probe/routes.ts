@@ -1,6 +1,6 @@
 // Works out which endpoints the API server reaches when it calls an entry.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import { catchFailure, Failure, READ_FAILURE_CODES } from '../common/failure.ts';
 import { fieldAt, listAt, stringAt } from '../common/json.ts';
 import type { Kind } from '../kube/kinds.ts';
@@ -23,7 +23,7 @@ export interface ServiceSnapshot {
 
 /** `keep` extracts what is needed from each object, so that large objects do not stay in memory. */
 export async function listInNamespace<T>(
-  { store, offline }: Backend,
+  { store, usesManifests }: Workspace,
   kind: Kind,
   options: ListOptions,
   keep: (object: KubeObject) => T[],
@@ -34,7 +34,7 @@ export async function listInNamespace<T>(
     return kept;
   };
   // If the manifests have no object of this kind, they were probably dumped without it.
-  if (offline && (await store.list(kind)[Symbol.asyncIterator]().next()).done) return undefined;
+  if (usesManifests && (await store.list(kind)[Symbol.asyncIterator]().next()).done) return undefined;
   return catchFailure(collect(), ...READ_FAILURE_CODES);
 }
 
@@ -42,7 +42,7 @@ export function isListed<T>(listed: ListResult<T>): listed is T[] {
   return listed !== undefined && !(listed instanceof Failure);
 }
 
-export async function readServices(source: Backend, namespace: string): Promise<ServiceSnapshot> {
+export async function readServices(source: Workspace, namespace: string): Promise<ServiceSnapshot> {
   const [services, slices] = await Promise.all([
     listInNamespace(source, 'Service', { namespace }, (service) => [service]),
     listInNamespace(source, 'EndpointSlice', { namespace }, (slice) => [slice]),

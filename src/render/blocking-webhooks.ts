@@ -1,6 +1,6 @@
 // Warns about fail-closed webhooks that could deny the pod of the Job that creates their own certificate.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import { listIfReadable } from '../certmanager/limitations.ts';
 import type { Replacement } from '../certmanager/replacements.ts';
 import { objectAt } from '../common/json.ts';
@@ -8,15 +8,15 @@ import { displayName, type KubeObject, type Manifest, refOf } from '../kube/obje
 import { blockingWebhooks, matchesPodCreation, namespaceLabelsOf } from '../targets/pod-admission.ts';
 
 /** Returns the webhook configurations in the manifests that have a rule for the creation of pods. */
-export function listPodWebhooks(backend: Backend): Promise<KubeObject[]> {
-  return listIfReadable(backend, ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'], {
+export function listPodWebhooks(workspace: Workspace): Promise<KubeObject[]> {
+  return listIfReadable(workspace, ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'], {
     filter: matchesPodCreation,
   });
 }
 
 /** Warns about each fail-closed webhook whose selectors match the pod of the first Job or Deployment in `renderedObjects`. */
 export async function warnAboutBlockingWebhooks(
-  { store, log }: Backend,
+  { store, log }: Workspace,
   podWebhooks: KubeObject[],
   { certificate }: Replacement,
   renderedObjects: Manifest[],

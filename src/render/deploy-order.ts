@@ -1,6 +1,6 @@
 // Reads from the manifests when a deploy creates a Certificate and each of its targets.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import type { ReplacementWithOptions } from '../certmanager/to-options.ts';
 import type { Unsupported } from '../certmanager/unsupported.ts';
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
@@ -28,7 +28,7 @@ export interface DeployOrder {
  * --rerun, which promises a run on every deploy, such a hook is returned as unsupported instead.
  */
 export async function readDeployOrder(
-  { store, log }: Backend,
+  { store, log }: Workspace,
   { certificate, targetEntries, options }: ReplacementWithOptions,
 ): Promise<{ deployOrder: DeployOrder; unsupportedHooks: Unsupported[] }> {
   const problemOf = (hook: KubeObject, tool: string, reading: HookReading): string | undefined => {

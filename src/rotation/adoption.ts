@@ -50,6 +50,6 @@ export function waitForCertificate(run: Run, state: SecretState, ref: ObjectRef)
     `${state.name} is not adopted yet, because cert-manager still manages it for ${displayName(ref)}. Run "${deletion}", which deletes the Certificate and keeps the Secret.`,
     'Once the Certificate is deleted, the next run adopts the Secret.',
   );
-  if (run.canWait) run.problems.fail(failure, 'adoption-blocked');
-  else run.summary.warn(failure.message);
+  if (run.writesToCluster) run.problems.fail(failure, 'adoption-blocked');
+  else run.deferredLog.warn(failure.message);
 }

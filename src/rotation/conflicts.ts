@@ -6,7 +6,7 @@ import { fieldAt, listAt, stringAt } from '../common/json.ts';
 import { MINUTE, type TimeSource } from '../common/time.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { type IssuingPolicy, planSecret, type SecretPlan } from '../secret/plan.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import { MAX_OTHER_CAS } from '../targets/merge.ts';
 import { CONFLICT_QUIET_TIME, type Conflict, type ConflictKind, type Memory } from './memory.ts';
 import type { Run } from './run.ts';
@@ -102,7 +102,7 @@ export function givesWayUntil(memory: Memory, { name }: SecretState): number {
 /** Returns the Secret's last content if that should be restored, because the Secret keeps being deleted or emptied. */
 export function contentToRestore(memory: Memory, policy: IssuingPolicy, time: TimeSource): SecretState | undefined {
   const { lastSecret, keptCaCount } = memory;
-  if (!lastSecret || !isManagedByUs(lastSecret)) return undefined;
+  if (!lastSecret || !mayModify(lastSecret)) return undefined;
   const { rounds = 0 } = memory.conflictOver('secret-emptied', lastSecret.name) ?? {};
   const isRepeated = rounds >= MAX_ROUNDS || keptCaCount >= MAX_OTHER_CAS;
   return isRepeated && planSecret(lastSecret, policy, time).step === 'keep' ? lastSecret : undefined;

@@ -20,7 +20,7 @@ export async function deliverLiveCertificate(
   state: SecretState,
   injected?: SelectedTargets<InjectedTarget>,
 ): Promise<void> {
-  const { options, problems, offline } = run;
+  const { options, problems, usesManifests } = run;
   const toRestart: KubeObject[] = [];
   for (const ref of workloadsOf(options)) {
     const search = findWorkloadToRestart(run, state, ref, injected?.targets);
@@ -28,12 +28,12 @@ export async function deliverLiveCertificate(
     if (workload) toRestart.push(workload);
   }
   // With -f, the files are written at the very end, once the manifests have been printed without an error.
-  const writesFiles = options.certDir !== undefined && !offline;
+  const writesFiles = options.certDir !== undefined && !usesManifests;
   const hasWork = toRestart.length > 0 || (writesFiles && outdatedCertFiles(options, state).length > 0);
   if (hasWork && injected && !(await mayServersSwitch(run, state, injected))) return;
 
   if (writesFiles)
-    writeCertDir({ ...run, log: { ...run.log, unchanged: (...line) => run.summary.unchanged(...line) } }, state);
+    writeCertDir({ ...run, log: { ...run.log, unchanged: (...line) => run.deferredLog.unchanged(...line) } }, state);
   for (const workload of toRestart)
     await problems.collect(restartWorkload(run, state, workload), PER_OBJECT_FAILURE_CODES);
 }

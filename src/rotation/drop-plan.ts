@@ -11,7 +11,7 @@ import { isInconclusive, type Probe } from '../probe/result.ts';
 import { previousCas } from '../secret/ca-retention.ts';
 import { mayBeForHost, whyUnusable } from '../secret/checks.ts';
 import { liveSince } from '../secret/live-annotation.ts';
-import { isManagedByUs, notManagedMessage, type SecretState } from '../secret/state.ts';
+import { mayModify, notManagedMessage, type SecretState } from '../secret/state.ts';
 import type { Entry } from '../targets/entries.ts';
 import { deployedEntryFor, type TargetEntry, targetEntriesOf } from '../targets/selection.ts';
 import {
@@ -93,7 +93,7 @@ function casToDropNow({ options, state, initialState, time }: DropRequest): Cert
     const reason = `No CA was dropped. ${state.name} had no usable certificate when this run started, so the servers may still need a previous CA. Check --secret-name and --namespace. If they are correct, wait for the servers with "status --wait", and run the command again.`;
     return { step: 'refuse', reason };
   }
-  if (!isManagedByUs(state)) return [];
+  if (!mayModify(state)) return [];
   // Without --restart, only the CAs that were already previous CAs when the run began are dropped. Nothing shows that
   // the servers have a certificate that was promoted since then.
   const served = restarts ? state : initialState;
@@ -108,7 +108,7 @@ function casToDropNow({ options, state, initialState, time }: DropRequest): Cert
  */
 function serversCouldHaveCert(initial: SecretState, state: SecretState, restarts: boolean, time: TimeSource): boolean {
   // A Secret that another tool manages may hold only the CA, or no private key.
-  if (!isManagedByUs(initial) && !initial.live.key) return initial.bundle.pem === state.bundle.pem;
+  if (!mayModify(initial) && !initial.live.key) return initial.bundle.pem === state.bundle.pem;
   if (whyUnusable(initial.live, initial.bundle, time)) return false;
   if (restarts) return initial.secret.metadata.uid === state.secret.metadata.uid;
   return issuersOf(initial.live.chain, state.bundle.cas).length > 0;
@@ -116,7 +116,7 @@ function serversCouldHaveCert(initial: SecretState, state: SecretState, restarts
 
 /** Returns the CAs that --drop-previous-after removes from the Secret, or the plan that applies instead. */
 function casToDropWhenDue({ options, state, time }: DropRequest): Certificate[] | DropPlan {
-  if (!isManagedByUs(state)) {
+  if (!mayModify(state)) {
     const reason = `--drop-previous-after has no effect, because this run cannot update ${state.name}. ${notManagedMessage(state)}`;
     return { step: 'refuse', reason };
   }

@@ -9,11 +9,12 @@ import { excludeCertificates } from '../pki/bundle.ts';
 import { bundleTrusts } from '../pki/trust.ts';
 import { dropCas } from '../secret/edit.ts';
 import { withLiveSince } from '../secret/live-annotation.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import type { DropObstacle } from './drop-obstacles.ts';
 import { type Drop, type DropObserver, type DropPlan, planDrop } from './drop-plan.ts';
+import { updateIfAllowed } from './refusal.ts';
 import { workloadsNotRolledOut } from './restart.ts';
-import { type Run, updateIfAllowed } from './run.ts';
+import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
 import { probeEntries } from './server-probes.ts';
 import { findUnselectedEntries, selectEntriesRemedy, targetNamesOf } from './unselected-entries.ts';
@@ -34,7 +35,7 @@ export async function dropPreviousCas(run: Run, selected: SelectedTargets, state
 }
 
 async function planAndDrop(run: Run, selected: SelectedTargets, state: SecretState): Promise<DropResult> {
-  const { options, secretReader, summary, clock } = run;
+  const { options, secretReader, deferredLog, clock } = run;
   const request = { options, state, initialState: secretReader.initialState, selected, time: clock };
   const plan = await planUnlessRecentlyBlocked(run, () => planDrop(request, createObserver(run, selected, state)));
   switch (plan.step) {
@@ -44,13 +45,13 @@ async function planAndDrop(run: Run, selected: SelectedTargets, state: SecretSta
       return { state: await startDropTimer(run, state) };
     case 'not-due':
       run.dueTimes.push(plan.dueAt);
-      summary.unchanged(
+      deferredLog.unchanged(
         logObjectOf(state),
         `The previous CAs of ${state.name} stay trusted until at least ${formatTime(plan.dueAt)}.`,
       );
       return { state };
     case 'refuse':
-      summary.warn(plan.reason);
+      deferredLog.warn(plan.reason);
       return { state };
     case 'wait':
       reportDropObstacle(run, state, plan.obstacle);
@@ -105,9 +106,9 @@ async function waitForOldPodsToLeave({ options, shouldSettle, log, clock }: Run)
 /** --drop-previous tries again until --timeout, and then fails. A timed drop is left to a later run. */
 export function reportDropObstacle(run: Run, { name }: SecretState, obstacle: DropObstacle): void {
   const { code, problem, remedy } = obstacle;
-  const { options, canWait, problems } = run;
+  const { options, writesToCluster, problems } = run;
   // A failed target already fails the run, and its own failure says whether another attempt can help.
-  if (options.dropPrevious && canWait && code !== 'failed-target') {
+  if (options.dropPrevious && writesToCluster && code !== 'failed-target') {
     problems.fail(
       new Failure('pending', `${problem} The previous CA stays trusted, so the old key is still trusted.`, remedy),
     );
@@ -121,7 +122,7 @@ export function reportDropObstacle(run: Run, { name }: SecretState, obstacle: Dr
 }
 
 async function applyDrop(run: Run, before: SecretState, drop: Drop): Promise<DropResult> {
-  const { store, secretReader, log, summary } = run;
+  const { store, secretReader, log, deferredLog } = run;
   const { cas, probes, obstacle, unselected } = drop;
   const { name } = before;
   const state =
@@ -130,8 +131,8 @@ async function applyDrop(run: Run, before: SecretState, drop: Drop): Promise<Dro
   for (const { server, reason } of probes.filter(({ outcome }) => outcome === 'absent'))
     log.info(`The drop does not wait for ${server}, because ${reason}.`);
   if (cas.length > 0) log.changed(logObjectOf(state), 'drop', `${pluralize(cas.length, 'previous CA')} from ${name}.`);
-  else if (isManagedByUs(state))
-    summary.unchanged(
+  else if (mayModify(state))
+    deferredLog.unchanged(
       logObjectOf(state),
       `No CA was dropped from ${name}, because it had no previous CA when this run started.`,
     );
@@ -152,7 +153,7 @@ async function startDropTimer(run: Run, state: SecretState): Promise<SecretState
   const timed = withLiveSince(state.secret, state.live.chain[0], run.clock.now());
   const stored = await updateIfAllowed(run, state.secret, timed);
   if (stored instanceof Failure) {
-    run.summary.warn(
+    run.deferredLog.warn(
       `--drop-previous-after has no effect, because this run cannot update ${state.name}. ${stored.message}`,
     );
     return state;

@@ -10,7 +10,7 @@ import { type CertificatePolicy, clockSkewWarning, whyNoCa, whyRenewalDue, whyUn
 import * as edit from '../secret/edit.ts';
 import { formatLayout, LAYOUT_ANNOTATION, layoutKeys } from '../secret/layout.ts';
 import {
-  isManagedByUs,
+  mayModify,
   nonBlankKeys,
   notManagedMessage,
   outdatedKeys,
@@ -28,7 +28,7 @@ import { type SecretUpdateResult, updateSecret } from './update-secret.ts';
 export async function readSecretToUpdate({ secretReader, options }: Run): Promise<SecretState | undefined> {
   const found = await secretReader.read();
   if (found?.origin === 'foreign' && options.adopt) checkNoUnmanagedCopies(withOccupiedKeys(found));
-  const occupiedKeys = found && isManagedByUs(found) ? layoutKeys(found.occupiedKeys) : [];
+  const occupiedKeys = found && mayModify(found) ? layoutKeys(found.occupiedKeys) : [];
   if (!found || occupiedKeys.length === 0 || options.adopt) return found;
   throw new Failure(
     'input',
@@ -61,10 +61,10 @@ export async function ensureSecret(
   return state;
 }
 
-function logUnchanged({ summary }: Run, state: SecretState): void {
+function logUnchanged({ deferredLog }: Run, state: SecretState): void {
   const { name, staged } = state;
-  if (staged) summary.unchanged(name, `${name} already has a staged certificate.`, logDetails(state, staged));
-  else summary.unchanged(name, `The certificate in ${name} is up to date.`, logDetails(state));
+  if (staged) deferredLog.unchanged(name, `${name} already has a staged certificate.`, logDetails(state, staged));
+  else deferredLog.unchanged(name, `The certificate in ${name} is up to date.`, logDetails(state));
 }
 
 async function createSecret(run: Run, request: SecretRequest, owner: Owner | undefined): Promise<SecretUpdateResult> {
@@ -98,7 +98,7 @@ async function updateExistingSecret(run: Run, found: SecretState, request: Secre
   const { options, secretReader, memory, log, clock } = run;
   const skew = clockSkewWarning(found.live, clock);
   if (skew) log.warn(skew);
-  if (!isManagedByUs(found) && !(found.origin === 'foreign' && options.adopt))
+  if (!mayModify(found) && !(found.origin === 'foreign' && options.adopt))
     return reportUnmanagedSecret(run, found, issuingPolicy(run, found, request));
 
   const state = withLastKeyNames(run, withOccupiedKeys(found));
@@ -135,7 +135,7 @@ function warnIfLifetimeShrinks({ log }: Run, { name, live }: SecretState, { life
 
 /** Logs the problems of a Secret that this run may not change, and fails if the Secret has no CA. */
 function reportUnmanagedSecret(
-  { options, clock, summary }: Run,
+  { options, clock, deferredLog }: Run,
   state: SecretState,
   policy: CertificatePolicy,
 ): SecretUpdateResult {
@@ -160,9 +160,9 @@ function reportUnmanagedSecret(
     missingKeys.length > 0 && `${name} is missing ${quoteList(missingKeys)}, which the flags request.`,
     edit.withMetadata(secret, options) !== secret && `${name} is missing labels or annotations that the flags request.`,
   ].filter(Boolean);
-  if (problems.length > 0) summary.warn(`${problems.join(' ')} ${notManagedMessage(state)}`);
+  if (problems.length > 0) deferredLog.warn(`${problems.join(' ')} ${notManagedMessage(state)}`);
   else
-    summary.unchanged(
+    deferredLog.unchanged(
       name,
       `The certificate in ${name} is up to date. The tool that manages the Secret is responsible for renewing it.`,
       logDetails(state),

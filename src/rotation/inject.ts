@@ -19,7 +19,7 @@ import { liveCas, stagedCas } from '../secret/ca-retention.ts';
 import { mayBeForHost } from '../secret/checks.ts';
 import type { Validity } from '../secret/deadlines.ts';
 import { droppedCaIds, previousValidity } from '../secret/live-annotation.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import { type Entry, entriesOf, hasTlsEntries } from '../targets/entries.ts';
 import {
   type CurrentBundle,
@@ -73,7 +73,7 @@ export function prepareInjection(
       cas,
       uid: stringAt(state.secret, 'metadata', 'uid'),
       dropped: droppedCaIds(state.secret),
-      ordered: isManagedByUs(state),
+      ordered: mayModify(state),
     },
     trustsItself: bundleTrusts(state.bundle.cas, state.live.chain, now),
     casOf: ({ bundle }) => parse(bundle),
@@ -169,11 +169,11 @@ function checkStoredAsSent(stored: KubeObject, sent: KubeObject, name: string): 
   );
 }
 
-function logUnchanged({ summary }: Run, state: SecretState, { ref, object, entries }: Target): void {
+function logUnchanged({ deferredLog }: Run, state: SecretState, { ref, object, entries }: Target): void {
   const name = displayName(ref);
   const reason = hasTlsEntries(object) ? 'calls none of the Services in --service' : TARGETS[ref.kind].noEntriesReason;
-  if (entries.length > 0) summary.unchanged(name, `${name} already has the CA bundle of ${state.name}.`);
-  else summary.warn(`${name} ${reason}, so it was not patched.`);
+  if (entries.length > 0) deferredLog.unchanged(name, `${name} already has the CA bundle of ${state.name}.`);
+  else deferredLog.warn(`${name} ${reason}, so it was not patched.`);
 }
 
 function logPatched({ options, log }: Run, state: SecretState, name: string, updates: EntryUpdate[]): void {
@@ -207,13 +207,13 @@ export function wasWiped(memory: Memory, { source, casOf }: Injection, target: T
 
 /** Returns the bundle that the API server uses for the entry. A wiped entry gets back the CAs that it trusted before. */
 function trustedBundleOf(
-  { memory, offline }: Run,
+  { memory, usesManifests }: Run,
   injection: Injection,
   target: Target,
   entry: Entry,
 ): RememberedBundle {
   const remembered =
-    !offline && wasWiped(memory, injection, target.ref, entry) && memory.recallBundle(target.ref, entry);
+    !usesManifests && wasWiped(memory, injection, target.ref, entry) && memory.recallBundle(target.ref, entry);
   if (!remembered) return deployedEntryFor(target, entry) ?? { bundle: '', owners: undefined };
   const cas = injection.casOf(remembered).filter((ca) => !entry.revokedCaIds.includes(shortFingerprint(ca)));
   return { bundle: formatCertificates([...cas, ...injection.casOf(entry)]), owners: remembered.owners };

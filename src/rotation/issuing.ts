@@ -14,7 +14,7 @@ import {
   planSecret,
   type SecretPlan,
 } from '../secret/plan.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import { calledHosts, type Target } from '../targets/selection.ts';
 import { contentToRestore, givesWayUntil, whyDisputed } from './conflicts.ts';
 import type { Run } from './run.ts';
@@ -60,7 +60,7 @@ export function issuingPolicy(run: Run, state: SecretState, request: SecretReque
 
 /** Returns true if this run would replace a certificate that still works. */
 export function wouldRenew(run: Run, state: SecretState, targets: Target[] = []): boolean {
-  if (!isManagedByUs(state) && !run.options.adopt) return false;
+  if (!mayModify(state) && !run.options.adopt) return false;
   const { step } = planSecret(state, issuingPolicy(run, state, { targets }), run.clock);
   return step === 'stage' || (step === 'keep' && state.staged !== undefined);
 }

@@ -6,7 +6,8 @@ import { displayName, type KubeObject, type ObjectRef } from '../kube/objects.ts
 import { secretRefOf } from '../options/options.ts';
 import { HOOK_ANNOTATIONS } from '../render/hook-order.ts';
 import { withOwner } from '../secret/edit.ts';
-import { isManagedByUs, notManagedMessage, type SecretState } from '../secret/state.ts';
+import { mayModify, notManagedMessage, type SecretState } from '../secret/state.ts';
+import { updateIfAllowed } from './refusal.ts';
 import type { Run } from './run.ts';
 
 export type Owner = { ref: ObjectRef } & ({ object: KubeObject } | { problem: string; isGone?: boolean });
@@ -53,32 +54,23 @@ export function checkNotUninstalled({ options, memory, problems }: Run, owner: O
  * This is a separate update. Under the admission plugin OwnerReferencesPermissionEnforcement it needs the permission
  * to delete the Secret, and its refusal must not block a renewal.
  */
-export async function setOwner(
-  { store, secretReader, log, summary }: Run,
-  state: SecretState,
-  owner: Owner,
-): Promise<SecretState> {
+export async function setOwner(run: Run, state: SecretState, owner: Owner): Promise<SecretState> {
+  const { secretReader, log, deferredLog } = run;
   const warnNotOwned = (why: string): SecretState => {
-    summary.warn(`${displayName(owner.ref)} was not set as the owner of ${state.name}. ${why}`);
+    deferredLog.warn(`${displayName(owner.ref)} was not set as the owner of ${state.name}. ${why}`);
     return state;
   };
   if ('problem' in owner) return warnNotOwned(owner.problem);
   const owned = withOwner(state.secret, owner.object);
   if (owned === state.secret) return state;
-  if (!isManagedByUs(state)) return warnNotOwned(notManagedMessage(state));
+  if (!mayModify(state)) return warnNotOwned(notManagedMessage(state));
 
-  try {
-    const stored = await store.update(state.secret, owned, { optional: true });
-    log.changed(
-      state.name,
-      'update',
-      `${state.name} with an owner reference to ${displayName(owner.ref)}. Deleting the owner also deletes the Secret.`,
-    );
-    return secretReader.parseSecret(stored);
-  } catch (error) {
-    // If an admission webhook fails, it may need the rest of this run to work again.
-    if (error instanceof Failure && (error.webhook || ['denied', 'rejected'].includes(error.code)))
-      return warnNotOwned(error.message);
-    throw error;
-  }
+  const stored = await updateIfAllowed(run, state.secret, owned, { repairFollows: true });
+  if (stored instanceof Failure) return warnNotOwned(stored.message);
+  log.changed(
+    state.name,
+    'update',
+    `${state.name} with an owner reference to ${displayName(owner.ref)}. Deleting the owner also deletes the Secret.`,
+  );
+  return secretReader.parseSecret(stored);
 }

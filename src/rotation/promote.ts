@@ -15,7 +15,8 @@ import { readTargets } from '../targets/read.ts';
 import { calledHosts, deployedEntryFor, hasEntries, type Target, withoutObject } from '../targets/selection.ts';
 import type { Injection } from './inject.ts';
 import { PER_OBJECT_FAILURE_CODES } from './problems.ts';
-import { logDetails, type Run, updateIfAllowed } from './run.ts';
+import { updateIfAllowed } from './refusal.ts';
+import { logDetails, type Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
 import { ALLOW_LIST_REMEDY, checkTargets, type TargetCheck } from './target-check.ts';
 import { brokenByPromotion, findUnselectedEntries, selectEntriesRemedy, targetNamesOf } from './unselected-entries.ts';
@@ -48,7 +49,7 @@ export async function promoteIfSafe(
   if (!check.mayProceed) return state;
   // The pause is needed even if this run wrote nothing, because the run that did may have been killed a moment ago.
   if (pause > 0) await waitForCaches(run, state, pause);
-  if (run.canWait) await checkTargetsUnchanged(run, injection, selected);
+  if (run.writesToCluster) await checkTargetsUnchanged(run, injection, selected);
 
   const stored = await updateIfAllowed(run, state.secret, promoteStaged(state, clock.now()));
   if (stored instanceof Failure) {
@@ -64,8 +65,8 @@ export async function promoteIfSafe(
   return after;
 }
 
-export function warnStillStaged({ summary }: Run, state: SecretState, why: string): SecretState {
-  summary.warn(`${stillStagedMessage(state)} ${why}`);
+export function warnStillStaged({ deferredLog }: Run, state: SecretState, why: string): SecretState {
+  deferredLog.warn(`${stillStagedMessage(state)} ${why}`);
   return state;
 }
 
@@ -79,7 +80,7 @@ export function reportPromotionDelay(run: Run, state: SecretState): SecretState 
   const time = formatTime(earliestPromotionTime(state));
   if (!run.options.interval) return warnStillStaged(run, state, `${cause} Run the command again after ${time}.`);
   run.dueTimes.push(earliestPromotionTime(state));
-  run.summary.info(
+  run.deferredLog.info(
     `${state.name} has a staged certificate. ${cause} The certificate will be promoted automatically after ${time}.`,
   );
   return state;
@@ -88,10 +89,10 @@ export function reportPromotionDelay(run: Run, state: SecretState): SecretState 
 /** Returns the reason why the certificate stays staged for now, in the cases where that is only a warning. */
 function whyPromotionDeferred(run: Run, injection: Injection, targets: Target[]): string | undefined {
   const { state } = injection;
-  if (run.offline && run.secretReader.appearedDuringRun(state.staged)) return APPLY_FIRST;
+  if (run.usesManifests && run.secretReader.appearedDuringRun(state.staged)) return APPLY_FIRST;
   const problem = whyStagedCannotServe(run, injection, targets);
   if (problem) return `It cannot be promoted, because ${problem}. Run "create" or "ensure" to stage a new certificate.`;
-  if (run.options.live && findTargetWithoutStagedCa(run, injection, targets)) return APPLY_FIRST;
+  if (run.mergesWithCluster && findTargetWithoutStagedCa(run, injection, targets)) return APPLY_FIRST;
   return undefined;
 }
 

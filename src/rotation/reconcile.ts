@@ -35,7 +35,7 @@ export async function reconcile(
   const injection = prepareInjection(dropResult.state, clock.now(), { revoked, drop: dropResult.drop });
   const injected = await injectCaBundles(run, injection, selected);
   // A run that fails prints no manifests, so its later steps would have no effect.
-  if (run.offline) run.problems.throwIfAny();
+  if (run.usesManifests) run.problems.throwIfAny();
   if (!dropResult.isWaiting) warnAboutKeptCas(run, injection.state, injected.targets);
 
   const state = await promoteIfSafe(run, injection, injected, promote);

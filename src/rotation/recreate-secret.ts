@@ -1,12 +1,13 @@
 // Changes a Secret's type in the only way that Kubernetes allows: by deleting the Secret and creating it again.
 
 import { isDeepStrictEqual } from 'node:util';
-import { catchFailure, Failure, isFailure } from '../common/failure.ts';
+import { catchFailure, Failure } from '../common/failure.ts';
 import { listAt } from '../common/json.ts';
 import { retryWithBackoff } from '../common/retry.ts';
 import { quoteList } from '../common/text.ts';
 import { type KubeObject, refOf } from '../kube/objects.ts';
 import type { SecretState } from '../secret/state.ts';
+import { catchRefusal } from './refusal.ts';
 import type { Run } from './run.ts';
 
 /**
@@ -28,18 +29,14 @@ export async function recreateSecret(
     );
 
   // The API server reports "already exists" only after RBAC, admission and validation have accepted the request.
-  const dryRun = await catchFailure(
-    store.create(body, { serverDryRun: true, optional }),
-    'conflict',
-    'denied',
-    'rejected',
-  );
-  if (isFailure(dryRun, 'denied', 'rejected')) return dryRun;
+  const dryRun = catchRefusal(store.create(body, { serverDryRun: true, optional }));
+  const outcome = await catchFailure(dryRun, 'conflict');
+  if (outcome instanceof Failure && outcome.code !== 'conflict') return outcome;
 
   return clock.uninterrupted(async () => {
     try {
       const deletion = retryWhileUnavailable(run, () => store.delete(state.secret, { optional }));
-      const refusal = await catchFailure(deletion, 'denied', 'rejected');
+      const refusal = await catchRefusal(deletion);
       return refusal ?? (await retryWhileUnavailable(run, () => store.create(body)));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;

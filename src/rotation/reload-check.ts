@@ -10,7 +10,7 @@ import type { Certificate } from '../pki/certificate.ts';
 import type { Probe } from '../probe/result.ts';
 import { reloadDeadline, renewalWindow, type Validity } from '../secret/deadlines.ts';
 import { liveSince } from '../secret/live-annotation.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import { targetEntriesOf } from '../targets/selection.ts';
 import { type InjectedTarget, previousValidities } from './inject.ts';
 import { readWorkloads, wasRestarted } from './restart.ts';
@@ -36,7 +36,7 @@ export function reloadCheckTime(previous: Validity[], since: number, renewBefore
 export async function checkServersReloaded(run: Run, state: SecretState, targets: InjectedTarget[]): Promise<void> {
   const { options, memory, dueTimes, clock } = run;
   const [liveLeaf] = state.live.chain;
-  if (run.offline || !isManagedByUs(state) || !liveLeaf) return;
+  if (run.usesManifests || !mayModify(state) || !liveLeaf) return;
   // A certificate that was created together with its Secret has no record, and went live when it was issued.
   const since = liveSince(state.secret, liveLeaf) ?? liveLeaf.notAfter - liveLeaf.lifetime;
   const firstCheck = reloadCheckTime(previousValidities(state, targets), since, options.renewBefore);
@@ -64,7 +64,7 @@ export async function checkServersReloaded(run: Run, state: SecretState, targets
   const expiry = Math.min(...overdue.map(({ chain }) => (chain[0] as Certificate).notAfter));
   const problem = `These servers still present a previous certificate of ${state.name}, which ${expiry < clock.now() ? 'expired' : 'expires'} at ${formatTime(expiry)}: ${servers}. ${cause.problem}`;
   run.problems.fail(
-    new Failure(cause.mayPass && run.canWait ? 'pending' : 'rejected', problem, cause.remedy),
+    new Failure(cause.mayPass && run.writesToCluster ? 'pending' : 'rejected', problem, cause.remedy),
     'server-not-reloaded',
   );
 }

@@ -3,7 +3,7 @@
 import { formatTime } from '../common/time.ts';
 import { liveValidity, renewalWindow, waitDeadline } from '../secret/deadlines.ts';
 import { earliestPromotionTime } from '../secret/plan.ts';
-import { isManagedByUs, notManagedMessage, type SecretState } from '../secret/state.ts';
+import { mayModify, notManagedMessage, type SecretState } from '../secret/state.ts';
 import type { Run } from './run.ts';
 
 export interface CertificateTimes {
@@ -23,7 +23,7 @@ export function checkRenewalTime({ options, problems, dueTimes, clock }: Run, st
   const times = certificateTimes(state, options.renewBefore);
   if (!validity || !times) return;
   // Another tool has a renewal window of its own, which may be shorter.
-  const dueAt = isManagedByUs(state) ? times.renewAt : waitDeadline(validity, options.renewBefore);
+  const dueAt = mayModify(state) ? times.renewAt : waitDeadline(validity, options.renewBefore);
   dueTimes.push(dueAt, times.expires);
 
   const isReported = problems.all.some(({ code }) => code === 'renewal-overdue');
@@ -31,6 +31,6 @@ export function checkRenewalTime({ options, problems, dueTimes, clock }: Run, st
   problems.warn(
     'renewal-overdue',
     `The certificate in ${state.name} has been due for renewal since ${formatTime(dueAt)}, but has not been renewed.`,
-    isManagedByUs(state) ? 'Fix the other problems that this process has logged.' : notManagedMessage(state),
+    mayModify(state) ? 'Fix the other problems that this process has logged.' : notManagedMessage(state),
   );
 }

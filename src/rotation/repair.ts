@@ -19,7 +19,7 @@ export async function repairBundles(run: Run, selected: SelectedTargets, state: 
   const now = run.clock.now();
   const revoked = revokedCas(state, selected.targets);
   // A later step replaces such a Secret, or reports it.
-  if (run.offline || containsPrivateKey(state.bundle.pem) || isRevoked(state.live, revoked)) return selected;
+  if (run.usesManifests || containsPrivateKey(state.bundle.pem) || isRevoked(state.live, revoked)) return selected;
 
   const injection = prepareInjection(state, now, { revoked });
   // Injecting a CA that does not make the Secret's own certificate trusted would repair nothing.

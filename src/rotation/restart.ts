@@ -35,7 +35,7 @@ export function wasRestarted(
 
 /** Returns the workload if it needs a restart, and its new pods would work. `create` has no `targets` to pass. */
 export async function findWorkloadToRestart(
-  { store, summary, problems, memory, clock, offline }: Run,
+  { store, deferredLog, problems, memory, clock, usesManifests }: Run,
   state: SecretState,
   ref: ObjectRef,
   targets: Target[] | undefined,
@@ -44,15 +44,15 @@ export async function findWorkloadToRestart(
   const certificate = `the live certificate in ${state.name}`;
   const workload = await store.get(ref);
   if (!workload) {
-    const failure = new Failure('missing', notFoundMessage(ref, offline), 'Check --restart and --namespace.');
+    const failure = new Failure('missing', notFoundMessage(ref, usesManifests), 'Check --restart and --namespace.');
     throw problems.fail(failure, 'workload-missing', name);
   }
 
   // Do not replace pods that may still work with pods whose certificate cannot work.
   const why = whyUnusable(state.live, state.bundle, clock)?.text ?? (targets && whyNoTargetCallsIt(state, targets));
-  if (why) summary.warn(`${name} was not restarted. New pods could not use ${certificate}, because ${why}.`);
+  if (why) deferredLog.warn(`${name} was not restarted. New pods could not use ${certificate}, because ${why}.`);
   else if (wasRestarted(memory, workload, state))
-    summary.unchanged(name, `${name} has already been restarted for ${certificate}.`);
+    deferredLog.unchanged(name, `${name} has already been restarted for ${certificate}.`);
   else return workload;
   return undefined;
 }
@@ -81,13 +81,13 @@ function whyNoTargetCallsIt({ live }: SecretState, targets: Target[]): string | 
 
 /** Returns the workloads in --restart that may still have a pod with a previous certificate. */
 export async function workloadsNotRolledOut(
-  { store, cluster, options, memory, canWait }: Run,
+  { store, cluster, options, memory, writesToCluster }: Run,
   state: SecretState,
 ): Promise<ObjectRef[]> {
   const refs = workloadsOf(options);
   const workloads = await Promise.all(refs.map((ref) => (cluster ?? store).get(ref)));
   // With --live or --dry-run, this run's own restart has not reached the cluster.
-  const known = canWait ? memory : { restarts: new Map() };
+  const known = writesToCluster ? memory : { restarts: new Map() };
   const done = workloads.map((workload) => workload && wasRestarted(known, workload, state) && isRolledOut(workload));
   return refs.filter((_ref, index) => !done[index]);
 }

@@ -7,9 +7,10 @@ import { createBundleParser, excludeCertificates, shortFingerprint } from '../pk
 import type { Certificate } from '../pki/certificate.ts';
 import { isRevoked } from '../secret/checks.ts';
 import { dropCas } from '../secret/edit.ts';
-import { isManagedByUs, type SecretState } from '../secret/state.ts';
+import { mayModify, type SecretState } from '../secret/state.ts';
 import { deployedEntryFor, type Target } from '../targets/selection.ts';
-import { type Run, updateIfAllowed } from './run.ts';
+import { updateIfAllowed } from './refusal.ts';
+import type { Run } from './run.ts';
 
 /**
  * Returns the Secret's CAs that a target has recorded as revoked. A CA that someone has put back into that target does
@@ -31,7 +32,7 @@ export function revokedCas({ bundle }: SecretState, targets: Target[]): Certific
 export function checkLiveNotRevoked({ cliOptions }: Run, state: SecretState, revoked: Certificate[]): void {
   if (!isRevoked(state.live, revoked)) return;
   const problem = `${state.name} holds a key that --drop-previous has revoked, probably because the Secret was restored from a backup. Its CA was not injected, so calls to a server that loads this Secret will fail.`;
-  const replace = isManagedByUs(state)
+  const replace = mayModify(state)
     ? `To replace the certificate, run "${suggestedCommand(cliOptions, 'ensure')}" with permission to update the Secret.`
     : 'Issue a new certificate from a new CA with the tool that manages the Secret, or run "ensure --adopt".';
   const remedy = `${replace} If the key did not leak and you want to trust it again, remove the annotation webhook-certgen/shared from the targets.`;
@@ -41,7 +42,7 @@ export function checkLiveNotRevoked({ cliOptions }: Run, state: SecretState, rev
 /** Removes revoked CAs from the Secret's bundle, which other clients may trust, and which a new target would get. */
 export async function removeRevokedCas(run: Run, state: SecretState, revoked: Certificate[]): Promise<SecretState> {
   const present = excludeCertificates(state.bundle.cas, revoked).length < state.bundle.cas.length;
-  if (!present || !isManagedByUs(state) || isRevoked(state.live, revoked)) return state;
+  if (!present || !mayModify(state) || isRevoked(state.live, revoked)) return state;
   const stored = await updateIfAllowed(run, state.secret, dropCas(state, revoked));
   if (stored instanceof Failure) return state;
   run.log.changed(state.name, 'update', `${state.name} by removing the CAs that --drop-previous has revoked.`);

@@ -1,6 +1,6 @@
 // Reads the Secret for one run, and remembers how the run first found it and what the run has issued.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { requestedKeys, secretRefOf } from '../options/options.ts';
 import type { CertificateRequest, IssuedCertificate } from '../pki/issue.ts';
@@ -13,19 +13,19 @@ export class SecretReader {
   readonly #issued = new Map<string, readonly string[]>();
 
   constructor(
-    private readonly backend: Pick<Backend, 'store' | 'options'>,
+    private readonly workspace: Pick<Workspace, 'store' | 'options'>,
     private readonly memory: Memory,
   ) {}
 
   async read(): Promise<SecretState | undefined> {
-    const secret = await this.backend.store.get(secretRefOf(this.backend.options));
+    const secret = await this.workspace.store.get(secretRefOf(this.workspace.options));
     const state = secret && this.parseSecret(secret);
     this.#firstRead ??= { state };
     return state;
   }
 
   parseSecret(secret: KubeObject): SecretState {
-    const state = parseSecret(secret, requestedKeys(this.backend.options));
+    const state = parseSecret(secret, requestedKeys(this.workspace.options));
     checkLayout(withOccupiedKeys(state).layout);
     this.memory.rememberSecret(state);
     return state;

@@ -24,28 +24,29 @@ export interface SelectedTargets<T extends Target = Target> {
 
 /** Reads the targets, and adds a failure to the run for each one that is missing or unreadable. */
 export async function readSelectedTargets(run: Run): Promise<SelectedTargets> {
-  const { store, log, summary, problems, offline } = run;
+  const { store, log, deferredLog, problems, usesManifests } = run;
   // A target that is reported as absent may exist by the next attempt.
-  const readLog = { ...log, warn: (message: string) => summary.warn(message) };
+  const readLog = { ...log, warn: (message: string) => deferredLog.warn(message) };
   const read = await readTargets({ store, log: readLog }, selectionOf(run.options), PER_OBJECT_FAILURE_CODES);
   run.memory.selectedTargets = read.targets.map(({ ref }) => ref);
   const failed = read.unreadTargets.map(({ ref, failure }) => ({
     ref,
-    failure: failure ?? new Failure('missing', notFoundMessage(ref, offline), missingTargetRemedy(ref, offline)),
+    failure:
+      failure ?? new Failure('missing', notFoundMessage(ref, usesManifests), missingTargetRemedy(ref, usesManifests)),
   }));
   for (const { ref, failure } of failed)
     problems.fail(failure, failure.code === 'missing' ? 'target-missing' : 'pass-failed', displayName(ref));
   if (read.uncalledServices.length > 0) {
     const failure = new Failure('missing', uncalledServicesMessage(read.uncalledServices), CHECK_SERVICE_REMEDY);
-    if (hasEntries(read.targets)) summary.warn(failure.message);
+    if (hasEntries(read.targets)) deferredLog.warn(failure.message);
     else problems.fail(failure, 'target-missing');
   }
   return { targets: await withDeployedEntries(run, read.targets), failed };
 }
 
 /** With --live, adds the entries that each target of the manifests has in the cluster. */
-async function withDeployedEntries({ options, cluster, log }: Run, targets: Target[]): Promise<Target[]> {
-  if (!options.live || !cluster) return targets;
+async function withDeployedEntries({ mergesWithCluster, cluster, log }: Run, targets: Target[]): Promise<Target[]> {
+  if (!mergesWithCluster || !cluster) return targets;
   return mapConcurrently(log, "Reading the cluster's targets", targets, async (target) => {
     const object = await cluster.get(target.ref);
     return { ...target, deployedEntries: object ? entriesOf(object) : [] };

@@ -33,7 +33,7 @@ export async function probeEntries(
   if (!cluster) return probes;
 
   // With --live, the Services that count are those of the cluster, not those of the manifests.
-  const onCluster = { ...run, store: cluster, offline: false };
+  const onCluster = { ...run, store: cluster, usesManifests: false };
   const serviceSnapshots = await readServiceSnapshots(onCluster, targetEntries);
   const probesOf = await run.probeServers(onCluster, targetEntries, serviceSnapshots, routeWithNotReady);
   clock.signal.throwIfAborted();

@@ -1,16 +1,18 @@
 // Updates an existing Secret, as far as RBAC and Kubernetes allow.
 
 import { isDeepStrictEqual } from 'node:util';
-import { catchFailure, Failure, isFailure } from '../common/failure.ts';
+import { Failure, isFailure } from '../common/failure.ts';
 import { quoteList } from '../common/text.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { WriteOptions } from '../kube/store.ts';
+import type { Options } from '../options/flags.ts';
 import { requestedKeys, selectsTargets, suggestedCommand } from '../options/options.ts';
 import * as edit from '../secret/edit.ts';
 import type { SecretPlan } from '../secret/plan.ts';
 import { outdatedKeys, type SecretState } from '../secret/state.ts';
 import { recreateSecret } from './recreate-secret.ts';
-import { logDetails, type Run, updateIfAllowed } from './run.ts';
+import { catchRefusal, updateIfAllowed } from './refusal.ts';
+import { logDetails, type Run } from './run.ts';
 
 interface Update {
   state: SecretState;
@@ -30,9 +32,9 @@ export async function updateSecret(run: Run, update: Update): Promise<SecretUpda
   const { secretType = state.type } = run.options;
   if (changesImmutableData(update)) await updateMetadataOnly(run, state);
   if (secretType !== state.type) return updateWithNewType(run, update, secretType);
-  if (!needsWrite(run, update)) return { state, unchanged: true };
+  if (!needsWrite(run.options, update)) return { state, unchanged: true };
 
-  const broken = whyUpdateIsEssential(run, update);
+  const broken = whyUpdateIsEssential(run.options, update);
   const stored = await tryUpdate(run, update, { optional: !broken }).catch((error: unknown) => {
     throw broken && error instanceof Failure && error.webhook ? blockedRepairFailure(run, state, error) : error;
   });
@@ -45,12 +47,12 @@ export async function updateSecret(run: Run, update: Update): Promise<SecretUpda
  */
 async function updateWithNewType(run: Run, update: Update, type: string): Promise<SecretUpdateResult> {
   const { state, plan } = update;
-  const changed = needsWrite(run, update);
+  const changed = needsWrite(run.options, update);
   const keepOldType = (result: KubeObject | Failure): SecretUpdateResult => {
     let outcome: SecretUpdateResult = { state, unchanged: true };
     if (changed)
       outcome = result instanceof Failure ? reportRefusal(run, update, result) : reportUpdate(run, update, result);
-    run.summary.warn(
+    run.deferredLog.warn(
       `${state.name} has the type ${state.type}, not ${type}. The type of a Secret is immutable, but pods can mount either type, so you can keep it. To change the type, delete the Secret and run the command again.`,
     );
     return outcome;
@@ -68,7 +70,7 @@ async function updateWithNewType(run: Run, update: Update, type: string): Promis
     run,
     state,
     edit.withSecretType(body, type),
-    !whyUpdateIsEssential(run, update),
+    !whyUpdateIsEssential(run.options, update),
   );
   if (recreated instanceof Failure)
     return keepOldType(
@@ -97,9 +99,9 @@ async function updateMetadataOnly(run: Run, state: SecretState): Promise<void> {
 async function tryUpdate(run: Run, update: Update, writeOptions: WriteOptions): Promise<KubeObject | Failure> {
   if (changesImmutableData(update)) return new Failure('rejected', 'The Secret is immutable.');
   const { state, next } = update;
-  if (writeOptions.optional && !whyUpdateIsEssential(run, update))
+  if (writeOptions.optional && !whyUpdateIsEssential(run.options, update))
     return updateIfAllowed(run, state.secret, next, writeOptions);
-  return catchFailure(run.store.update(state.secret, next, writeOptions), 'denied', 'rejected');
+  return catchRefusal(run.store.update(state.secret, next, writeOptions));
 }
 
 /** The field `immutable` protects only a Secret's data, not its metadata. */
@@ -107,14 +109,14 @@ function changesImmutableData({ state: { secret }, next }: Update): boolean {
   return secret.immutable === true && !isDeepStrictEqual(next.data, secret.data);
 }
 
-function needsWrite({ options }: Run, { state: { origin, secret }, next }: Update): boolean {
+function needsWrite(options: Options, { state: { origin, secret }, next }: Update): boolean {
   // Most charts do not grant update, so a Secret from kube-webhook-certgen is not written just to add our annotation.
   if (origin !== 'kube-webhook-certgen') return !isDeepStrictEqual(next, secret);
   return !isDeepStrictEqual(next.data, secret.data) || edit.withMetadata(secret, options) !== secret;
 }
 
 /** Returns the reason why pods cannot use the Secret unless it is updated. */
-function whyUpdateIsEssential({ options }: Run, { state, plan }: Update): string | undefined {
+function whyUpdateIsEssential(options: Options, { state, plan }: Update): string | undefined {
   if (plan.step === 'replace' && !plan.liveIsUsable) return `is not usable, because ${plan.reason.text}`;
   const missing = outdatedKeys(state, requestedKeys(options));
   return missing.length > 0 ? `is missing ${quoteList(missing)}, which the flags request` : undefined;
@@ -153,7 +155,7 @@ function reportUpdate(
 /** A refused update fails the run only if the Secret is unusable as it is. Otherwise it is a warning. */
 function reportRefusal(run: Run, update: Update, refusal: Failure): SecretUpdateResult {
   const { state, plan } = update;
-  const broken = whyUpdateIsEssential(run, update);
+  const broken = whyUpdateIsEssential(run.options, update);
   if (broken)
     throw new Failure(
       refusal.code,
@@ -164,13 +166,13 @@ function reportRefusal(run: Run, update: Update, refusal: Failure): SecretUpdate
   return { state };
 }
 
-function warnNotUpdated({ summary, problems }: Run, state: SecretState, plan: SecretPlan, refusal: Failure): void {
+function warnNotUpdated({ deferredLog, problems }: Run, state: SecretState, plan: SecretPlan, refusal: Failure): void {
   let problem = `The staged certificate in ${state.name} could not be ${plan.step === 'promote' ? 'promoted' : 'discarded'}.`;
   if (plan.step === 'stage' || plan.step === 'replace')
     problem = `${state.name} is due for renewal, because ${plan.reason.text}. The certificate could not be renewed.`;
   if (plan.step === 'keep')
     problem = `${state.name} could not be updated with the labels, annotations or key names that the flags request.`;
-  if (plan.step === 'keep') summary.warn(`${problem} ${refusal.message}`);
+  if (plan.step === 'keep') deferredLog.warn(`${problem} ${refusal.message}`);
   else problems.warn('renewal-overdue', `${problem} ${refusal.problem}`, remedyWithDeletion(state, refusal));
 }
 

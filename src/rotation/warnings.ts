@@ -11,7 +11,11 @@ import type { InjectedTarget } from './inject.ts';
 import type { Run } from './run.ts';
 
 /** Logs one warning for all the CAs that the entries still trust in addition to the Secret's. */
-export function warnAboutKeptCas({ summary, cliOptions }: Run, state: SecretState, injected: InjectedTarget[]): void {
+export function warnAboutKeptCas(
+  { deferredLog, cliOptions }: Run,
+  state: SecretState,
+  injected: InjectedTarget[],
+): void {
   const sharing = injected.flatMap(({ updates }) => updates).filter(({ kept }) => kept.length > 0);
   if (sharing.length === 0) return;
   const count = uniqueCertificates(sharing.flatMap(({ kept }) => kept)).length;
@@ -19,14 +23,14 @@ export function warnAboutKeptCas({ summary, cliOptions }: Run, state: SecretStat
   const advice = sharing.some(({ entry }) => mayBeForHost(state.live, entry.host))
     ? `Check that this is the correct Secret. Wait until every server has loaded the certificate from this Secret. Then drop the other ${count === 1 ? 'CA' : 'CAs'} with: ${suggestedCommand(cliOptions, 'patch', '--drop-previous')}`
     : 'The certificate in the Secret is for other hosts. Check --secret-name and --namespace.';
-  summary.warn(
+  deferredLog.warn(
     `Kept ${pluralize(count, 'other CA')} in ${pluralize(sharing.length, 'caBundle')}. ${state.name} does not contain ${them}, but a running server may still need ${them}. ${advice}`,
   );
 }
 
 /** Warns if calls will fail although the bundles are correct: the certificate is unusable, or lacks a host. */
 export function warnAboutFailingCalls(
-  { summary, clock, cliOptions }: Run,
+  { deferredLog, clock, cliOptions }: Run,
   state: SecretState,
   injected: InjectedTarget[],
 ): void {
@@ -34,7 +38,7 @@ export function warnAboutFailingCalls(
   if (live.chain.length === 0) return;
   const reason = state.origin === 'foreign' && !live.key ? undefined : whyUnusable(live, bundle, clock);
   if (reason)
-    summary.warn(
+    deferredLog.warn(
       `${name} is not usable, because ${reason.text}. Calls will fail. Run "status" to see how to fix the Secret.`,
     );
   for (const { ref, updates } of injected) {
@@ -48,7 +52,7 @@ export function warnAboutFailingCalls(
       const problem = isValidCertificateHost(host)
         ? `${host}, which the certificate in ${name} does not cover. These calls will fail${unless}. ${remedy}`
         : `"${host}", which is not a valid host name. These calls will fail. Correct the Service reference or URL in the target.`;
-      summary.warn(`${displayName(ref)} (${entry.name}) calls ${problem}`);
+      deferredLog.warn(`${displayName(ref)} (${entry.name}) calls ${problem}`);
     }
   }
 }

@@ -159,7 +159,8 @@ export function unmanagedCopiesWarning(state: SecretState): { problem: string; r
   };
 }
 
-export function isManagedByUs({ origin }: SecretState): boolean {
+/** A Secret may be modified if webhook-certgen or kube-webhook-certgen wrote it, or if it is an empty placeholder. */
+export function mayModify({ origin }: SecretState): boolean {
   return origin !== 'foreign' && origin !== 'newer-release';
 }
 

@@ -1,6 +1,6 @@
 // Repeats the check for --wait, until the webhooks are ready or the time is up.
 
-import type { Backend } from '../backends/backend.ts';
+import type { Workspace } from '../backends/workspace.ts';
 import { catchFailure, Failure, isFailure } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
 import { formatDuration, SECOND } from '../common/time.ts';
@@ -25,9 +25,9 @@ interface Blocker {
  * Returns the last report. Two checks in a row must pass, because the API server and kube-proxy learn of a change
  * shortly after it is made.
  */
-export async function checkUntilReady(backend: Backend): Promise<Report> {
-  const { log, clock } = backend;
-  const first = await check(backend);
+export async function checkUntilReady(workspace: Workspace): Promise<Report> {
+  const { log, clock } = workspace;
+  const first = await check(workspace);
   let report = first.report;
   let namespaces = first.snapshot.namespaces;
   for (;;) {
@@ -35,14 +35,14 @@ export async function checkUntilReady(backend: Backend): Promise<Report> {
     if (blocker) logWait(log, blocker);
     else log.progress('Checking once more');
     const next = await catchFailure(
-      clock.sleep(POLL_INTERVAL).then(() => check(backend, namespaces)),
+      clock.sleep(POLL_INTERVAL).then(() => check(workspace, namespaces)),
       'timeout',
     );
     // An interrupted check is incomplete, so the one before it is reported.
     if (next instanceof Failure || clock.signal.aborted) {
       if (!isFailure(clock.signal.reason, 'timeout')) throw clock.signal.reason;
       if (!blocker) return report;
-      return { ...report, findings: [...report.findings, timeoutFinding(backend, blocker)] };
+      return { ...report, findings: [...report.findings, timeoutFinding(workspace, blocker)] };
     }
     report = next.report;
     namespaces = new Map([...namespaces, ...next.snapshot.namespaces]);
@@ -56,7 +56,7 @@ function logWait(log: Log, { subject, finding }: Blocker): void {
   log.progress(finding ? `Waiting: ${finding.problem}` : `Waiting for ${subject}`);
 }
 
-function timeoutFinding({ options }: Backend, { subject, finding }: Blocker): Finding {
+function timeoutFinding({ options }: Workspace, { subject, finding }: Blocker): Finding {
   const problem = `Timed out after ${formatDuration(timeoutOf(options))} waiting for ${subject}.`;
   return error(
     'not-ready',

@@ -97,12 +97,12 @@ export function uncalledServicesMessage(services: readonly ServiceRef[]): string
   return `No selected target calls the Service ${services.map(({ namespace, name }) => `${namespace}/${name}`).join(' or ')}.`;
 }
 
-export function missingTargetRemedy({ kind }: ObjectRef, offline: boolean): string {
+export function missingTargetRemedy({ kind }: ObjectRef, usesManifests: boolean): string {
   const webhookType = /^(Validating|Mutating)/.exec(kind)?.[0].toLowerCase();
   const hint = webhookType
     ? ` If you use --webhook-name and have no ${webhookType} webhook, add --patch-${webhookType}=false.`
     : '';
-  return `Check the name, or ${offline ? 'pass its manifest with -f' : 'apply it first'}.${hint}`;
+  return `Check the name, or ${usesManifests ? 'pass its manifest with -f' : 'apply it first'}.${hint}`;
 }
 
 /**

@@ -2,7 +2,7 @@
 // judged here; how Kubernetes behaves is for test/e2e.
 
 import { X509Certificate } from 'node:crypto';
-import { runModeOf } from '../../src/backends/backend.ts';
+import { runModeOf } from '../../src/backends/workspace.ts';
 import { createOnce } from '../../src/commands/create.ts';
 import { ensureOnce } from '../../src/commands/ensure.ts';
 import { patchOnce } from '../../src/commands/patch.ts';
@@ -93,9 +93,9 @@ export class World {
 
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
-    const { backend, steps, warnings, writes } = this.#open(line, gate);
-    const attempt = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[backend.command];
-    await retryUntilDone(backend, (run) => attempt({ ...run, probeServers: this.#probeServers }));
+    const { workspace, steps, warnings, writes } = this.#open(line, gate);
+    const attempt = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[workspace.command];
+    await retryUntilDone(workspace, (run) => attempt({ ...run, probeServers: this.#probeServers }));
     return { steps, warnings, writes: writes() };
   }
 
@@ -103,8 +103,8 @@ export class World {
   loop(flags: string) {
     const memory = new Memory();
     return async (gate: Gate = () => {}) => {
-      const { backend, steps, writes } = this.#open(`ensure --interval 10s ${flags}`, gate);
-      const { problems, dueTimes } = await runPass(backend, memory, async (run) => {
+      const { workspace, steps, writes } = this.#open(`ensure --interval 10s ${flags}`, gate);
+      const { problems, dueTimes } = await runPass(workspace, memory, async (run) => {
         checkRenewalTime(run, await ensureOnce({ ...run, probeServers: this.#probeServers }));
       });
       const wakeAt = Math.min(...dueTimes.filter((time) => time >= this.now));
@@ -159,7 +159,7 @@ export class World {
       sleep: (time) => step(`sleep ${Math.round(time)}`),
       uninterrupted: (work) => work(),
     };
-    const backend = {
+    const workspace = {
       ...runModeOf(options),
       command,
       options,
@@ -169,7 +169,7 @@ export class World {
       clock,
       cluster: this.hasServers || this.served !== undefined ? { ...store, connection: {} } : undefined,
     };
-    return { backend, steps, warnings, writes: () => steps.filter((name) => /^(create|update)/.test(name)) };
+    return { workspace, steps, warnings, writes: () => steps.filter((name) => /^(create|update)/.test(name)) };
   }
 }
 

@@ -1,6 +1,6 @@
 // Step 1 of a check: reads the cluster or the manifests, and probes the servers. The later steps send no request.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { groupBy, mapConcurrently } from '../../common/collections.ts';
 import { catchFailure, Failure, READ_FAILURE_CODES } from '../../common/failure.ts';
 import type { JsonObject } from '../../common/json.ts';
@@ -53,17 +53,17 @@ export interface ClusterSnapshot {
   probeInterruption: Failure | undefined;
 }
 
-export async function collect(backend: Backend, previous?: NamespaceSnapshots): Promise<ClusterSnapshot> {
-  const { options, clock } = backend;
-  const targetsRead = await readTargets(backend, selectionOf(options), READ_FAILURE_CODES, keepPodWebhooks);
+export async function collect(workspace: Workspace, previous?: NamespaceSnapshots): Promise<ClusterSnapshot> {
+  const { options, clock } = workspace;
+  const targetsRead = await readTargets(workspace, selectionOf(options), READ_FAILURE_CODES, keepPodWebhooks);
   const targetEntries = targetEntriesOf(targetsRead.targets);
   // Secrets are read after the targets, so that a renewal in progress never makes a target look newer than its Secret.
-  const namedSecret = options.secretName ? await readNamedSecret(backend) : undefined;
-  const namespaces = await readCalledNamespaces(backend, targetEntries, previous);
-  const unselectedTargets = await findUnselectedTargets(backend, targetEntries);
-  const namespaceLabels = await readNamespaceLabels(backend, targetEntries);
-  const { probes, failedDefaultProbes } = await probeEntries(backend, targetEntries, namespaces);
-  const standaloneProbes = namedSecret && targetEntries.length === 0 ? await probeAddress(backend, namedSecret) : [];
+  const namedSecret = options.secretName ? await readNamedSecret(workspace) : undefined;
+  const namespaces = await readCalledNamespaces(workspace, targetEntries, previous);
+  const unselectedTargets = await findUnselectedTargets(workspace, targetEntries);
+  const namespaceLabels = await readNamespaceLabels(workspace, targetEntries);
+  const { probes, failedDefaultProbes } = await probeEntries(workspace, targetEntries, namespaces);
+  const standaloneProbes = namedSecret && targetEntries.length === 0 ? await probeAddress(workspace, namedSecret) : [];
   const { reason } = clock.signal;
   const probeInterruption = requestsProbes(options) && reason instanceof Failure ? reason : undefined;
   return {
@@ -86,18 +86,21 @@ function keepPodWebhooks(target: Target): Target {
 }
 
 /** Whatever cannot be listed is skipped. --wait leaves this out, because it would list every CRD each second. */
-async function findUnselectedTargets(backend: Backend, selected: TargetEntry[]): Promise<TargetRef[]> {
-  const { options, offline } = backend;
+async function findUnselectedTargets(workspace: Workspace, selected: TargetEntry[]): Promise<TargetRef[]> {
+  const { options, usesManifests } = workspace;
   const services = selected.flatMap(({ entry }) => entry.service ?? []);
   const isNarrowed = !hasNoTargetFlags(selectionOf(options));
-  if (!options.secretName || options.wait || offline || !isNarrowed || services.length === 0) return [];
+  if (!options.secretName || options.wait || usesManifests || !isNarrowed || services.length === 0) return [];
   const callers = { named: [], crdGroups: [], services, all: true };
-  const { targets } = await readTargets(backend, callers, READ_FAILURE_CODES, withoutObject);
+  const { targets } = await readTargets(workspace, callers, READ_FAILURE_CODES, withoutObject);
   const selectedNames = new Set(selected.map(({ target }) => displayName(target.ref)));
   return targets.map(({ ref }) => ref).filter((ref) => !selectedNames.has(displayName(ref)));
 }
 
-async function readNamespaceLabels({ store }: Backend, targetEntries: TargetEntry[]): Promise<Map<string, JsonObject>> {
+async function readNamespaceLabels(
+  { store }: Workspace,
+  targetEntries: TargetEntry[],
+): Promise<Map<string, JsonObject>> {
   const onPods = targetEntries.filter(({ target }) => matchesPodCreation(target.object));
   const labels = new Map<string, JsonObject>();
   for (const name of new Set(onPods.flatMap(({ entry }) => entry.service?.namespace ?? []))) {
@@ -107,14 +110,14 @@ async function readNamespaceLabels({ store }: Backend, targetEntries: TargetEntr
   return labels;
 }
 
-async function readNamedSecret({ store, options }: Backend): Promise<NamedSecret> {
+async function readNamedSecret({ store, options }: Workspace): Promise<NamedSecret> {
   const secret = await catchFailure(store.get(secretRefOf(options)), ...READ_FAILURE_CODES);
   if (secret instanceof Failure) return { readFailure: secret };
   return secret ? { state: parseSecret(secret, requestedKeys(options)) } : {};
 }
 
 async function readCalledNamespaces(
-  backend: Backend,
+  workspace: Workspace,
   targetEntries: TargetEntry[],
   previous: NamespaceSnapshots | undefined,
 ): Promise<NamespaceSnapshots> {
@@ -123,26 +126,26 @@ async function readCalledNamespaces(
     .flatMap(({ entry }) => entry.service ?? []);
   const byNamespace = groupBy(calledServices, ({ namespace }) => namespace);
   const snapshots = await mapConcurrently(
-    backend.log,
+    workspace.log,
     'Reading namespaces',
     [...byNamespace],
-    async ([name, services]) => [name, await readNamespace(backend, name, services, previous?.get(name))] as const,
+    async ([name, services]) => [name, await readNamespace(workspace, name, services, previous?.get(name))] as const,
   );
   return new Map(snapshots);
 }
 
 async function probeEntries(
-  backend: Backend,
+  workspace: Workspace,
   targetEntries: TargetEntry[],
   namespaces: NamespaceSnapshots,
 ): Promise<Pick<ClusterSnapshot, 'probes' | 'failedDefaultProbes'>> {
-  const { options, offline } = backend;
+  const { options, usesManifests } = workspace;
   const isDefault = options.probe === undefined;
-  if (options.probe === 'none' || (isDefault && offline)) return { probes: new Map(), failedDefaultProbes: [] };
+  if (options.probe === 'none' || (isDefault && usesManifests)) return { probes: new Map(), failedDefaultProbes: [] };
 
   const defaultRoute = (entry: Entry): Route =>
     podsToProbeByDefault(entry, namespaces.get(entry.service?.namespace ?? ''));
-  const probesOf = await probeServers(backend, targetEntries, namespaces, isDefault ? defaultRoute : routeOf);
+  const probesOf = await probeServers(workspace, targetEntries, namespaces, isDefault ? defaultRoute : routeOf);
   const probes = new Map<Entry, Probe[]>();
   const failed = new Set<Probe>();
   for (const targetEntry of targetEntries) {
@@ -158,10 +161,10 @@ async function probeEntries(
 }
 
 /** Probes the address in --probe, if one was given, with a server name from the Secret's live certificate. */
-async function probeAddress(backend: Backend, { state }: NamedSecret): Promise<Probe[]> {
-  const address = backend.options.probe;
+async function probeAddress(workspace: Workspace, { state }: NamedSecret): Promise<Probe[]> {
+  const address = workspace.options.probe;
   if (typeof address !== 'object') return [];
   const hosts = [...(state?.live.chain[0]?.hosts ?? [])];
   const host = hosts.find((name) => name.endsWith('.svc')) ?? hosts[0];
-  return probeServer(backend, { endpoint: { type: 'host', address }, host, protocols: ['h2', 'http/1.1'] });
+  return probeServer(workspace, { endpoint: { type: 'host', address }, host, protocols: ['h2', 'http/1.1'] });
 }

@@ -1,6 +1,6 @@
 // Reads the objects of a namespace that show which certificate a server presents: Services, pods and Secrets.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { catchFailure, Failure, READ_FAILURE_CODES } from '../../common/failure.ts';
 import type { ObjectRef } from '../../kube/objects.ts';
 import type { SecretUse } from '../../kube/pods.ts';
@@ -31,32 +31,32 @@ export interface NamespaceSnapshot extends ServiceSnapshot {
 
 /** `previous` is what an earlier check of --wait read, which saves listing every Secret again. */
 export async function readNamespace(
-  backend: Backend,
+  workspace: Workspace,
   namespace: string,
   calledServices: ServiceRef[],
   previous?: NamespaceSnapshot,
 ): Promise<NamespaceSnapshot> {
-  const serviceSnapshot = await readServices(backend, namespace);
+  const serviceSnapshot = await readServices(workspace, namespace);
   const services = calledServices.flatMap(({ name }) => findService(serviceSnapshot, name) ?? []);
-  const pods = services.length > 0 ? await listPods(backend, namespace) : undefined;
+  const pods = services.length > 0 ? await listPods(workspace, namespace) : undefined;
   const secretUses = services.flatMap((service) => podsSelectedBy(service, pods)).flatMap(({ secrets }) => secrets);
 
   let secrets: ListResult<SecretSummary>;
   if (previous && isListed(previous.secrets)) {
     const names = relevantSecretNames(previous.secrets, secretUses, calledServices);
-    secrets = await refreshSecrets(backend, namespace, previous.secrets, names);
+    secrets = await refreshSecrets(workspace, namespace, previous.secrets, names);
   }
-  secrets ??= await listSecrets(backend, namespace);
+  secrets ??= await listSecrets(workspace, namespace);
   if (!isListed(secrets)) return { ...serviceSnapshot, pods, secrets, certificates: secrets, loadErrors: new Map() };
 
   const certificates = secrets.flatMap((secret) => secret.certificates);
-  const loadErrors = await findLoadErrors(backend, namespace, secrets, secretUses);
+  const loadErrors = await findLoadErrors(workspace, namespace, secrets, secretUses);
   return { ...serviceSnapshot, pods, secrets, certificates, loadErrors };
 }
 
-function listSecrets(backend: Backend, namespace: string): Promise<ListResult<SecretSummary>> {
+function listSecrets(workspace: Workspace, namespace: string): Promise<ListResult<SecretSummary>> {
   const fieldSelector = SKIPPED_TYPES.map((type) => `type!=${type}`).join(',');
-  return listInNamespace(backend, 'Secret', { namespace, fieldSelector }, (secret) => [summarizeSecret(secret)]);
+  return listInNamespace(workspace, 'Secret', { namespace, fieldSelector }, (secret) => [summarizeSecret(secret)]);
 }
 
 /** Returns the names of the Secrets that the Services' pods mount, or that hold a certificate for one of the Services. */
@@ -69,7 +69,7 @@ function relevantSecretNames(secrets: SecretSummary[], secretUses: SecretUse[], 
 
 /** Reads the named Secrets again. Returns undefined if that fails, as it does when RBAC grants only list. */
 async function refreshSecrets(
-  { store }: Backend,
+  { store }: Workspace,
   namespace: string,
   secrets: SecretSummary[],
   names: Set<string>,
@@ -85,7 +85,7 @@ async function refreshSecrets(
 }
 
 async function findLoadErrors(
-  { store }: Backend,
+  { store }: Workspace,
   namespace: string,
   secrets: SecretSummary[],
   secretUses: SecretUse[],

@@ -1,6 +1,6 @@
 // Reads what `status` needs to know about pods: their labels, their readiness and the Secrets that they mount.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { type JsonObject, objectAt, stringAt } from '../../common/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import {
@@ -24,8 +24,8 @@ export interface Pod {
 }
 
 /** Lists the pods that have not terminated. */
-export function listPods(backend: Backend, namespace: string): Promise<ListResult<Pod>> {
-  return listInNamespace(backend, 'Pod', { namespace }, (pod) => (hasTerminated(pod) ? [] : [summarizePod(pod)]));
+export function listPods(workspace: Workspace, namespace: string): Promise<ListResult<Pod>> {
+  return listInNamespace(workspace, 'Pod', { namespace }, (pod) => (hasTerminated(pod) ? [] : [summarizePod(pod)]));
 }
 
 function hasTerminated(pod: KubeObject): boolean {

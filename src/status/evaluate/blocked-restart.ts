@@ -10,7 +10,7 @@ import { kubectl } from './remedies.ts';
 
 /** If the finding's remedy restarts pods that the entry's own Service must admit, this bypasses those webhooks meanwhile. */
 export function withBypassForRestart(context: EntryContext, finding: Finding): Finding {
-  const { backend, entry } = context;
+  const { workspace, entry } = context;
   const steps = Array.isArray(finding.remedy) ? finding.remedy : [];
   const workloads = steps.flatMap(({ restarts = [] }) => restarts);
   const blocking = workloads.length > 0 ? findBlockingWebhooks(context) : [];
@@ -19,14 +19,16 @@ export function withBypassForRestart(context: EntryContext, finding: Finding): F
   const setPolicy = (failurePolicy: string): string[] =>
     blocking.map(({ target, entry: { name } }) => {
       const patch = JSON.stringify({ webhooks: [{ name, failurePolicy }] });
-      return kubectl(backend, undefined, 'patch', kubectlName(target.ref), `--patch=${patch}`);
+      return kubectl(workspace, undefined, 'patch', kubectlName(target.ref), `--patch=${patch}`);
     });
   const names = [...new Set(blocking.map(({ target }) => displayName(target.ref)))].join(', ');
   const bypass: RemedyStep = {
     advice: `${names} would reject the server's new pods. First make the webhook fail open, which admits pods unchecked`,
     command: setPolicy('Ignore').join(' && '),
   };
-  const waits = workloads.map((workload) => kubectl(backend, entry.service?.namespace, 'rollout', 'status', workload));
+  const waits = workloads.map((workload) =>
+    kubectl(workspace, entry.service?.namespace, 'rollout', 'status', workload),
+  );
   const restore: RemedyStep = {
     advice: 'Then wait for the new pods, and make the webhook fail closed again',
     command: [...waits, ...setPolicy('Fail')].join(' && '),

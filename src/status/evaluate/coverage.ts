@@ -1,6 +1,6 @@
 // Findings about the check itself: targets that were not found, and objects or servers that could not be checked.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { Failure } from '../../common/failure.ts';
 import { joinList, pluralize } from '../../common/text.ts';
 import { type Kind, TARGETS } from '../../kube/kinds.ts';
@@ -23,11 +23,16 @@ import { error, type Finding, isHealthy, unreadable, warning } from '../findings
 import type { EntryEvaluation } from './entry.ts';
 
 /** Returns the findings about what the target flags select. */
-export function selectionFindings({ options, offline }: Backend, targetsRead: TargetsRead): Finding[] {
+export function selectionFindings({ options, usesManifests }: Workspace, targetsRead: TargetsRead): Finding[] {
   const { targets, unreadTargets, uncalledServices, emptyGroups } = targetsRead;
   const findings = unreadTargets.map(({ ref, failure }) => {
     if (failure) return unreadable(ref, failure);
-    return error('target-missing', notFoundMessage(ref, offline), [{ advice: missingTargetRemedy(ref, offline) }], ref);
+    return error(
+      'target-missing',
+      notFoundMessage(ref, usesManifests),
+      [{ advice: missingTargetRemedy(ref, usesManifests) }],
+      ref,
+    );
   });
   if (uncalledServices.length > 0)
     findings.push(
@@ -55,11 +60,11 @@ export function selectionFindings({ options, offline }: Backend, targetsRead: Ta
 
 /** Returns the findings about the parts of the check that were skipped or interrupted. */
 export function coverageFindings(
-  backend: Backend,
+  workspace: Workspace,
   { namespaces, probeInterruption, namedSecret, unselectedTargets, failedDefaultProbes }: ClusterSnapshot,
   entries: (TargetEntry & EntryEvaluation)[],
 ): Finding[] {
-  const findings = unlistedKindFindings(backend, namespaces);
+  const findings = unlistedKindFindings(workspace, namespaces);
   // An interrupted probe looks like an unreachable server, which by itself is only a warning.
   if (probeInterruption)
     findings.push(error('unreadable', `Some servers were not probed. ${probeInterruption.message}`));
@@ -93,7 +98,7 @@ function failedProbeFindings(probes: Probe[]): Finding[] {
  * Returns at most one finding for each kind that could not be listed, however many namespaces that affects. A denial by
  * RBAC is an error only if it prevents the requested probes.
  */
-function unlistedKindFindings({ options, cluster }: Backend, namespaces: NamespaceSnapshots): Finding[] {
+function unlistedKindFindings({ options, cluster }: Workspace, namespaces: NamespaceSnapshots): Finding[] {
   const probesNeedEndpoints = options.probe === 'auto' && !cluster?.connection.inCluster;
   const warnsOfRouting = options.probe === 'auto' || !options.secretName;
   const findings = new Map<Kind, Finding>();

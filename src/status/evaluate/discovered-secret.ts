@@ -11,7 +11,7 @@ import { dropCommandStep, findRenewerStep } from './remedies.ts';
 
 /** `callsWork` is false if the entry has an error, which then says more than these warnings about its CAs would. */
 export function discoveredSecretFindings(context: EntryContext, callsWork: boolean): Finding[] {
-  const { backend, namedSecret, stored, ambiguity, target, entry, cas } = context;
+  const { workspace, namedSecret, stored, ambiguity, target, entry, cas } = context;
   if (namedSecret || ambiguity) return [];
   const findings = callsWork ? overdueRenewalFindings(context) : [];
   if (!stored) return findings;
@@ -20,16 +20,18 @@ export function discoveredSecretFindings(context: EntryContext, callsWork: boole
   // Another injector, such as cert-manager's, keeps earlier CAs on purpose and would put them back.
   if (callsWork && !target.otherInjector && state.bundle.cas.length > 0)
     findings.push(
-      ...extraCaFindings(state, cas, backend.clock.now(), (advice) => dropCommandStep(backend, entry, state, advice)),
+      ...extraCaFindings(state, cas, workspace.clock.now(), (advice) =>
+        dropCommandStep(workspace, entry, state, advice),
+      ),
     );
   return [...findings, ...staleCopyFindings(state)];
 }
 
 /** Only webhook-certgen's own window is known. Half of it is allowed to pass, because a schedule may run only weekly. */
-function overdueRenewalFindings({ backend, entry, stored, probes }: EntryContext): Finding[] {
+function overdueRenewalFindings({ workspace, entry, stored, probes }: EntryContext): Finding[] {
   const leaves = stored ? [stored.leaf] : probes.flatMap(({ chain }) => chain[0] ?? []);
   const leaf = leaves.find(
-    (candidate) => isIssuedByUs(candidate) && backend.clock.now() >= reloadDeadline(candidate, undefined),
+    (candidate) => isIssuedByUs(candidate) && workspace.clock.now() >= reloadDeadline(candidate, undefined),
   );
   if (!leaf) return [];
   const problem = `The certificate expires at ${formatTime(leaf.notAfter)}. With the default settings, webhook-certgen would have renewed it at ${formatTime(renewalTime(leaf, undefined))}.`;
@@ -37,7 +39,7 @@ function overdueRenewalFindings({ backend, entry, stored, probes }: EntryContext
     warning(
       'renewal-overdue',
       problem,
-      [findRenewerStep(backend, entry)],
+      [findRenewerStep(workspace, entry)],
       entry.service && { kind: 'Service', ...entry.service },
     ),
   ];

@@ -1,12 +1,12 @@
 // Gathers the parts of the snapshot that concern one entry.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import type { Probe } from '../../probe/result.ts';
 import { findService, isListed, type Route, routeOf } from '../../probe/routes.ts';
-import { isManagedByUs } from '../../secret/state.ts';
+import { mayModify } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { NamespaceSnapshots } from '../collect/collect.ts';
@@ -23,7 +23,7 @@ import {
 
 /** What the evaluations of all entries share. */
 export interface EvaluationContext {
-  backend: Backend;
+  workspace: Workspace;
   namespaces: NamespaceSnapshots;
   probesByEntry: ReadonlyMap<Entry, Probe[]>;
   /** The entries of the targets that have a rule for the creation of pods, and the labels of their namespaces. */
@@ -59,7 +59,7 @@ export function entryContextOf(context: EvaluationContext, targetEntry: TargetEn
     certificates: isListed(certificates) ? certificates : [],
     pods,
     served: probes.flatMap(({ chain }) => chain[0] ?? []),
-    now: context.backend.clock.now(),
+    now: context.workspace.clock.now(),
   });
   return { ...context, ...targetEntry, ...match, namespaceSnapshot, route, probes, cas, pods };
 }
@@ -79,15 +79,15 @@ export function servingSecretOf({ namedSecret, stored }: EntryContext): KubeObje
 /** Verifies a certificate against the entry. With no certificate or an empty chain, only the caBundle is checked. */
 export function verifyForEntry(context: EntryContext, serving?: ServingCertificate): Verification {
   const options: VerifyOptions = {
-    time: context.backend.clock,
+    time: context.workspace.clock,
     expiryWindow: expiryWindowOf(context),
     lenient: isBundleOptional(context),
   };
   return verifyCertificate(context.entry, context.cas, serving?.chain.length ? serving : undefined, options);
 }
 
-function expiryWindowOf({ backend, namedSecret }: EntryContext): VerifyOptions['expiryWindow'] {
-  const { expiresWithin } = backend.options;
+function expiryWindowOf({ workspace, namedSecret }: EntryContext): VerifyOptions['expiryWindow'] {
+  const { expiresWithin } = workspace.options;
   if (expiresWithin !== undefined) return () => expiresWithin;
   // A named Secret is checked against its renewal window instead.
   if (namedSecret) return undefined;
@@ -98,7 +98,7 @@ function isBundleOptional({ namedSecret, entry }: EntryContext): boolean {
   if (!namedSecret) return true;
   // If another tool's Secret has no CA and is served at a URL, a public CA signed its certificate.
   const { state } = namedSecret;
-  return state !== undefined && !isManagedByUs(state) && state.bundle.cas.length === 0 && !entry.service;
+  return state !== undefined && !mayModify(state) && state.bundle.cas.length === 0 && !entry.service;
 }
 
 /** Returns true if the pod mounts none of the certificates for the host, while another pod of the Service does. */

@@ -78,12 +78,12 @@ function verifySecretAndServers(context: EntryContext): Verification[] {
 }
 
 function verifySecret(context: EntryContext): Verification {
-  const { backend, namedSecret, cas, stored, ambiguity } = context;
+  const { workspace, namedSecret, cas, stored, ambiguity } = context;
   if (namedSecret) {
     const { state } = namedSecret;
-    const name = `the certificate in ${displayName(secretRefOf(backend.options))}`;
+    const name = `the certificate in ${displayName(secretRefOf(workspace.options))}`;
     const result = verifyForEntry(context, { chain: state?.live.chain ?? [], name });
-    return compareWithSecretBundle(backend, state, context.entry, cas, result);
+    return compareWithSecretBundle(workspace, state, context.entry, cas, result);
   }
   if (!stored || ambiguity) return verifyForEntry(context);
   const name = `the certificate in ${displayName(refOf(stored.secret))}`;
@@ -128,15 +128,15 @@ function downgradeIfInactive({ inactiveReason }: Entry, finding: Finding): Findi
 
 /** Replaces a finding's RequiredAction with the steps that suit the Secret. */
 function withRemedySteps(context: EntryContext, finding: Finding): Finding {
-  const { backend, namedSecret, target, entry, stored, pods, cas } = context;
+  const { workspace, namedSecret, target, entry, stored, pods, cas } = context;
   const { remedy: action, ref } = finding;
   if (typeof action !== 'string') return finding;
   if (namedSecret) return { ...finding, remedy: namedSecret.remedyFor(action) };
 
   const isAboutAnotherSecret = ref?.kind === 'Secret' && ref.name !== stored?.secret.metadata.name;
-  if (isAboutAnotherSecret) return { ...finding, remedy: recreateSecretRemedy(backend, entry, ref, pods, cas) };
+  if (isAboutAnotherSecret) return { ...finding, remedy: recreateSecretRemedy(workspace, entry, ref, pods, cas) };
   const state = stored && parseSecret(stored.secret);
   if (!state && action !== 'patch' && cas.some(isIssuedByUs))
-    return { ...finding, remedy: [findRenewerStep(backend, entry)] };
-  return { ...finding, remedy: discoveredSecretRemedy(backend, { target, entry }, state, pods, action) };
+    return { ...finding, remedy: [findRenewerStep(workspace, entry)] };
+  return { ...finding, remedy: discoveredSecretRemedy(workspace, { target, entry }, state, pods, action) };
 }

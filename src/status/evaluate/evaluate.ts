@@ -1,6 +1,6 @@
 // Step 2 of a check: turns the snapshot into findings, and into a verdict for each entry.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { memoize } from '../../common/collections.ts';
 import { createBundleParser } from '../../pki/bundle.ts';
 import type { Probe } from '../../probe/result.ts';
@@ -30,31 +30,31 @@ export interface Evaluation {
   findings: Finding[];
 }
 
-export function evaluate(backend: Backend, snapshot: ClusterSnapshot): Evaluation {
-  const context = createContext(backend, snapshot);
+export function evaluate(workspace: Workspace, snapshot: ClusterSnapshot): Evaluation {
+  const context = createContext(workspace, snapshot);
   const entries = evaluateEntries(context, snapshot.targetEntries);
-  const secret = context.namedSecret && evaluateNamedSecret(backend, context.namedSecret);
+  const secret = context.namedSecret && evaluateNamedSecret(workspace, context.namedSecret);
   const findings = [
     ...(secret?.findings ?? []),
-    ...mergeEntryFindings(backend, entries),
-    ...selectionFindings(backend, snapshot.targetsRead),
-    ...standaloneProbeFindings(backend, snapshot),
-    ...coverageFindings(backend, snapshot, entries),
+    ...mergeEntryFindings(workspace, entries),
+    ...selectionFindings(workspace, snapshot.targetsRead),
+    ...standaloneProbeFindings(workspace, snapshot),
+    ...coverageFindings(workspace, snapshot, entries),
   ];
-  const namedSecret = secret && { condition: secret.condition, servers: evaluateServers(backend, snapshot, entries) };
+  const namedSecret = secret && { condition: secret.condition, servers: evaluateServers(workspace, snapshot, entries) };
   return { entries, namedSecret, findings };
 }
 
-function createContext(backend: Backend, snapshot: ClusterSnapshot): EvaluationContext {
+function createContext(workspace: Workspace, snapshot: ClusterSnapshot): EvaluationContext {
   const { namespaces, namespaceLabels, probes, namedSecret, targetEntries } = snapshot;
   const parseBundle = createBundleParser();
   // The command in a remedy may name a thousand targets, so it is built only once.
   const remedyFor = memoize((action) => {
     const cas = targetEntries.flatMap(({ entry }) => parseBundle(entry.bundle));
-    return namedSecretRemedy(backend, namedSecret?.state, action as RequiredAction, cas);
+    return namedSecretRemedy(workspace, namedSecret?.state, action as RequiredAction, cas);
   });
   return {
-    backend,
+    workspace,
     podWebhooks: targetEntries.filter(({ target }) => matchesPodCreation(target.object)),
     namespaceLabels,
     namespaces,
@@ -82,16 +82,20 @@ function cacheKeyOf({ target, entry }: TargetEntry): string {
 }
 
 /** Returns the entries' findings. One about a Service or a Secret appears once, with all the entries that it affects. */
-function mergeEntryFindings(backend: Backend, entries: EvaluatedEntry[]): Finding[] {
+function mergeEntryFindings(workspace: Workspace, entries: EvaluatedEntry[]): Finding[] {
   const findings = entries.flatMap((evaluated) => evaluated.findings);
   const merged = mergeFindings(findings, (finding) => (finding.ref ? finding.severity + finding.problem : finding));
   return merged.map((finding) => {
-    if (finding.code !== 'service-missing' || backend.options.secretName) return finding;
-    return { ...finding, remedy: missingServiceRemedy(backend, finding.targetEntries) };
+    if (finding.code !== 'service-missing' || workspace.options.secretName) return finding;
+    return { ...finding, remedy: missingServiceRemedy(workspace, finding.targetEntries) };
   });
 }
 
-function evaluateServers({ clock }: Backend, snapshot: ClusterSnapshot, entries: EvaluatedEntry[]): EvaluatedServer[] {
+function evaluateServers(
+  { clock }: Workspace,
+  snapshot: ClusterSnapshot,
+  entries: EvaluatedEntry[],
+): EvaluatedServer[] {
   const now = clock.now();
   const probes = new Set([...snapshot.standaloneProbes, ...entries.flatMap((evaluated) => evaluated.probes)]);
   return [...probes].map((probe) => ({ probe, serves: whichIsServed(snapshot.namedSecret?.state, probe, now) }));

@@ -1,6 +1,6 @@
 // Evaluates the Secret that --secret-name names, and compares entries and servers with it.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { joinList, pluralize, quoteList } from '../../common/text.ts';
 import { formatDuration, type TimeSource } from '../../common/time.ts';
 import { displayName, refOf } from '../../kube/objects.ts';
@@ -19,7 +19,7 @@ import {
   whyUnusable,
 } from '../../secret/checks.ts';
 import {
-  isManagedByUs,
+  mayModify,
   outdatedKeys,
   type SecretBundle,
   type SecretState,
@@ -49,21 +49,21 @@ export type SecretCondition = 'usable' | 'unusable' | 'missing' | 'unreadable';
 export type ServedCertificate = 'live' | 'earlier' | 'unknown' | 'unreachable';
 
 export function evaluateNamedSecret(
-  backend: Backend,
+  workspace: Workspace,
   { state, readFailure, remedyFor }: NamedSecretContext,
 ): { condition: SecretCondition; findings: Finding[] } {
-  const ref = secretRefOf(backend.options);
+  const ref = secretRefOf(workspace.options);
   if (readFailure) return { condition: 'unreadable', findings: [unreadable(ref, readFailure)] };
   if (!state) {
     const problem = `${displayName(ref)} does not exist.`;
     return { condition: 'missing', findings: [error('secret-missing', problem, remedyFor('renew'), ref)] };
   }
-  const findings = secretFindings(backend, state).map((finding) => ({
+  const findings = secretFindings(workspace, state).map((finding) => ({
     ...finding,
     remedy: typeof finding.remedy === 'string' ? remedyFor(finding.remedy) : finding.remedy,
     ref: refOf(state.secret),
   }));
-  return { condition: whySecretUnusable(state, backend.clock) ? 'unusable' : 'usable', findings };
+  return { condition: whySecretUnusable(state, workspace.clock) ? 'unusable' : 'usable', findings };
 }
 
 export function certificatePolicyOf({ host, renewBefore }: Options): CertificatePolicy {
@@ -72,7 +72,7 @@ export function certificatePolicyOf({ host, renewBefore }: Options): Certificate
 
 /** Returns true for another tool's Secret that has a CA but no key pair, which is all that `patch` needs. */
 export function holdsOnlyCa(state: SecretState): boolean {
-  return !isManagedByUs(state) && state.bundle.cas.length > 0 && !state.live.cert.trim() && !state.live.key.trim();
+  return !mayModify(state) && state.bundle.cas.length > 0 && !state.live.cert.trim() && !state.live.key.trim();
 }
 
 /**
@@ -81,7 +81,7 @@ export function holdsOnlyCa(state: SecretState): boolean {
  */
 function trustAnchorsOf(state: SecretState): SecretBundle {
   const { bundle, live } = state;
-  return isManagedByUs(state) || bundle.pem.trim() ? bundle : { ...bundle, cas: live.chain.slice(0, 1) };
+  return mayModify(state) || bundle.pem.trim() ? bundle : { ...bundle, cas: live.chain.slice(0, 1) };
 }
 
 function whySecretUnusable(state: SecretState, time: TimeSource): Reason<ReasonCode> | undefined {
@@ -90,7 +90,7 @@ function whySecretUnusable(state: SecretState, time: TimeSource): Reason<ReasonC
   return { code: 'expired', text: 'its CA has expired' };
 }
 
-function secretFindings({ options, clock }: Backend, state: SecretState): Finding[] {
+function secretFindings({ options, clock }: Workspace, state: SecretState): Finding[] {
   const { name, live, staged } = state;
   const findings: Finding[] = [];
   const unusable = whySecretUnusable(state, clock);
@@ -143,7 +143,7 @@ function renewalFindings(state: SecretState, policy: CertificatePolicy, now: num
 
 /** Refines an entry's verification by comparing its caBundle, `cas`, with the Secret's bundle. */
 export function compareWithSecretBundle(
-  { cliOptions, clock }: Backend,
+  { cliOptions, clock }: Workspace,
   state: SecretState | undefined,
   { revokedCaIds }: Entry,
   cas: Certificate[],

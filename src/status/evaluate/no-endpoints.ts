@@ -1,6 +1,6 @@
 // Explains why a Service has no ready endpoint, from its selector and the status of its pods.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { objectAt, stringAt } from '../../common/json.ts';
 import { joinList } from '../../common/text.ts';
 import type { KubeObject } from '../../kube/objects.ts';
@@ -16,14 +16,14 @@ interface Explanation {
 }
 
 export function explainNoEndpoints(
-  backend: Backend,
+  workspace: Workspace,
   service: KubeObject,
   port: number,
   namespacePods: ListResult<Pod>,
 ): Explanation {
   const { name, namespace } = service.metadata;
   const kubectlRemedy = (advice: string, ...args: string[]): RemedyStep[] => [
-    { advice, command: kubectl(backend, namespace, ...args) },
+    { advice, command: kubectl(workspace, namespace, ...args) },
   ];
   const labels = Object.entries(objectAt(service, 'spec', 'selector'));
   const selector = labels.map(([key, value]) => `${key}=${value}`).join(',');

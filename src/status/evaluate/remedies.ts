@@ -1,6 +1,6 @@
 // Builds the remedies of findings. Their commands are ready to paste, and reach the same cluster as this run.
 
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { isFailure } from '../../common/failure.ts';
 import { stringAt } from '../../common/json.ts';
 import { formatDuration } from '../../common/time.ts';
@@ -24,7 +24,7 @@ import { bundleTrusts } from '../../pki/trust.ts';
 import { mayBeForHost } from '../../secret/checks.ts';
 import { KEY_ROLES, layoutKeys, TLS_KEYS } from '../../secret/layout.ts';
 import { DEFAULT_VALIDITY } from '../../secret/plan.ts';
-import { certificateNameOf, isManagedByUs, type SecretState } from '../../secret/state.ts';
+import { certificateNameOf, mayModify, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { Pod } from '../collect/pods.ts';
@@ -36,22 +36,22 @@ const HELM_NAMESPACE_PATH = ['metadata', 'annotations', 'meta.helm.sh/release-na
 /** Nothing shows which key names the pods of a deleted Secret read, so it is recreated with both usual sets. */
 const BOTH_KEY_NAMES = KEY_ROLES.map((role) => `--${role}-name=${role},${TLS_KEYS[role]}`);
 
-function accessFlags({ cliOptions }: Backend, namespace: string | undefined): string[] {
+function accessFlags({ cliOptions }: Workspace, namespace: string | undefined): string[] {
   return toArguments({ ...cliOptions, namespace }, ['namespace', 'kubeconfig', 'context', 'server']);
 }
 
-export function kubectl(backend: Backend, namespace: string | undefined, ...args: string[]): string {
-  return shellCommand('kubectl', ...args, ...accessFlags(backend, namespace));
+export function kubectl(workspace: Workspace, namespace: string | undefined, ...args: string[]): string {
+  return shellCommand('kubectl', ...args, ...accessFlags(workspace, namespace));
 }
 
 /** Returns the remedy for the Secret that --secret-name names. Its command repeats the flags of this run. */
 export function namedSecretRemedy(
-  { cliOptions, options, offline }: Backend,
+  { cliOptions, options, usesManifests }: Workspace,
   state: SecretState | undefined,
   action: RequiredAction,
   trustedCas: Certificate[],
 ): RemedyStep[] {
-  const run = offline ? 'run this command and apply its output' : 'run';
+  const run = usesManifests ? 'run this command and apply its output' : 'run';
   if (action === 'patch') {
     if (state?.bundle.cas.length === 0) return [{ advice: 'Add the CA that signed the certificate to the caBundle.' }];
     return [{ advice: `To inject the Secret's CA bundle, ${run}`, command: suggestedCommand(cliOptions, 'patch') }];
@@ -71,12 +71,14 @@ export function namedSecretRemedy(
   const leaf = state?.live.chain[0];
   const lostLifetime = leaf ? undefined : lifetimeShownBy(trustedCas);
   flags.unshift(...hostAndWindowFlags(options, leaf, hasTargets, lostLifetime), ...validityFlags(lostLifetime));
-  if (!state && !offline && layoutKeys(requestedKeys(options)).length === 0) flags.push(...BOTH_KEY_NAMES);
+  if (!state && !usesManifests && layoutKeys(requestedKeys(options)).length === 0) flags.push(...BOTH_KEY_NAMES);
   if (!hasTargets) {
     const command = suggestedCommand(cliOptions, 'create', ...flags);
     return [{ advice, command, followUp: 'Then run "patch --promote" with the targets that use the Secret.' }];
   }
-  const followUp = offline ? 'If the command stages a certificate, run it again and pass its output to -f.' : undefined;
+  const followUp = usesManifests
+    ? 'If the command stages a certificate, run it again and pass its output to -f.'
+    : undefined;
   return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags), followUp }];
 }
 
@@ -112,7 +114,7 @@ function hostAndWindowFlags(
 
 /** Returns the remedy for a Secret that the check found by itself, or for an entry whose Secret is not known. */
 export function discoveredSecretRemedy(
-  backend: Backend,
+  workspace: Workspace,
   { target: { otherInjector }, entry }: TargetEntry,
   state: SecretState | undefined,
   pods: Pod[],
@@ -135,16 +137,16 @@ export function discoveredSecretRemedy(
   const isForHost = mayBeForHost(live, entry.host);
   if (action === 'patch' && isForHost && bundleTrusts(bundle.cas, live.chain, leaf?.notBefore ?? 0)) {
     const advice = otherInjector ? 'As a temporary fix, run' : `To inject the CA bundle of ${state.name}, run`;
-    return [...injectorSteps, commandStep(backend, entry, ref, advice, 'patch')];
+    return [...injectorSteps, commandStep(workspace, entry, ref, advice, 'patch')];
   }
-  const flags = renewalFlags(action, !isManagedByUs(state));
-  if (isManagedByUs(state)) return [ensureStep(backend, entry, ref, pods, `To fix ${state.name}, run`, flags)];
+  const flags = renewalFlags(action, !mayModify(state));
+  if (mayModify(state)) return [ensureStep(workspace, entry, ref, pods, `To fix ${state.name}, run`, flags)];
   const adoptionAdvice = `If no other tool manages ${state.name}, let webhook-certgen manage it`;
-  const adoption = ensureStep(backend, entry, ref, pods, adoptionAdvice, flags);
+  const adoption = ensureStep(workspace, entry, ref, pods, adoptionAdvice, flags);
 
   // Another tool may still manage the Secret, so --adopt is suggested only if the Secret shows where it came
   // from, or if its certificate is for the wrong host, which suggests that it was made by hand.
-  const ownerStep = fixAtOwnerStep(backend, state, action);
+  const ownerStep = fixAtOwnerStep(workspace, state, action);
   if (ownerStep) return [...injectorSteps, ownerStep, adoption];
   if (!isForHost) return [adoption];
   if (action === 'patch') {
@@ -160,7 +162,7 @@ export function discoveredSecretRemedy(
 
 /** Returns the remedy for a mounted Secret that does not exist, or has no certificate. */
 export function recreateSecretRemedy(
-  backend: Backend,
+  workspace: Workspace,
   entry: Entry,
   secret: ObjectRef,
   pods: Pod[],
@@ -169,31 +171,36 @@ export function recreateSecretRemedy(
   const advice =
     'Restore the Secret from a backup, or with the tool that manages it. To generate a new serving certificate instead, run';
   return [
-    ensureStep(backend, entry, secret, pods, advice, [
+    ensureStep(workspace, entry, secret, pods, advice, [
       ...validityFlags(lifetimeShownBy(trustedCas)),
       ...BOTH_KEY_NAMES,
     ]),
   ];
 }
 
-export function dropCommandStep(backend: Backend, entry: Entry, { secret }: SecretState, advice: string): RemedyStep {
-  return commandStep(backend, entry, refOf(secret), advice, 'patch', '--drop-previous');
+export function dropCommandStep(
+  workspace: Workspace,
+  entry: Entry,
+  { secret }: SecretState,
+  advice: string,
+): RemedyStep {
+  return commandStep(workspace, entry, refOf(secret), advice, 'patch', '--drop-previous');
 }
 
 /** Returns the step that finds the workload that should have renewed a certificate from webhook-certgen. */
-export function findRenewerStep(backend: Backend, { service }: Entry): RemedyStep {
+export function findRenewerStep(workspace: Workspace, { service }: Entry): RemedyStep {
   const selector = `--selector=app.kubernetes.io/name=webhook-certgen`;
   return {
     advice:
       'Look at the log of the Job, CronJob or Deployment that should have renewed the certificate. To find it, run',
-    command: kubectl(backend, service?.namespace, 'get', 'jobs,cronjobs,deployments', selector),
+    command: kubectl(workspace, service?.namespace, 'get', 'jobs,cronjobs,deployments', selector),
     followUp: 'If there is none, run "webhook-certgen ensure". If the Secret has been renewed, restart the server.',
   };
 }
 
 /** Returns a step that runs a command on one Secret and all entries that call the Service, selected or not. */
 function commandStep(
-  { cliOptions }: Backend,
+  { cliOptions }: Workspace,
   { service }: Entry,
   { name, namespace }: ObjectRef,
   advice: string,
@@ -227,7 +234,7 @@ function rejectedBy(parse: Parser<string>, value: string | undefined): string | 
 
 /** Returns the step that runs `ensure`, and restarts the workloads that mount the Secret if it can. */
 function ensureStep(
-  backend: Backend,
+  workspace: Workspace,
   entry: Entry,
   secret: ObjectRef,
   pods: Pod[],
@@ -235,12 +242,12 @@ function ensureStep(
   flags: string[],
 ): RemedyStep {
   const workloads = workloadNames(pods.filter(({ secrets }) => secrets.some(({ name }) => name === secret.name)));
-  if (workloads.length > 0 && !backend.offline)
+  if (workloads.length > 0 && !workspace.usesManifests)
     return {
-      ...commandStep(backend, entry, secret, advice, 'ensure', ...flags, `--restart=${workloads.join(',')}`),
+      ...commandStep(workspace, entry, secret, advice, 'ensure', ...flags, `--restart=${workloads.join(',')}`),
       restarts: workloads,
     };
-  const step = commandStep(backend, entry, secret, advice, 'ensure', ...flags);
+  const step = commandStep(workspace, entry, secret, advice, 'ensure', ...flags);
   return { ...step, followUp: 'Then restart the server, unless it reloads its certificate automatically.' };
 }
 
@@ -253,13 +260,13 @@ function describeOwner({ secret, name }: SecretState): string {
 }
 
 /** Returns the step that fixes the Secret through cert-manager or Helm, or undefined if neither created it. */
-function fixAtOwnerStep(backend: Backend, state: SecretState, action: RequiredAction): RemedyStep | undefined {
+function fixAtOwnerStep(workspace: Workspace, state: SecretState, action: RequiredAction): RemedyStep | undefined {
   const { secret } = state;
   const certificate = certificateNameOf(secret);
   if (certificate)
     return {
       advice: `${describeOwner(state)}Check the status of that Certificate`,
-      command: kubectl(backend, secret.metadata.namespace, 'describe', `certificate/${certificate}`),
+      command: kubectl(workspace, secret.metadata.namespace, 'describe', `certificate/${certificate}`),
     };
   const release = stringAt(secret, ...HELM_RELEASE_PATH);
   if (!release) return undefined;
@@ -267,11 +274,11 @@ function fixAtOwnerStep(backend: Backend, state: SecretState, action: RequiredAc
     return { advice: `${describeOwner(state)}Upgrading the release may generate a new certificate.` };
 
   const namespace = stringAt(secret, ...HELM_NAMESPACE_PATH) ?? secret.metadata.namespace;
-  const helmAccessFlags = accessFlags(backend, namespace).map((flag) =>
+  const helmAccessFlags = accessFlags(workspace, namespace).map((flag) =>
     flag.replace(/^--context/, '--kube-context').replace(/^--server/, '--kube-apiserver'),
   );
   const getManifest = shellCommand('helm', 'get', 'manifest', ...helmAccessFlags, '--', release);
-  const command = `${getManifest} | ${kubectl(backend, namespace, 'apply', '--filename=-')}`;
+  const command = `${getManifest} | ${kubectl(workspace, namespace, 'apply', '--filename=-')}`;
   return { advice: `${describeOwner(state)}To restore the caBundle, reapply the manifests of the release`, command };
 }
 
@@ -279,25 +286,29 @@ function workloadNames(pods: Pod[]): string[] {
   return [...new Set(pods.flatMap(({ workload }) => workload ?? []))];
 }
 
-export function restartRemedy(backend: Backend, { service }: Entry, pods: Pod[]): RemedyStep[] {
+export function restartRemedy(workspace: Workspace, { service }: Entry, pods: Pod[]): RemedyStep[] {
   const workloads = workloadNames(pods);
   if (workloads.length === 0) return [{ advice: 'Restart the server so that it loads the live certificate.' }];
-  const command = kubectl(backend, service?.namespace, 'rollout', 'restart', ...workloads);
+  const command = kubectl(workspace, service?.namespace, 'rollout', 'restart', ...workloads);
   return [{ advice: 'Restart the server so that it loads the live certificate', command, restarts: workloads }];
 }
 
-export function mountSecretRemedy(backend: Backend, { name, workload }: Pod, secret: KubeObject): RemedyStep[] {
+export function mountSecretRemedy(workspace: Workspace, { name, workload }: Pod, secret: KubeObject): RemedyStep[] {
   const advice = `Pod ${name} does not mount ${displayName(refOf(secret))}. If the server reads the Secret through the API, restart the pod. Otherwise, mount the Secret`;
   if (!workload) return [{ advice: `${advice}.` }];
-  return [{ advice, command: kubectl(backend, secret.metadata.namespace, 'edit', workload) }];
+  return [{ advice, command: kubectl(workspace, secret.metadata.namespace, 'edit', workload) }];
 }
 
 /** Returns the remedy for a server that generates its own certificate. */
-export function selfSigningServerRemedy(backend: Backend, namespace: string | undefined, { name }: Pod): RemedyStep[] {
+export function selfSigningServerRemedy(
+  workspace: Workspace,
+  namespace: string | undefined,
+  { name }: Pod,
+): RemedyStep[] {
   return [
     {
       advice: 'If the server is meant to write its own CA into the caBundle, look for an error in its log',
-      command: kubectl(backend, namespace, 'logs', name),
+      command: kubectl(workspace, namespace, 'logs', name),
     },
     {
       advice:
@@ -306,17 +317,17 @@ export function selfSigningServerRemedy(backend: Backend, namespace: string | un
   ];
 }
 
-export function narrowSelectorRemedy(backend: Backend, service: ObjectRef, { name, workload }: Pod): RemedyStep[] {
+export function narrowSelectorRemedy(workspace: Workspace, service: ObjectRef, { name, workload }: Pod): RemedyStep[] {
   const advice = `If ${workload ?? `pod ${name}`} is not the webhook server, narrow the Service's selector`;
-  return [{ advice, command: kubectl(backend, service.namespace, 'edit', `service/${service.name}`) }];
+  return [{ advice, command: kubectl(workspace, service.namespace, 'edit', `service/${service.name}`) }];
 }
 
-export function addProbeRemedy({ options }: Backend): RemedyStep[] {
+export function addProbeRemedy({ options }: Workspace): RemedyStep[] {
   return requestsProbes(options) ? [] : [{ advice: 'Add --probe=auto to see which certificate each server presents.' }];
 }
 
 /** Returns the remedy for the entries that call a Service which does not exist. */
-export function missingServiceRemedy(backend: Backend, targetEntries: TargetEntry[]): RemedyStep[] {
+export function missingServiceRemedy(workspace: Workspace, targetEntries: TargetEntry[]): RemedyStep[] {
   const toDelete = new Set<string>();
   const toEdit = new Set<string>();
   for (const { target, entry } of targetEntries) {
@@ -328,11 +339,11 @@ export function missingServiceRemedy(backend: Backend, targetEntries: TargetEntr
   const steps: RemedyStep[] = [];
   if (toDelete.size > 0) {
     const advice = 'If the server was uninstalled, delete the leftover configuration';
-    steps.push({ advice, command: kubectl(backend, undefined, 'delete', ...toDelete) });
+    steps.push({ advice, command: kubectl(workspace, undefined, 'delete', ...toDelete) });
   }
   if (toEdit.size > 0) {
     const advice = 'Correct or remove the references to the Service';
-    steps.push({ advice, command: kubectl(backend, undefined, 'edit', ...toEdit) });
+    steps.push({ advice, command: kubectl(workspace, undefined, 'edit', ...toEdit) });
   }
   return steps;
 }

@@ -1,7 +1,7 @@
 // Turns the probe of a server into findings.
 
 import { rootCertificates } from 'node:tls';
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { displayName, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { requestsProbes, secretRefOf } from '../../options/options.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
@@ -34,9 +34,9 @@ export function evaluateServer(context: EntryContext, probe: Probe, secretResult
 }
 
 /** Without --probe, a server that has another certificate than its Secret is an error only if calls to it fail. */
-function onlyWarnIfUnrequested({ backend, stored }: EntryContext, probe: Probe, result: Verification): Verification {
-  const standsForSecret = stored !== undefined && servesCertificate(probe, stored) && !backend.options.secretName;
-  if (requestsProbes(backend.options) || standsForSecret || !CALLS_SUCCEED.includes(result.verdict)) return result;
+function onlyWarnIfUnrequested({ workspace, stored }: EntryContext, probe: Probe, result: Verification): Verification {
+  const standsForSecret = stored !== undefined && servesCertificate(probe, stored) && !workspace.options.secretName;
+  if (requestsProbes(workspace.options) || standsForSecret || !CALLS_SUCCEED.includes(result.verdict)) return result;
   return { ...result, findings: result.findings.map((finding) => ({ ...finding, severity: 'warning' })) };
 }
 
@@ -46,12 +46,12 @@ function verifyServer(
   secretResult: Verification,
   pod: Pod | undefined,
 ): Verification {
-  const { backend, entry, cas } = context;
+  const { workspace, entry, cas } = context;
   const service: ObjectRef | undefined = entry.service && { kind: 'Service', ...entry.service };
   const strayPodRemedy =
-    pod && service && isStrayPod(context, pod) ? narrowSelectorRemedy(backend, service, pod) : undefined;
+    pod && service && isStrayPod(context, pod) ? narrowSelectorRemedy(workspace, service, pod) : undefined;
   if (probe.outcome !== 'certificate') {
-    const finding = failedHandshakeFinding(backend, probe, strayPodRemedy, service);
+    const finding = failedHandshakeFinding(workspace, probe, strayPodRemedy, service);
     return { verdict: 'unknown', expires: undefined, findings: [finding] };
   }
 
@@ -75,14 +75,14 @@ function verifyServer(
 
 /** With no entry to verify against, the server at the address in --probe is compared with the named Secret alone. */
 export function standaloneProbeFindings(
-  backend: Backend,
+  workspace: Workspace,
   { namedSecret, standaloneProbes }: ClusterSnapshot,
 ): Finding[] {
   const state = namedSecret?.state;
-  const now = backend.clock.now();
+  const now = workspace.clock.now();
   const expected = { hosts: [...(state?.live.chain[0]?.hosts ?? [])], cas: state?.bundle.cas ?? [] };
   return standaloneProbes.flatMap((probe) => {
-    if (probe.outcome !== 'certificate') return failedHandshakeFinding(backend, probe);
+    if (probe.outcome !== 'certificate') return failedHandshakeFinding(workspace, probe);
     const findings = compareWithLiveCertificate(state, probe, bundleTrusts(expected.cas, probe.chain, now), now);
     return withOtherProgramCause(findings, probe, expected);
   });
@@ -95,7 +95,7 @@ function verifyServedCertificate(
   pod: Pod | undefined,
   strayPodRemedy: RemedyStep[] | undefined,
 ): Verification {
-  const { backend, entry, namedSecret, stored } = context;
+  const { workspace, entry, namedSecret, stored } = context;
   const { chain } = probe;
   const server = describeServer(probe);
   const servesStored = stored !== undefined && servesCertificate(probe, stored);
@@ -106,8 +106,8 @@ function verifyServedCertificate(
 
   if (namedSecret) {
     const callsSucceed = CALLS_SUCCEED.includes(result.verdict);
-    const findings = compareWithLiveCertificate(namedSecret.state, probe, callsSucceed, backend.clock.now());
-    const ref = secretRefOf(backend.options);
+    const findings = compareWithLiveCertificate(namedSecret.state, probe, callsSucceed, workspace.clock.now());
+    const ref = secretRefOf(workspace.options);
     return { ...result, findings: findings.map((finding) => ({ ...finding, remedy: finding.remedy ?? remedy, ref })) };
   }
 
@@ -138,11 +138,11 @@ function withNotReloadedCause(findings: Finding[], probe: Probe, { secret }: Sto
 
 /** Returns the steps that make a server load the certificate in the entry's Secret. */
 function reloadRemedy(context: EntryContext, pod: Pod | undefined): RemedyStep[] {
-  const { backend, entry, pods } = context;
+  const { workspace, entry, pods } = context;
   const secret = servingSecretOf(context);
   const mountsOnlyOthers = secret && pod && pod.secrets.length > 0 && !mountsSecret(pod, secret);
-  if (mountsOnlyOthers) return mountSecretRemedy(backend, pod, secret);
-  return restartRemedy(backend, entry, pod ? [pod] : pods);
+  if (mountsOnlyOthers) return mountSecretRemedy(workspace, pod, secret);
+  return restartRemedy(workspace, entry, pod ? [pod] : pods);
 }
 
 /** Returns true if no Secret holds the served certificate, and the pod mounts none that could have held it earlier. */
@@ -157,17 +157,17 @@ function generatesOwnCertificate({ namespaceSnapshot, target }: EntryContext, pr
 
 function withSelfSigningCause(context: EntryContext, pod: Pod, finding: Finding): Finding {
   if (finding.severity !== 'error') return finding;
-  const { backend, entry } = context;
+  const { workspace, entry } = context;
   const cause = `The served certificate is not in any Secret, and the pod mounts no Secret with a certificate. The server probably generates its own certificate.`;
   const secret = servingSecretOf(context);
   const remedy = secret
-    ? mountSecretRemedy(backend, pod, secret)
-    : selfSigningServerRemedy(backend, entry.service?.namespace, pod);
+    ? mountSecretRemedy(workspace, pod, secret)
+    : selfSigningServerRemedy(workspace, entry.service?.namespace, pod);
   return { ...finding, problem: `${finding.problem} ${cause}`, remedy };
 }
 
 function failedHandshakeFinding(
-  backend: Backend,
+  workspace: Workspace,
   probe: Probe,
   strayPodRemedy?: RemedyStep[],
   ref?: ObjectRef,
@@ -196,7 +196,7 @@ function failedHandshakeFinding(
   const advice = isPodPortClosed
     ? closedPortAdvice(probe)
     : 'Check that the server is running, and that it is reachable from where this command runs.';
-  const isExplicitAddress = typeof backend.options.probe === 'object';
+  const isExplicitAddress = typeof workspace.options.probe === 'object';
   if (isExplicitAddress) return error('unreadable', problem, [{ advice }], ref);
   return warning('server-unreachable', problem, [{ advice }], ref);
 }
@@ -208,9 +208,9 @@ function closedPortAdvice({ outcome }: Probe): string {
 }
 
 /** Checks a URL that has no caBundle. This is only a warning, because the API server may trust more CAs than Node. */
-function privateCaFindings({ backend, parseBundle }: EntryContext, probe: Probe): Finding[] {
+function privateCaFindings({ workspace, parseBundle }: EntryContext, probe: Probe): Finding[] {
   const publicCas = parseBundle(rootCertificates.join('\n'));
-  if (whyUntrusted(probe.chain, publicCas, backend.clock.now())?.code !== 'unknown-authority') return [];
+  if (whyUntrusted(probe.chain, publicCas, workspace.clock.now())?.code !== 'unknown-authority') return [];
   const problem = `There is no caBundle, and ${describeServer(probe)} serves a certificate that no public CA signed. Calls fail unless its CA is in the API server's system trust store.`;
   return [warning('server-not-public', problem)];
 }

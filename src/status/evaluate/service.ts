@@ -13,11 +13,11 @@ import { addProbeRemedy, kubectl, narrowSelectorRemedy } from './remedies.ts';
 
 /** Checks that the entry's calls can reach a pod. */
 export function routeFindings(context: EntryContext): Finding[] {
-  const { backend, target, entry, namedSecret, namespaceSnapshot, route, probes } = context;
+  const { workspace, target, entry, namedSecret, namespaceSnapshot, route, probes } = context;
   if (!entry.service || !namespaceSnapshot) return [];
   const ref: ObjectRef = { kind: 'Service', ...entry.service };
   // Scripts check a Secret before they deploy its server, so these problems are then only warnings.
-  const routingFinding = namedSecret && backend.options.probe !== 'auto' ? warning : error;
+  const routingFinding = namedSecret && workspace.options.probe !== 'auto' ? warning : error;
   if (route === 'no-service')
     return [routingFinding('service-missing', `${displayName(ref)} does not exist.`, [], ref)];
   if (route === 'no-port') {
@@ -28,7 +28,7 @@ export function routeFindings(context: EntryContext): Finding[] {
   const callsFail = entry.failurePolicy === 'Ignore' ? warning : routingFinding;
   const service = findService(namespaceSnapshot, ref.name);
   if (service && route.length === 0) {
-    const { cause, remedy } = explainNoEndpoints(backend, service, entry.port, namespaceSnapshot.pods);
+    const { cause, remedy } = explainNoEndpoints(workspace, service, entry.port, namespaceSnapshot.pods);
     const problem = `${displayName(ref)} has no ready endpoint. ${cause}`.trim();
     return [callsFail('no-endpoints', problem, remedy, ref)];
   }
@@ -45,7 +45,7 @@ export function routeFindings(context: EntryContext): Finding[] {
   if (entry.unavailable) {
     const problem = `The APIService is not available, so requests to its API fail with status 503. Its Available condition says "${entry.unavailable}".`;
     const advice = 'For details, run';
-    const command = kubectl(backend, undefined, 'describe', kubectlName(target.ref));
+    const command = kubectl(workspace, undefined, 'describe', kubectlName(target.ref));
     return [routingFinding('apiservice-unavailable', problem, [{ advice, command }])];
   }
   if (fieldAt(service, 'spec', 'clusterIP') !== 'None') return [];
@@ -55,7 +55,7 @@ export function routeFindings(context: EntryContext): Finding[] {
 
 /** Checks the Secrets that the Service's pods mount. */
 export function podFindings(context: EntryContext): Finding[] {
-  const { backend, entry, namedSecret, namespaceSnapshot, ambiguity, pods, probes } = context;
+  const { workspace, entry, namedSecret, namespaceSnapshot, ambiguity, pods, probes } = context;
   if (!entry.service || !namespaceSnapshot) return [];
   const ref: ObjectRef = { kind: 'Service', ...entry.service };
   const findings: Finding[] = [];
@@ -64,12 +64,12 @@ export function podFindings(context: EntryContext): Finding[] {
     const wasProbed = probes.some(({ endpoint }) => endpoint?.pod?.name === pod.name);
     if (wasProbed || !isStrayPod(context, pod)) continue;
     const problem = `${displayName(ref)} also selects pod ${pod.name}, which does not mount the Secret with the serving certificate.`;
-    const remedy = [...addProbeRemedy(backend), ...narrowSelectorRemedy(backend, ref, pod)];
+    const remedy = [...addProbeRemedy(workspace), ...narrowSelectorRemedy(workspace, ref, pod)];
     findings.push({ ...warning('stray-pod', problem, remedy, ref), pod });
   }
   if (ambiguity) {
     const problem = `It is unclear which certificate ${displayName(ref)} uses. ${ambiguity}`;
-    findings.push(warning('secret-unclear', problem, addProbeRemedy(backend), ref));
+    findings.push(warning('secret-unclear', problem, addProbeRemedy(workspace), ref));
   }
   if (!namedSecret) findings.push(...relevantLoadErrors(context).map(loadErrorFinding));
   return findings;

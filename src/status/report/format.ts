@@ -1,7 +1,7 @@
 // Formats the reports of a run as --output says: text, JSON or Prometheus metrics.
 
 import { isatty } from 'node:tty';
-import type { Backend } from '../../backends/backend.ts';
+import type { Workspace } from '../../backends/workspace.ts';
 import { escapeControls, pluralize } from '../../common/text.ts';
 import { requestsProbes, usesCertificateResources } from '../../options/options.ts';
 import { formatJson } from './json.ts';
@@ -14,24 +14,24 @@ import type { Report } from './types.ts';
 const MAX_WIDTH = 120;
 
 /** There is one report for each Certificate if the manifests' Certificates name the Secrets, and otherwise just one. */
-export function formatReports(backend: Backend, reports: Report[]): string {
-  const { options, clock } = backend;
+export function formatReports(workspace: Workspace, reports: Report[]): string {
+  const { options, clock } = workspace;
   const perCertificate = usesCertificateResources(options);
   if (options.output === 'json') return `${formatJson(reports, perCertificate)}\n`;
   const lines =
     options.output === 'prometheus'
       ? prometheusLines(reports, clock.now())
-      : textLines(reports, perCertificate, textOptionsOf(backend));
+      : textLines(reports, perCertificate, textOptionsOf(workspace));
   return `${lines.join('\n')}\n`;
 }
 
-function textOptionsOf({ options, offline }: Backend): TextOptions {
+function textOptionsOf({ options, usesManifests }: Workspace): TextOptions {
   const isTerminal = isatty(1);
   return {
     width: Math.min((isTerminal && process.stdout.columns) || MAX_WIDTH, MAX_WIDTH),
     colour: isTerminal && !process.env.NO_COLOR && process.env.TERM !== 'dumb',
     probed: requestsProbes(options),
-    offline,
+    usesManifests,
   };
 }
 

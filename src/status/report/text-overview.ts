@@ -64,7 +64,7 @@ interface Row {
 }
 
 export function overviewText(report: Report, options: TextOptions): TextReport {
-  const { width, probed, offline } = options;
+  const { width, probed, usesManifests } = options;
   const rows = rowsOf(report);
   const newRemedyOf = createRemedyFilter();
   const lines = rows.length > 0 ? [...tableLines(rows, options), ''] : [];
@@ -81,9 +81,9 @@ export function overviewText(report: Report, options: TextOptions): TextReport {
     const prefix = finding.severity === 'error' ? 'Error' : 'Note';
     lines.push(...findingLines(`${prefix}: ${finding.problem}`, newRemedyOf(finding), width));
   }
-  if (!probed && !offline && report.entries.some(({ basis }) => basis !== 'server'))
+  if (!probed && !usesManifests && report.entries.some(({ basis }) => basis !== 'server'))
     lines.push(...wrapText(NOT_PROBED_NOTE, width, ''));
-  return { lines, conclusion: conclusionOf(report, rows, offline) };
+  return { lines, conclusion: conclusionOf(report, rows, usesManifests) };
 }
 
 function findingsOutsideRows({ findings }: Report): Finding[] {
@@ -158,11 +158,11 @@ function joinDistinct(values: (string | undefined)[]): string {
   return [...new Set(values.filter(Boolean))].join(',') || '-';
 }
 
-function conclusionOf(report: Report, rows: Row[], offline: boolean): string {
+function conclusionOf(report: Report, rows: Row[], usesManifests: boolean): string {
   const otherErrors = findingsOutsideRows(report).filter(({ severity }) => severity === 'error');
   if (rows.length === 0 && otherErrors.length === 0) return 'Found no webhooks to check.';
 
-  const checked = `Checked ${countDestinations(rows)}${offline ? ' in the manifests' : ''}`;
+  const checked = `Checked ${countDestinations(rows)}${usesManifests ? ' in the manifests' : ''}`;
   if (otherErrors.length === 0 && rows.every(({ level }) => level === 'ok')) return `${checked}. No problems found.`;
 
   const sentences = [

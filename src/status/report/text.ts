@@ -10,7 +10,7 @@ export interface TextOptions {
   /** This is true with --probe or --wait. */
   probed: boolean;
   /** This is true if manifests were checked instead of a cluster. */
-  offline: boolean;
+  usesManifests: boolean;
 }
 
 export interface TextReport {

@@ -6,7 +6,7 @@ import type { Log } from '../common/log.ts';
  * Takes the messages about a state, such as "is up to date" or "is not live yet", and logs only those of the run's last
  * attempt. A message about a write belongs in the log instead, since the next attempt would not repeat it.
  */
-export class Summary implements Pick<Log, 'info' | 'warn' | 'unchanged'> {
+export class DeferredLog implements Pick<Log, 'info' | 'warn' | 'unchanged'> {
   #pending: (() => void)[] = [];
 
   constructor(private readonly log: Log) {}

@@ -42,20 +42,23 @@ export interface CommandResult {
 
 /** Says what the steps of a run are allowed to do. */
 export interface RunMode {
-  /** True if writes go into manifests, and so take effect only when those are applied. */
-  offline: boolean;
+  /** True with -f. Writes go into the manifests, and so take effect only when those are applied. */
+  usesManifests: boolean;
+  /** True with -f and --live. The run writes to the manifests, but keeps the Secrets and CAs that the cluster has. */
+  mergesWithCluster: boolean;
   /** True if the Secrets and CA bundles are those that running servers use. A manifest's may be a vendor's samples. */
   readsCluster: boolean;
   /** True if the run waits for the API servers' caches before a promotion. */
   shouldSettle: boolean;
   /**
-   * True if the run may wait for a missing object or a rollout. Manifests do not change during a run, and a dry run
-   * reports on the current state, so neither waits.
+   * True without -f and --dry-run. Only such a run waits for a missing object or a rollout, because manifests do not
+   * change during a run, and a dry run reports on the current state.
    */
-  canWait: boolean;
+  writesToCluster: boolean;
 }
 
-export interface Backend extends CommandContext, RunMode {
+/** Holds what a command works with: its options, its log and clock, and the stores that it has opened. */
+export interface Workspace extends CommandContext, RunMode {
   /**
    * The options from the command line, for use in suggested commands. `options` may also contain discovered targets, or
    * the settings of a cert-manager Certificate.
@@ -68,17 +71,24 @@ export interface Backend extends CommandContext, RunMode {
 }
 
 export function runModeOf({ filename, live, dryRun }: Options): RunMode {
-  const offline = filename.length > 0;
-  const readsCluster = !offline || live === true;
-  return { offline, readsCluster, shouldSettle: readsCluster && !dryRun, canWait: !offline && !dryRun };
+  const usesManifests = filename.length > 0;
+  const mergesWithCluster = usesManifests && live === true;
+  const readsCluster = !usesManifests || mergesWithCluster;
+  return {
+    usesManifests,
+    mergesWithCluster,
+    readsCluster,
+    shouldSettle: readsCluster && !dryRun,
+    writesToCluster: !usesManifests && !dryRun,
+  };
 }
 
-export async function openBackend(context: CommandContext): Promise<Backend> {
+export async function openWorkspace(context: CommandContext): Promise<Workspace> {
   const { command, options, log, clock } = context;
   const mode = runModeOf(options);
   const access = mode.readsCluster ? await findClusterAccess(options, process.env) : undefined;
   const cluster = mode.readsCluster ? openCluster(context, access) : undefined;
-  const manifests = mode.offline ? await openManifests(options.filename, log) : undefined;
+  const manifests = mode.usesManifests ? await openManifests(options.filename, log) : undefined;
   let namespace = options.namespace;
   namespace ??= manifests ? await defaultNamespaceFor(context, manifests) : access?.namespace;
   namespace ??= 'default';
@@ -90,7 +100,7 @@ export async function openBackend(context: CommandContext): Promise<Backend> {
   const store = options.dryRun ? createOverlay(source) : source;
   const cliOptions = { ...options, namespace };
   const shouldDiscoverTargets =
-    mode.offline && options.secretName && command !== 'create' && !selectsTargets(cliOptions);
+    mode.usesManifests && options.secretName && command !== 'create' && !selectsTargets(cliOptions);
   return {
     ...context,
     ...mode,
@@ -106,7 +116,7 @@ export async function openBackend(context: CommandContext): Promise<Backend> {
 }
 
 /** Returns the updated manifests as the command's output. There is no output without -f, or in a dry run. */
-export async function manifestOutput({ manifests, options }: Backend): Promise<CommandResult> {
+export async function manifestOutput({ manifests, options }: Workspace): Promise<CommandResult> {
   return { output: manifests && !options.dryRun ? await manifests.print() : [] };
 }
 
