@@ -9,7 +9,7 @@ const afterUnitTests = { maxWorkers: 5, sequence: { groupOrder: 1 } };
 const globalSetup = 'test/support/global-setup.ts';
 
 const benchmark = { name: 'bench', include: ['bench/*.bench.ts'], globalSetup, ...timeouts };
-const unit = {
+export const unit = {
   name: 'unit',
   include: ['test/**/*.test.ts'],
   exclude: ['test/e2e/**', 'test/node/**'],
@@ -48,6 +48,7 @@ class NodeTestsFirst extends BaseSequencer {
 export default defineConfig(({ mode }) => ({
   test: {
     sequence: { sequencer: NodeTestsFirst },
+    coverage: { include: ['src/**/*.ts'], reporter: ['text'], reportsDirectory: '.tools/coverage' },
     projects: (mode === 'figures' ? [benchmark] : [unit, withoutNode, onNode]).map((test) => ({ test })),
   },
 }));

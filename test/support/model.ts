@@ -85,7 +85,7 @@ export class World {
     yield* [...this.objects.values()].filter((object) => object.kind === kind);
   }
 
-  #probeServers = async (_backend, targetEntries: unknown[]) => {
+  #probeServers = async (_workspace, targetEntries: unknown[]) => {
     this.probeCount += Math.min(targetEntries.length, 1);
     const chain = parseCertificates(this.served ?? '');
     return () => [{ server: 'server', outcome: this.served ? 'certificate' : 'unknown', chain }];
@@ -128,7 +128,7 @@ export class World {
       if (steps.push(name) > 2000) throw new Error(`"${line}" does not come to an end.`);
       await gate(name);
     };
-    const write = async (verb: string, object: KubeObject) => {
+    const write = async (verb: string, object: KubeObject, { serverDryRun = false } = {}) => {
       await step(`${verb} ${object.metadata.name}`);
       // As in Kubernetes, an update with no resourceVersion would go through.
       const { resourceVersion } = object.metadata;
@@ -136,13 +136,15 @@ export class World {
       const stale =
         verb === 'create' ? present : resourceVersion && resourceVersion !== present?.metadata.resourceVersion;
       if (stale) throw new Failure('conflict', 'Conflict.');
-      return this.put(this.admit(object));
+      if (verb === 'delete') this.objects.delete(object.metadata.name);
+      return serverDryRun || verb === 'delete' ? object : this.put(this.admit(object));
     };
     const store: Partial<Store> = {
       get: ({ name }) => step(`get ${name}`).then(() => this.objects.get(name)),
       list: (kind) => this.#list(kind, step),
-      create: (object) => write('create', object),
-      update: (_before, after) => write('update', after),
+      create: (object, options) => write('create', object, options),
+      update: (_before, after, options) => write('update', after, options),
+      delete: (object) => write('delete', object).then(() => {}),
     };
     this.said = '';
     const textLog = createLog({ level: 'info', json: false, dryRun: false, write: (text) => (this.said += text) });
@@ -169,7 +171,7 @@ export class World {
       clock,
       cluster: this.hasServers || this.served !== undefined ? { ...store, connection: {} } : undefined,
     };
-    return { workspace, steps, warnings, writes: () => steps.filter((name) => /^(create|update)/.test(name)) };
+    return { workspace, steps, warnings, writes: () => steps.filter((name) => /^(create|update|delete)/.test(name)) };
   }
 }
 
