@@ -132,13 +132,15 @@ withCluster('status', () => {
       targets: [{ state: 'found' }, { state: 'found' }],
     });
     for (const fault of [{ status: 503 }, 'stall'] as const) {
-      const via = await relay({ before: ({ path }) => (path.includes('mutating') ? fault : undefined) });
+      const isGet = (path: string) => path.includes('mutatingwebhookconfigurations/');
+      const via = await relay({ before: ({ path }) => (isGet(path) ? fault : undefined) });
       expect(await report(site, '--timeout 8s', { via })).toMatchObject({
         code: 1,
+        codes: expect.not.arrayContaining(['target-not-selected']),
         secret: { state: 'usable' },
         targets: [{ state: 'found' }, { state: 'unreadable' }],
       });
-      expect(via.calls().filter((call) => call.includes('mutating'))).toHaveLength(1);
+      expect(via.calls().filter(isGet)).toHaveLength(1);
     }
   });
 

@@ -93,7 +93,9 @@ async function findUnselectedTargets(workspace: Workspace, selected: TargetEntry
   if (!options.secretName || options.wait || usesManifests || !isNarrowed || services.length === 0) return [];
   const callers = { named: [], crdGroups: [], services, all: true };
   const { targets } = await readTargets(workspace, callers, READ_FAILURE_CODES, withoutObject);
-  const selectedNames = new Set(selected.map(({ target }) => displayName(target.ref)));
+  // A target that a flag names is selected even if it could not be read.
+  const selectedRefs = [...selectionOf(options).named, ...selected.map(({ target }) => target.ref)];
+  const selectedNames = new Set(selectedRefs.map(displayName));
   return targets.map(({ ref }) => ref).filter((ref) => !selectedNames.has(displayName(ref)));
 }
 
