@@ -82,7 +82,12 @@ async function findTargetsOutsideManifests(run: Run, state: SecretState, inManif
 }
 
 /** A certificate that another run staged is promoted first. If it lacks one of our hosts, this run starts again. */
-function checkPromotedForHosts({ secretReader }: Run, before: SecretState, after: SecretState, hosts: string[]): void {
+function checkPromotedForHosts(
+  { secretReader }: Pick<Run, 'secretReader'>,
+  before: SecretState,
+  after: SecretState,
+  hosts: string[],
+): void {
   const wasPromoted = before.staged && !after.staged;
   if (wasPromoted && !secretReader.hasIssued(after.live, hosts) && uncoveredHosts(after.live, hosts).length > 0)
     throw new Failure(
@@ -93,7 +98,10 @@ function checkPromotedForHosts({ secretReader }: Run, before: SecretState, after
 }
 
 /** --renew with --drop-previous is the response to a leaked key, so a deferred renewal is an error, not a warning. */
-function checkLeakedKeyReplaced({ options, usesManifests, secretReader }: Run, state: SecretState): void {
+function checkLeakedKeyReplaced(
+  { options, usesManifests, secretReader }: Pick<Run, 'options' | 'usesManifests' | 'secretReader'>,
+  state: SecretState,
+): void {
   if (!options.renew || !options.dropPrevious || usesManifests || secretReader.appearedDuringRun(state.live)) return;
   const problem = `The certificate in ${state.name} was not replaced, so its key is still trusted.`;
   throw new Failure('rejected', problem, 'Fix the problem in the warning above, then run the command again.');

@@ -4,6 +4,7 @@ import { groupBy, mapConcurrently } from '../common/collections.ts';
 import { catchFailure, Failure } from '../common/failure.ts';
 import { stringAt } from '../common/json.ts';
 import { pluralize } from '../common/text.ts';
+import type { TimeSource } from '../common/time.ts';
 import { TARGETS } from '../kube/kinds.ts';
 import { displayName, type KubeObject } from '../kube/objects.ts';
 import {
@@ -123,7 +124,7 @@ async function injectCaBundle(run: Run, injection: Injection, target: Target): P
     return { ...target, updates };
   }
 
-  checkNotWrongCa(run, injection, target);
+  checkNotWrongCa(run.clock, injection, target);
   const stored = await run.store.update(object, updated, { jsonPatch: options.patchMode === 'patch' });
   checkStoredAsSent(stored, updated, name);
   logPatched(run, injection.state, name, updates);
@@ -133,7 +134,7 @@ async function injectCaBundle(run: Run, injection: Injection, target: Target): P
 
 /** Returns the target's record of revoked CAs. Only --drop-previous adds to it, because that is the response to a leak. */
 function revokedCaIdsAfter(
-  { options, readsCluster }: Run,
+  { options, readsCluster }: Pick<Run, 'options' | 'readsCluster'>,
   { drop, source }: Injection,
   target: Target,
   updates: EntryUpdate[],
@@ -146,7 +147,7 @@ function revokedCaIdsAfter(
 }
 
 /** Refuses to break a target that works, when the Secret's CA did not sign the Secret's certificate. */
-function checkNotWrongCa({ clock }: Run, { state, trustsItself, casOf }: Injection, { ref, entries }: Target): void {
+function checkNotWrongCa(clock: TimeSource, { state, trustsItself, casOf }: Injection, { ref, entries }: Target): void {
   if (trustsItself || !entries.some((entry) => bundleTrusts(casOf(entry), state.live.chain, clock.now()))) return;
   const problem = `${state.name} has the wrong CA in "${state.bundle.keyName}". The Secret's certificate cannot be verified with that CA. ${displayName(ref)} already trusts the certificate, so it was not patched.`;
   throw new Failure(

@@ -92,7 +92,11 @@ export async function planAndIssue(run: Run, state: SecretState, request: Secret
  * A --renew-before that is as long as the lifetime would make every new certificate due at once. A single run refuses
  * that flag. A loop meets the case when someone else shortens the lifetime, and must still renew the certificate.
  */
-function withUsableWindow({ options, problems }: Run, state: SecretState, policy: IssuingPolicy): IssuingPolicy {
+function withUsableWindow(
+  { options, problems }: Pick<Run, 'options' | 'problems'>,
+  state: SecretState,
+  policy: IssuingPolicy,
+): IssuingPolicy {
   const { lifetime } = certificateRequestFor(state, policy);
   const { renewBefore = 0 } = policy;
   if (!options.interval) checkRenewBefore(lifetime, renewBefore);

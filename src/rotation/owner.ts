@@ -42,7 +42,10 @@ export async function readOwner({ options, store, memory }: Run): Promise<Owner 
 }
 
 /** Throws if the Secret was deleted with its owner. A new Secret would have no owner, and would outlive the uninstall. */
-export function checkNotUninstalled({ options, memory, problems }: Run, owner: Owner | undefined): void {
+export function checkNotUninstalled(
+  { options, memory, problems }: Pick<Run, 'options' | 'memory' | 'problems'>,
+  owner: Owner | undefined,
+): void {
   if (!owner || !memory.hasSeenOwner || !('problem' in owner && owner.isGone)) return;
   const name = displayName(owner.ref);
   const problem = `${displayName(secretRefOf(options))} is not recreated, because its owner, ${name}, has been deleted.`;

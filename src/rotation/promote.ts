@@ -1,7 +1,7 @@
 // Makes the staged certificate live, after checking that this breaks no call that works now.
 
 import { catchFailure, Failure } from '../common/failure.ts';
-import { formatDuration, formatTime } from '../common/time.ts';
+import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import { displayName } from '../kube/objects.ts';
 import { selectionOf, selectsTargets, settleTimeOf } from '../options/options.ts';
 import { bundleTrusts } from '../pki/trust.ts';
@@ -90,13 +90,13 @@ export function reportPromotionDelay(run: Run, state: SecretState): SecretState 
 function whyPromotionDeferred(run: Run, injection: Injection, targets: Target[]): string | undefined {
   const { state } = injection;
   if (run.usesManifests && run.secretReader.appearedDuringRun(state.staged)) return APPLY_FIRST;
-  const problem = whyStagedCannotServe(run, injection, targets);
+  const problem = whyStagedCannotServe(run.clock, injection, targets);
   if (problem) return `It cannot be promoted, because ${problem}. Run "create" or "ensure" to stage a new certificate.`;
-  if (run.mergesWithCluster && findTargetWithoutStagedCa(run, injection, targets)) return APPLY_FIRST;
+  if (run.mergesWithCluster && findTargetWithoutStagedCa(run.clock, injection, targets)) return APPLY_FIRST;
   return undefined;
 }
 
-function whyStagedCannotServe({ clock }: Run, { state, source }: Injection, targets: Target[]): string | undefined {
+function whyStagedCannotServe(clock: TimeSource, { state, source }: Injection, targets: Target[]): string | undefined {
   const { live, staged = live, bundle } = state;
   const hosts = hostsLostByPromotion(live, staged, calledHosts(targets));
   const lacking = hosts.length > 0 ? `it does not cover ${hosts.join(', ')}, which a target calls` : undefined;
@@ -181,7 +181,7 @@ async function checkTargetsUnchanged(run: Run, injection: Injection, selected: S
   const after = revisionsOf(targets);
   const changed =
     [...selected.targets, ...targets].find(({ ref }) => before.get(displayName(ref)) !== after.get(displayName(ref))) ??
-    findTargetWithoutStagedCa(run, injection, targets);
+    findTargetWithoutStagedCa(run.clock, injection, targets);
   if (!changed) return;
   throw new Failure(
     'conflict',
@@ -190,7 +190,11 @@ async function checkTargetsUnchanged(run: Run, injection: Injection, selected: S
   );
 }
 
-function findTargetWithoutStagedCa({ clock }: Run, { state, casOf }: Injection, targets: Target[]): Target | undefined {
+function findTargetWithoutStagedCa(
+  clock: TimeSource,
+  { state, casOf }: Injection,
+  targets: Target[],
+): Target | undefined {
   const lacks = (entry: Entry | undefined): boolean =>
     entry !== undefined && !bundleTrusts(casOf(entry), state.staged?.chain ?? [], clock.now());
   return targets.find((target) => target.entries.some((entry) => lacks(deployedEntryFor(target, entry))));

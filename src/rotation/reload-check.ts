@@ -76,7 +76,11 @@ interface Cause {
   mayPass?: boolean;
 }
 
-function findCause({ options, memory }: Run, state: SecretState, workloads: KubeObject[]): Cause {
+function findCause(
+  { options, memory }: Pick<Run, 'options' | 'memory'>,
+  state: SecretState,
+  workloads: KubeObject[],
+): Cause {
   for (const workload of workloads) {
     const name = displayName(refOf(workload));
     if (!wasRestarted(memory, workload, state))

@@ -29,7 +29,11 @@ export function revokedCas({ bundle }: SecretState, targets: Target[]): Certific
 }
 
 /** Throws if injecting the Secret's bundle would make the targets trust a revoked key again. */
-export function checkLiveNotRevoked({ cliOptions }: Run, state: SecretState, revoked: Certificate[]): void {
+export function checkLiveNotRevoked(
+  { cliOptions }: Pick<Run, 'cliOptions'>,
+  state: SecretState,
+  revoked: Certificate[],
+): void {
   if (!isRevoked(state.live, revoked)) return;
   const problem = `${state.name} holds a key that --drop-previous has revoked, probably because the Secret was restored from a backup. Its CA was not injected, so calls to a server that loads this Secret will fail.`;
   const replace = mayModify(state)

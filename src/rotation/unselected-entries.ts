@@ -85,7 +85,10 @@ export function selectEntriesRemedy(run: Run, targetEntries: TargetEntry[]): str
   return `${howToSelect(run, targetEntries)} If a target is no longer used, delete it instead, for example with "kubectl delete ${kind.toLowerCase()} ${name}".${loss}`;
 }
 
-function howToSelect({ options, cliOptions, cluster }: Run, targetEntries: TargetEntry[]): string {
+function howToSelect(
+  { options, cliOptions, cluster }: Pick<Run, 'options' | 'cliOptions' | 'cluster'>,
+  targetEntries: TargetEntry[],
+): string {
   const refs = targetRefsOf(targetEntries);
   const annotate = 'Add those targets to the manifests, with the annotation cert-manager.io/inject-ca-from.';
   if (usesCertificateResources(cliOptions)) return annotate;
