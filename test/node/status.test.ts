@@ -150,6 +150,7 @@ const ROWS: Row[] = [
     setUp: (at) => at.startServers({ serves: makeServer(undefined, [at.host]), mounts: [] }),
     passes: false,
     unprobed: '',
+    isProbedByDefault: true,
     probed: 'error bundle-untrusted',
     says: /probably generates its own.*kubectl logs server-/,
   },
@@ -188,6 +189,7 @@ const ROWS: Row[] = [
       working(at).then(() => at.startServers({ name: 'ui', serves: makeServer(otherCa, ['ui']), mounts: [] })),
     passes: false,
     unprobed: 'warning stray-pod',
+    isProbedByDefault: true,
     probed: 'error bundle-untrusted,error host-not-covered',
     says: /pod ns\d+\/ui-\S+ serves\..*narrow the Service's selector: kubectl edit service\/hook.*valid only for ui\./s,
   },
@@ -201,6 +203,7 @@ const ROWS: Row[] = [
     },
     passes: false,
     unprobed: 'warning secret-unclear',
+    isProbedByDefault: true,
     probed: 'error bundle-untrusted,error host-not-covered',
   },
   {
@@ -258,12 +261,13 @@ withNode('status', () => {
   describe.concurrent('on a Service with pods', () => {
     test.each(ROWS)(
       '$name',
-      async ({ setUp, spec, webhook, passes, unprobed, probed = unprobed, says = /^/, shows }) => {
+      async ({ setUp, spec, webhook, passes, unprobed, probed = unprobed, isProbedByDefault, says = /^/, shows }) => {
         const at = await nodeSite(undefined, spec);
         await setUp(at);
         await at.configure(ca.cert, webhook);
         await admissions(at, passes);
-        const [blind, asked] = await Promise.all([check(at), check(at, '--probe auto')]);
+        const [blind, asked] = await Promise.all([check(at, '--probe none'), check(at, '--probe auto')]);
+        if (isProbedByDefault) expect((await check(at)).codes).toBe(probed);
         expect([blind.codes, asked.codes]).toEqual([unprobed, probed]);
         expect([blind.code, asked.code]).toEqual([unprobed, probed].map((codes) => (codes.includes('error') ? 3 : 0)));
         expect(asked.said).toMatch(says);
