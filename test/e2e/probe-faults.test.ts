@@ -244,7 +244,10 @@ withCluster('a server that misbehaves', () => {
       expect((await cluster.api('GET', '/apis/unavailable.example.com/v1')).status).toBe(503);
 
       const line = `status --apiservice-name ${name} -o json`;
-      const [survey, forSecret] = [await cli(words(line), admin()), await site.run(line)];
+      const [survey, forSecret] = [
+        await cli(words(line), admin()),
+        await site.run(`${line} --webhook-name ${site.namespace}`),
+      ];
       expect([survey.code, forSecret.code]).toEqual([3, 0]);
       expect([survey, forSecret].map(({ stdout }) => JSON.parse(stdout).findings)).toMatchObject([
         [
