@@ -8,6 +8,7 @@ import { freePort } from '../test/support/control-plane.ts';
 import { type App, app, cluster, relay, VALIDATING, withCluster } from '../test/support/e2e.ts';
 import { wipeBundle } from '../test/support/loop.ts';
 import { bundlesOf, crd, webhooks } from '../test/support/objects.ts';
+import { until } from '../test/support/process.ts';
 import { expectNoGrowth, report, startLoop } from './loop.ts';
 import { largeCrd } from './schema.ts';
 
@@ -73,8 +74,9 @@ withCluster('ensure --interval', () => {
     const via = await relay();
     const running = start(site, `--webhook-name ${names} --interval 10s`, [], cluster.kubeconfig({ server: via.url }));
     // A watch that has lasted for a second is replaced without a longer pause.
-    for (let broken = 0; broken < 1000; await sleep(1200)) {
-      broken += via.watches.size;
+    for (let broken = 0; broken < 1000; broken += 15) {
+      await until('all watches', () => via.watches.size === 15);
+      await sleep(1200);
       for (const watch of via.watches) watch.destroy();
     }
     await sleep(5000);

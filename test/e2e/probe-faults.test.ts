@@ -244,10 +244,7 @@ withCluster('a server that misbehaves', () => {
       expect((await cluster.api('GET', '/apis/unavailable.example.com/v1')).status).toBe(503);
 
       const line = `status --apiservice-name ${name} -o json`;
-      const [survey, forSecret] = [
-        await cli(words(line), admin()),
-        await site.run(`${line} --webhook-name ${site.namespace}`),
-      ];
+      const [survey, forSecret] = [await cli(words(line), admin()), await site.run(line)];
       expect([survey.code, forSecret.code]).toEqual([3, 0]);
       expect([survey, forSecret].map(({ stdout }) => JSON.parse(stdout).findings)).toMatchObject([
         [
@@ -257,7 +254,7 @@ withCluster('a server that misbehaves', () => {
             message: expect.stringContaining('FailedDiscoveryCheck'),
           },
         ],
-        [{ code: 'apiservice-unavailable', severity: 'warning' }],
+        [{ code: 'apiservice-unavailable', severity: 'warning' }, { code: 'target-not-selected' }],
       ]);
     });
 
