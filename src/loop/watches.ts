@@ -65,12 +65,16 @@ export class Watches {
     let pause = FIRST_RETRY_PAUSE;
     while (!stop.aborted) {
       const start = clock.now();
+      let hasOpened = false;
       const attempt = new AbortController();
       const endAttempt = (): void => attempt.abort();
       stop.addEventListener('abort', endAttempt);
       try {
         await watchMetadata(await connect(attempt.signal), ref, {
-          onOpen: () => hasGap && onGap(),
+          onOpen() {
+            hasOpened = true;
+            if (hasGap) onGap();
+          },
           onEvent: (event) => onEvent({ ...ref, name: event.name }, event),
         });
         hasGap = clock.now() - start < MAX_RETRY_PAUSE;
@@ -81,6 +85,8 @@ export class Watches {
         stop.removeEventListener('abort', endAttempt);
         endAttempt();
       }
+      // A proxy may end every watch early. That must not keep the long pause from an earlier outage in force.
+      if (hasOpened && clock.now() - start >= FIRST_RETRY_PAUSE) pause = FIRST_RETRY_PAUSE;
       // The pause counts from the start of the watch, so a watch that has lasted is replaced at once.
       const timeLeft = start + pause - clock.now();
       await clock.sleep(Math.max(0, timeLeft), stop);
