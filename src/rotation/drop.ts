@@ -12,7 +12,7 @@ import { withLiveSince } from '../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../secret/state.ts';
 import type { DropObstacle } from './drop-obstacles.ts';
 import { type Drop, type DropObserver, type DropPlan, planDrop } from './drop-plan.ts';
-import { updateIfAllowed } from './refusal.ts';
+import { REFUSAL_CODES, updateIfAllowed } from './refusal.ts';
 import { workloadsNotRolledOut } from './restart.ts';
 import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
@@ -30,7 +30,7 @@ export interface DropResult {
 /** If the API server refuses the drop, the run goes on to patch the targets, and fails at its end. */
 export async function dropPreviousCas(run: Run, selected: SelectedTargets, state: SecretState): Promise<DropResult> {
   if (!requestsDrop(run.options)) return { state };
-  const result = await run.problems.collect(planAndDrop(run, selected, state), ['denied', 'rejected']);
+  const result = await run.problems.collect(planAndDrop(run, selected, state), REFUSAL_CODES);
   return result ?? { state };
 }
 

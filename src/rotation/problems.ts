@@ -3,12 +3,13 @@
 
 import { catchFailure, Failure, type FailureCode } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
+import { REFUSAL_CODES } from './refusal.ts';
 
 /** These failures are retried at once. A single run also retries the others in TRANSIENT_CODES, until --timeout. */
 export const MOMENTARY_CODES: FailureCode[] = ['conflict', 'unavailable'];
 export const TRANSIENT_CODES: FailureCode[] = [...MOMENTARY_CODES, 'missing', 'pending'];
 /** These failures concern a single object, so the other objects are still written. */
-export const PER_OBJECT_FAILURE_CODES: FailureCode[] = [...TRANSIENT_CODES, 'denied', 'rejected'];
+export const PER_OBJECT_FAILURE_CODES: FailureCode[] = [...TRANSIENT_CODES, ...REFUSAL_CODES];
 
 /**
  * The kinds of problem. A severe problem leads to an expired certificate unless someone acts, so it makes the pod of

@@ -1,9 +1,11 @@
 // Defines which failed writes are refusals. A step may warn about a refusal and go on, and must throw any other error.
 
 import type { Workspace } from '../backends/workspace.ts';
-import { catchFailure, Failure } from '../common/failure.ts';
+import { catchFailure, Failure, type FailureCode } from '../common/failure.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { WriteOptions } from '../kube/store.ts';
+
+export const REFUSAL_CODES: FailureCode[] = ['denied', 'rejected'];
 
 interface OptionalUpdate extends WriteOptions {
   /**
@@ -15,7 +17,7 @@ interface OptionalUpdate extends WriteOptions {
 
 /** Returns the failure, instead of throwing it, if RBAC, validation or an admission webhook refuses the write. */
 export function catchRefusal<T>(write: Promise<T>): Promise<T | Failure> {
-  return catchFailure(write, 'denied', 'rejected');
+  return catchFailure(write, ...REFUSAL_CODES);
 }
 
 /** Makes an update that the run can do without. A refusal is returned instead of thrown, and a 403 is not retried. */
