@@ -1,5 +1,5 @@
-// Decides whether a watch event is news. The loop's own writes come back as events, and so does the state that a pass has
-// already read.
+// Decides whether a watch event should wake the loop. An event does not if it reports one of the loop's own writes, or a
+// version of an object that a pass has already read.
 
 import type { WatchEvent } from '../backends/cluster/watch.ts';
 import { displayName, type KubeObject, type ObjectRef, refOf } from '../kube/objects.ts';

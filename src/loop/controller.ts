@@ -53,7 +53,7 @@ export class Controller {
     return this.#severePasses >= PASSES_UNTIL_NOT_READY ? this.status.problems.filter(isSevere) : [];
   }
 
-  /** Runs one pass. Returns the longest pause that may follow it, if the interval is not the only limit. */
+  /** Runs one pass. Returns the time until the next pass is needed, or undefined to wait for the interval. */
   async reconcile(): Promise<number | undefined> {
     const { pass, now, log, onPass } = this.dependencies;
     const before = this.status;
@@ -62,7 +62,9 @@ export class Controller {
     const problems = outcome.problems.map((problem) => this.#withExpiry(problem, outcome.certificate));
     const hasFailed = problems.some(({ code }) => code === 'pass-failed');
     // A failed pass may not have got far enough to see the earlier problems, which must not look resolved.
-    const unchecked = hasFailed ? gone(before.problems, problems).filter(({ code }) => code !== 'pass-failed') : [];
+    const unchecked = hasFailed
+      ? disappearedProblems(before.problems, problems).filter(({ code }) => code !== 'pass-failed')
+      : [];
 
     this.status = {
       ...outcome,
@@ -75,7 +77,7 @@ export class Controller {
     this.#severePasses = problems.some(isSevere) ? this.#severePasses + 1 : 0;
 
     for (const problem of problems) log[isSevere(problem) ? 'error' : 'warn'](problemText(problem));
-    for (const { code, object } of gone(before.problems, this.status.problems))
+    for (const { code, object } of disappearedProblems(before.problems, this.status.problems))
       log.info(`Recovered: the problem ${code} of ${object} is resolved.`);
     onPass(log.changes, problems);
 
@@ -99,7 +101,7 @@ function isSevere({ code }: Problem): boolean {
 }
 
 /** Returns one problem for each code and object that `before` has and `after` does not. */
-function gone(before: Problem[], after: Problem[]): Problem[] {
+function disappearedProblems(before: Problem[], after: Problem[]): Problem[] {
   const keyOf = ({ code, object }: Problem): string => `${code} ${object}`;
   const remaining = new Set(after.map(keyOf));
   return [...groupBy(before, keyOf)].flatMap(([key, [problem]]) => (remaining.has(key) ? [] : problem));
