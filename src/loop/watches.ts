@@ -19,7 +19,7 @@ const FIRST_RETRY_PAUSE = SECOND;
 const MAX_RETRY_PAUSE = 30 * SECOND;
 
 export interface WatchDependencies {
-  /** Returns a connection that closes when the signal aborts. */
+  /** Returns a connection whose requests end when the signal aborts. */
   connect(signal: AbortSignal): Promise<Connection>;
   /** Is called for each change of an object of a watched kind. */
   onEvent(ref: ObjectRef, event: WatchEvent): void;
@@ -85,12 +85,13 @@ export class Watches {
         stop.removeEventListener('abort', endAttempt);
         endAttempt();
       }
-      // A proxy may end every watch early. That must not keep the long pause from an earlier outage in force.
-      if (hasOpened && clock.now() - start >= FIRST_RETRY_PAUSE) pause = FIRST_RETRY_PAUSE;
-      // The pause counts from the start of the watch, so a watch that has lasted is replaced at once.
-      const timeLeft = start + pause - clock.now();
-      await clock.sleep(Math.max(0, timeLeft), stop);
-      pause = timeLeft > 0 ? Math.min(2 * pause, MAX_RETRY_PAUSE) : FIRST_RETRY_PAUSE;
+      // A watch that has worked for a moment is replaced at once, because a proxy may end every watch early.
+      if (hasOpened && clock.now() - start >= FIRST_RETRY_PAUSE) {
+        pause = FIRST_RETRY_PAUSE;
+      } else {
+        await clock.sleep(pause, stop);
+        pause = Math.min(2 * pause, MAX_RETRY_PAUSE);
+      }
     }
   }
 

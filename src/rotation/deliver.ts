@@ -28,7 +28,7 @@ export async function deliverLiveCertificate(
     if (workload) toRestart.push(workload);
   }
   // With -f, the files are written at the very end, once the manifests have been printed without an error.
-  const writesFiles = options.certDir !== undefined && !usesManifests;
+  const writesFiles = !usesManifests;
   const hasWork = toRestart.length > 0 || (writesFiles && outdatedCertFiles(options, state).length > 0);
   if (hasWork && injected && !(await mayServersSwitch(run, state, injected))) return;
 

@@ -201,7 +201,7 @@ function logPatched({ options, log }: Run, state: SecretState, name: string, upd
 /** Returns true if this process has injected the entry before, and the entry has lost all of those CAs since. */
 export function wasWiped(memory: Memory, { source, casOf }: Injection, target: TargetRef, entry: Entry): boolean {
   const remembered = memory.recallBundle(target, entry);
-  if (!remembered || remembered.bundle === entry.bundle) return false;
+  if (!remembered) return false;
   const cas = casOf(entry);
   return excludeCertificates(cas, [...source.cas, ...casOf(remembered)]).length === cas.length;
 }

@@ -99,8 +99,7 @@ async function updateMetadataOnly(run: Run, state: SecretState): Promise<void> {
 async function tryUpdate(run: Run, update: Update, writeOptions: WriteOptions): Promise<KubeObject | Failure> {
   if (changesImmutableData(update)) return new Failure('rejected', 'The Secret is immutable.');
   const { state, next } = update;
-  if (writeOptions.optional && !whyUpdateIsEssential(run.options, update))
-    return updateIfAllowed(run, state.secret, next, writeOptions);
+  if (!whyUpdateIsEssential(run.options, update)) return updateIfAllowed(run, state.secret, next, writeOptions);
   return catchRefusal(run.store.update(state.secret, next, writeOptions));
 }
 

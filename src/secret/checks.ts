@@ -156,7 +156,7 @@ export function whyRenewalDue(
 
 /** Returns true if one of the revoked CAs signed the certificate. */
 export function isRevoked({ chain }: KeyPair, revokedCas: readonly Certificate[]): boolean {
-  return revokedCas.length > 0 && issuersOf(chain, revokedCas).length > 0;
+  return issuersOf(chain, revokedCas).length > 0;
 }
 
 export function uncoveredHosts({ chain: [leaf] }: KeyPair, hosts: readonly string[]): string[] {

@@ -129,8 +129,8 @@ export function withOwner(secret: KubeObject, { kind, metadata: { name, uid } }:
 }
 
 /**
- * Returns the Secret without its owner references to cert-manager Certificates, or the same object if it has none.
- * Kubernetes would otherwise delete the Secret together with the Certificate.
+ * Returns the Secret without its owner references to cert-manager Certificates. Kubernetes would otherwise delete the
+ * Secret together with the Certificate.
  */
 export function withoutCertificateOwners(secret: KubeObject): KubeObject {
   const references = listAt(secret, 'metadata', 'ownerReferences');
@@ -139,7 +139,6 @@ export function withoutCertificateOwners(secret: KubeObject): KubeObject {
       stringAt(reference, 'kind') !== 'Certificate' ||
       !acceptsApiVersion('Certificate', stringAt(reference, 'apiVersion')),
   );
-  if (others.length === references.length) return secret;
   return withValue(secret, ['metadata', 'ownerReferences'], others.length > 0 ? others : undefined);
 }
 

@@ -5,10 +5,10 @@ import { DAY } from '../../src/common/time.ts';
 import { stillManages } from '../../src/rotation/adoption.ts';
 import { parseSecret } from '../../src/secret/state.ts';
 import { certificate } from '../support/certmanager.ts';
-import { HOST, TARGETS } from '../support/model.ts';
+import { ALL, HOST, TARGETS } from '../support/model.ts';
 import { secret, withAnnotations } from '../support/objects.ts';
 import { foreignValues, makeCa } from '../support/openssl.ts';
-import { denying, ensure, install, object, timeOut, trusting, world } from '../support/rotation.ts';
+import { denying, ensure, install, object, optionalSteps, timeOut, trusting, world } from '../support/rotation.ts';
 
 const annotations = { 'cert-manager.io/certificate-name': 'serving' };
 let values: Record<string, string>;
@@ -86,6 +86,37 @@ describe('a Secret from cert-manager', () => {
     expect(warnings[0]).toMatch('Could not check whether Certificate app/serving still exists');
   });
 
+  test('is not kept waiting for a permission on the Certificate', async () => {
+    expect(await optionalSteps(`ensure ${ALL} --adopt`, denying(/^get serving/))).toContain('get serving');
+  });
+
+  test('is adopted if its Certificate now writes to another Secret', async () => {
+    world.put(certificate({ secretName: 'other' }));
+    await ensure('--adopt --renew');
+    expect(world.values['tls.crt']).not.toBe(values['tls.crt']);
+  });
+
+  test('gives a dry run only a warning while its Certificate exists', async () => {
+    expect((await ensure('--adopt --dry-run')).warnings[0]).toMatch('cert-manager still manages it');
+  });
+
+  test('is adopted in manifests, which have no cluster to ask', async () => {
+    world.hasServers = false;
+    expect((await ensure('--adopt -f -')).writes).toContain('update tls');
+  });
+
+  test('that an earlier release adopted too soon is not renewed while the Certificate exists', async () => {
+    world.objects.delete('serving');
+    await ensure('--adopt');
+    world.put(certificate());
+    await expect(ensure('--adopt --renew', timeOut)).rejects.toThrow('cert-manager still manages it');
+    expect(world.values).toEqual(values);
+  });
+
+  test('is only injected without --adopt, and its Certificate is not read', async () => {
+    expect((await ensure()).steps).toEqual(['get a', 'get b', 'get tls', 'update a', 'update b']);
+  });
+
   test('costs no request for the Certificate once it is adopted', async () => {
     world.objects.delete('serving');
     await ensure('--adopt');
@@ -98,6 +129,7 @@ test.each([
   ['tls', 82.5 * DAY, undefined, false],
   ['tls', 85 * DAY, '2030-03-02T00:00:00Z', false],
   ['tls', 85 * DAY, '2030-03-31T00:00:00Z', true],
+  ['tls', 85 * DAY, '2030-03-27T00:00:00Z', false],
   ['other', 0, undefined, false],
 ])(
   'a Certificate for the Secret %s, %i ms into 90 days, with the renewal time %s, counts: %s',
@@ -107,3 +139,9 @@ test.each([
     expect(stillManages({ ...certificate({ secretName }), status: { renewalTime } }, state, now)).toBe(counts);
   },
 );
+
+test('a Secret that cert-manager did not write is adopted with no request for a Certificate', async () => {
+  world.put(secret('app', values));
+  const { steps } = await ensure('--adopt');
+  expect(steps.filter((step) => step.startsWith('get'))).toEqual(['get a', 'get b', 'get tls']);
+});

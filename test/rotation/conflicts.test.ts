@@ -3,9 +3,9 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../src/common/time.ts';
 import { otherWriterOf } from '../../src/rotation/conflicts.ts';
-import { ALL, justBefore, TARGETS } from '../support/model.ts';
+import { ALL, HOST, justBefore, TARGETS } from '../support/model.ts';
 import { secret } from '../support/objects.ts';
-import { cas, firstCert, install, renew, trusting, withBundle, world } from '../support/rotation.ts';
+import { cas, denying, firstCert, install, renew, trusting, withBundle, world } from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -67,6 +67,23 @@ describe.each([
   });
 });
 
+test('a loop that gives way still renews in its own window, and not in the default one', async () => {
+  const loops = ['p256', 'p384'].map((curve) =>
+    world.loop(`${ALL} --key-type ecdsa-${curve} --renew-before 89d23h59m30s`),
+  );
+  for (let round = 0; round < 3; round++) for (const pass of loops) await pass();
+  const { cert } = world.values;
+  world.now += 30_000;
+  for (const pass of loops) await pass();
+  expect(world.values.cert).not.toBe(cert);
+});
+
+test('a renewal that RBAC keeps denying is not taken for a conflict', async () => {
+  const pass = world.loop(`${ALL} --key-type ecdsa-p384`);
+  for (let round = 0; round < 4; round++)
+    expect((await pass(denying(/^update tls/))).codes).toEqual(['renewal-overdue']);
+});
+
 test('two loops with the same flags take turns to renew, and see no conflict', async () => {
   const loops = [1, 2].map(() => world.loop(`${ALL} --validity 30s`));
   for (let renewal = 0; renewal < 8; renewal++) {
@@ -119,6 +136,23 @@ describe.each([
     expect(trusting(firstCert)).toEqual(TARGETS);
   });
 
+  test('after every pass is logged as new at first, and then as restored', async () => {
+    await loseRepeatedly(1, 0);
+    expect(world.said).toMatch('a new CA and certificate');
+    await loseRepeatedly(3, 0);
+    expect(world.said).toMatch('the CA and certificate that it had before');
+  });
+
+  test('again and again gets a new key if only its private key is damaged afterwards', async () => {
+    const pass = world.loop(ALL);
+    for (let round = 0; round < 4; round++) await pass().then(lose);
+    await pass();
+    const { key } = world.values;
+    world.damage({ key: 'x' });
+    await pass();
+    expect(world.values.key).not.toBe(key);
+  });
+
   test('again and again is still renewed when that is due', async () => {
     const pass = world.loop(ALL);
     for (let round = 0; round < 4; round++) await pass().then(lose);
@@ -142,6 +176,23 @@ test.each([
   for (let wipe = 0; wipe < wipes; wipe++) await pass(justBefore(/^get a/, () => world.put(withBundle('a', '\n'))));
   world.now += quiet;
   expect(await pass()).toMatchObject({ codes, repairs: wipes });
+});
+
+test('wipes that are 15 minutes apart are no conflict', async () => {
+  const pass = world.loop(ALL);
+  for (let wipe = 0; wipe < 4; wipe++) {
+    await pass();
+    world.put(withBundle('a', ''));
+    expect((await pass()).codes).toEqual([]);
+    world.now += 15 * MINUTE;
+  }
+});
+
+test('a bundle that only lacks the CA of a renewal by another run does not count as wiped', async () => {
+  const pass = world.loop(ALL);
+  await pass();
+  await world.run(`create --host ${HOST} --renew --immediate`);
+  expect(await pass()).toMatchObject({ writes: ['update a', 'update b'], repairs: 0 });
 });
 
 const managed = (manager: string, time: string, ownsBundle = false, subresource?: string) => ({

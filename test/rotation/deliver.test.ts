@@ -1,12 +1,13 @@
 // When --restart and --cert-dir hand the live certificate to the servers, although a target is missing or left out.
 
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
 import { fieldAt } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
+import { ALL } from '../support/model.ts';
 import { scratch } from '../support/process.ts';
-import { addServer, install, object, RESTART, timeOut, world } from '../support/rotation.ts';
+import { addServer, denying, ensure, install, object, RESTART, renew, timeOut, world } from '../support/rotation.ts';
 
 beforeEach(async () => {
   await install();
@@ -55,4 +56,40 @@ test('a run with a missing target and nothing to pass on lists no targets', asyn
     world.run(`ensure --validating-name a,b ${RESTART}`, (step) => steps.push(step) && timeOut(step)),
   ).rejects.toThrow('b does not exist');
   expect(steps.filter((step) => step.startsWith('list'))).toEqual([]);
+});
+
+test('--cert-dir alone does not get the certificate of a recreated Secret while a target is left out', async () => {
+  const folder = scratch();
+  await ensure(`--cert-dir ${folder}`);
+  const { cert } = world.values;
+  deleteSecret();
+  world.mayList = true;
+  await expect(world.run(`ensure --validating-name a --cert-dir ${folder}`)).rejects.toThrow('was not passed on');
+  expect(readFileSync(join(folder, 'cert'), 'utf8')).toBe(cert);
+});
+
+test('files that are up to date cost no list of the targets, although the entries keep another CA', async () => {
+  const line = `ensure ${ALL} --cert-dir ${scratch()}`;
+  deleteSecret();
+  world.mayList = true;
+  await world.run(line);
+  expect((await world.run(line)).steps).toEqual(['get a', 'get b', 'get tls']);
+});
+
+test('a restart after a promotion costs no list of the targets', async () => {
+  await renew();
+  world.mayList = true;
+  expect((await ensure(RESTART)).steps).toEqual(['get a', 'get b', 'get tls', 'get server', 'update server']);
+});
+
+test('a target that may not be patched holds back the restart, and is the only failure', async () => {
+  deleteSecret();
+  await expect(ensure(RESTART, denying(/^update b/))).rejects.toThrow(/^Denied\.$/);
+  expect(object('server').spec).toEqual({});
+});
+
+test('with -f, no file is written before the manifests are printed', async () => {
+  const folder = scratch();
+  await ensure(`-f - --cert-dir ${folder}`);
+  expect(existsSync(join(folder, 'cert'))).toBe(false);
 });

@@ -16,6 +16,7 @@ import {
   firstCert,
   install,
   object,
+  putForeignSecret,
   RESTART,
   renew,
   rollOut,
@@ -369,3 +370,156 @@ test('a run goes on, with a warning, if it may not record since when the certifi
   const { warnings } = await world.run(`patch ${ALL} --drop-previous-after 0`, denying(/^update tls/));
   expect([trustedEverywhere(firstCert), warnings]).toEqual([true, [expect.stringContaining('cannot update')]]);
 });
+
+describe('the CA of a deleted Secret, which only the entries still hold,', () => {
+  beforeEach(async () => {
+    world.objects.delete('tls');
+    await ensure();
+  });
+
+  test('is dropped once the server has the new certificate', async () => {
+    Object.assign(world, { served: world.values.cert, mayList: true });
+    const { steps } = await ensure('--drop-previous');
+    expect([trusting(firstCert), world.bundle('a')]).toEqual([[], world.values.ca]);
+    expect(world.said).toMatch('This removes 1 CA from its caBundle.');
+    expect(steps).not.toContain('list APIService');
+  });
+
+  test('stays while the server needs it, and --drop-previous fails without advising another drop', async () => {
+    world.served = firstCert;
+    await expect(ensure('--drop-previous', timeOut)).rejects.toThrow('have not loaded the live certificate');
+    expect(trusting(firstCert)).toEqual(TARGETS);
+    expect(world.said).not.toMatch('Warning');
+  });
+
+  test('stays if the server cannot be probed', async () => {
+    world.served = '';
+    await expect(ensure('--drop-previous', timeOut)).rejects.toThrow('Could not check which certificate');
+    expect(trusting(firstCert)).toEqual(TARGETS);
+  });
+
+  test("does not hold back a timed drop of the Secret's own previous CA", async () => {
+    const second = world.values.cert;
+    await renew();
+    world.served = firstCert;
+    const { warnings } = await ensure('--drop-previous-after 0');
+    expect([trusting(second), trusting(firstCert)]).toEqual([[], TARGETS]);
+    expect(warnings).toEqual([expect.stringMatching(/^Kept 1 other CA/)]);
+  });
+});
+
+describe('after a renewal,', () => {
+  beforeEach(renew);
+
+  test('a drop does not wait for an absent server, and says so', async () => {
+    world.served = 'absent';
+    await ensure('--drop-previous');
+    expect([trusting(firstCert), world.said]).toEqual([[], expect.stringContaining('does not wait for server')]);
+  });
+
+  test('a drop that every server has confirmed logs no absent server, and does not pause', async () => {
+    world.served = world.values.cert;
+    const { steps } = await ensure('--drop-previous');
+    expect([trusting(firstCert), steps.includes('sleep 2000')]).toEqual([[], false]);
+    expect(world.said).not.toMatch('does not wait');
+  });
+
+  test('a drop warns of a target that is not selected, and so still trusts the dropped CA', async () => {
+    world.mayList = true;
+    const { warnings } = await world.run('patch --validating-name a --drop-previous');
+    expect(warnings).toEqual([expect.stringMatching(/still trusted by .*Configuration b\. .*--validating-name=b/)]);
+  });
+
+  test('a server that has shown the old certificate blocks the drop, even if it refuses the next probe', async () => {
+    world.served = firstCert;
+    const pass = world.loop(`${ALL} --drop-previous-after 0`);
+    await pass();
+    world.served = 'absent';
+    expect([(await pass()).codes, trusting(firstCert)]).toEqual([['drop-overdue'], TARGETS]);
+  });
+
+  test('a single run probes again after every pause, however long its probes take', async () => {
+    Object.assign(world, { served: firstCert, mayList: true });
+    const { steps } = await ensure('--drop-previous', (step) => {
+      if (step === 'list Service') world.now += 2000;
+      if (step.startsWith('sleep')) world.served = world.values.cert;
+    });
+    expect(steps.filter((step) => step.startsWith('sleep'))).toHaveLength(1);
+  });
+
+  test('a drop that waits for a rollout does not also wait for the old pods to leave', async () => {
+    world.put(deployment(0));
+    expect((await ensure(`--drop-previous-after 0 ${RESTART}`)).steps).not.toContain('sleep 2000');
+  });
+
+  test('a drop that waits does not advise another drop for the CAs of others', async () => {
+    world.objects.delete('tls');
+    await ensure();
+    await renew();
+    world.served = '';
+    const { warnings } = await ensure('--drop-previous-after 0');
+    expect(warnings).toEqual([expect.stringContaining('Could not check which certificate')]);
+  });
+
+  test('a drop waits for a missing target, and goes ahead once that target exists', async () => {
+    const late = object('b');
+    world.objects.delete('b');
+    await ensure(
+      '--drop-previous',
+      justBefore(/^sleep/, () => world.put(late)),
+    );
+    expect(trusting(firstCert)).toEqual([]);
+  });
+
+  test('a drop says that the CA stays if a target cannot be read', async () => {
+    await expect(ensure('--drop-previous', denying(/^get b/))).rejects.toThrow('Denied');
+    expect(world.said).toMatch('Warning: A target could not be read or patched');
+  });
+
+  test.each([
+    ['idle', true],
+    ['typo', false],
+  ])('a drop for the target "%s" says that no target calls a server: %s', async (name, warns) => {
+    world.put(webhooks('Validating', 'idle', SERVICE, 0));
+    await world.run(`patch --validating-name ${name} --drop-previous`, timeOut).catch(String);
+    expect([cas().length, world.said.includes('none of the selected targets calls')]).toEqual([2, warns]);
+  });
+
+  test('a run that starts the timer logs that write, and no warning', async () => {
+    world.put(withValue(object('tls'), RECORD, undefined));
+    expect((await ensure(AFTER)).warnings).toEqual([]);
+    expect(world.said).toMatch('to start the --drop-previous-after timer');
+  });
+});
+
+test('--drop-previous probes no server if there is no CA to drop', async () => {
+  world.served = '';
+  expect([(await ensure('--drop-previous')).warnings, world.probeCount]).toEqual([[], 0]);
+  expect(world.said).toMatch('No CA was dropped from Secret app/tls');
+});
+
+test("--drop-previous does not say that no CA was dropped after it has reduced a bundle to another tool's CA", async () => {
+  putForeignSecret();
+  await ensure('--drop-previous');
+  expect([trusting(firstCert), world.said.includes('No CA was dropped')]).toEqual([[], false]);
+});
+
+test('--renew with --drop-previous, but without --restart, keeps the CA that it replaces and does not wait', async () => {
+  const { steps } = await ensure('--renew --drop-previous');
+  expect([trusting(firstCert), steps.filter((step) => step.startsWith('sleep'))]).toEqual([TARGETS, ['sleep 2000']]);
+});
+
+test.each([
+  ['', true],
+  [RESTART, false],
+])(
+  '--drop-previous with "%s" drops if the Secret is restored under a new UID during the run: %s',
+  async (flag, drops) => {
+    addServer();
+    await ensure(`--renew ${RESTART}`);
+    rollOut();
+    const restore = () => world.put(withValue(object('tls'), ['metadata', 'uid'], 'restored'));
+    await ensure(`--drop-previous ${flag}`, justBefore(/^update tls/, restore));
+    expect(trusting(firstCert)).toEqual(drops ? [] : TARGETS);
+  },
+);

@@ -1,12 +1,25 @@
 // When a run issues, reuses or discards a certificate.
 
 import { beforeEach, describe, expect, test } from 'vitest';
-import { Failure } from '../../src/common/failure.ts';
+import { withValue } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
 import { succeeds, words } from '../support/cli.ts';
 import { runInProcess } from '../support/in-process.ts';
 import { ALL, HOST, justBefore, signedByAny } from '../support/model.ts';
-import { cas, denying, deployment, install, stage, world } from '../support/rotation.ts';
+import { secret } from '../support/objects.ts';
+import {
+  blockedByWebhook,
+  cas,
+  denying,
+  deployment,
+  ensure,
+  firstCert,
+  install,
+  object,
+  putForeignSecret,
+  stage,
+  world,
+} from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -71,10 +84,7 @@ describe('a run goes on, with a warning,', () => {
 
   test("if a webhook that is down is in the way of the Secret's owner", async () => {
     world.put(deployment(1));
-    const down = justBefore(/^update tls/, () => {
-      throw new Failure('unavailable', 'Down.', '', { webhook: 'guard' });
-    });
-    const { warnings } = await world.run(`ensure ${ALL} --owner deployment/server`, down);
+    const { warnings } = await ensure('--owner deployment/server', blockedByWebhook(/^update tls/));
     expect(warnings).toEqual([expect.stringContaining('was not set as the owner')]);
   });
 });
@@ -85,6 +95,12 @@ describe('a run fails', () => {
     await expect(world.run('create --renew')).rejects.toThrow('there is no host in the flags');
     expect(world.objects.has('tls')).toBe(false);
   });
+});
+
+test('a pair that another run stages meanwhile is discarded if it lacks a host that a target calls', async () => {
+  const rival = justBefore(/^update tls/, () => world.run('create --renew --host other'));
+  await ensure('--label a=b', rival);
+  expect([world.values.cert, world.values['next.crt']]).toEqual([firstCert, undefined]);
 });
 
 describe('a run leaves alone', () => {
@@ -118,4 +134,91 @@ describe('a run warns', () => {
     expect((await world.run(line)).warnings).toEqual(Array(count).fill(expect.stringContaining('from 90d to')));
     expect((await world.run(line)).warnings).toEqual([]);
   });
+});
+
+describe('a key that a flag names, and that holds other data,', () => {
+  beforeEach(() => world.damage({ mine: 'password' }));
+
+  test('fails the run before any write', async () => {
+    await expect(ensure('--key-name mine')).rejects.toThrow('already has other data in "mine"');
+    expect(world.values.mine).toBe('password');
+  });
+
+  test('is overwritten with --adopt', async () => {
+    await ensure('--key-name mine --adopt');
+    expect(world.values.mine).toBe(world.values.key);
+  });
+});
+
+describe("another tool's Secret", () => {
+  const NOT_CHANGED = 'The Secret is not managed by webhook-certgen, so it was not changed.';
+
+  test('that is in order is only reported as up to date', async () => {
+    putForeignSecret();
+    expect(await world.run(`create --host ${HOST}`)).toMatchObject({ writes: [], warnings: [] });
+    expect(world.said).toMatch('The tool that manages the Secret is responsible for renewing it.');
+  });
+
+  test.each([
+    ['--host other', {}, 'is due for renewal, because the certificate does not cover other.'],
+    ['--host other', { 'tls.key': '' }, 'is not usable, because the key "tls.key" is missing or empty.'],
+    [`--host ${HOST} --ca-name root.pem`, {}, 'is missing "root.pem", which the flags request.'],
+    [`--host ${HOST} --label a=b`, {}, 'is missing labels or annotations that the flags request.'],
+  ])('is not written by "create %s" with %j, and the warning says that it %s', async (flags, changes, problem) => {
+    putForeignSecret(changes);
+    expect(await world.run(`create ${flags}`)).toMatchObject({
+      writes: [],
+      warnings: [expect.stringContaining(`Secret app/tls ${problem} ${NOT_CHANGED}`)],
+    });
+  });
+
+  test.each([
+    ['tls.crt', /has no CA certificate.* --adopt overwrites "tls.crt"\.$/],
+    ['other.pem', /has no CA certificate.* with --adopt\.$/],
+  ])(
+    'that has only a certificate in "%s" fails the run, which says what --adopt would overwrite',
+    async (key, message) => {
+      world.put(secret('app', { [key]: putForeignSecret()['tls.crt'] }));
+      await expect(world.run(`create --host ${HOST}`)).rejects.toThrow(message);
+    },
+  );
+});
+
+test('a Secret of a newer release is not changed, even with --adopt', async () => {
+  world.damage({ ca: '' });
+  world.put(withValue(object('tls'), ['metadata', 'annotations', 'webhook-certgen/layout'], '{"version":2}'));
+  await expect(ensure('--adopt')).rejects.toThrow(/has no CA certificate.*Use the newer release\.$/);
+});
+
+test('a renewal keeps the owner reference to a Certificate that someone has put on the Secret', async () => {
+  const owners = [{ apiVersion: 'cert-manager.io/v1', kind: 'Certificate', name: 'serving', uid: '1' }];
+  world.put(withValue(object('tls'), ['metadata', 'ownerReferences'], owners));
+  await ensure('--renew');
+  expect(object('tls').metadata.ownerReferences).toEqual(owners);
+});
+
+test.each([
+  ['The certificate in Secret app/tls is up to date.', () => {}],
+  ['Secret app/tls already has a staged certificate.', stage],
+])('a run with nothing to write says "%s"', async (message, setUp) => {
+  await setUp();
+  await world.run(`create --host ${HOST}`);
+  expect(world.said.split('\n')[0]).toBe(message);
+});
+
+test('a run whose renewal is refused does not call the certificate up to date', async () => {
+  await world.run(`create --host ${HOST} --renew`, denying(/^update tls/));
+  expect(world.said).not.toMatch('up to date');
+});
+
+test.each([
+  ['-f -', 'missing', true],
+  ['-f -', 'blank', true],
+  ['-f -', 'filled', false],
+  ['', 'missing', false],
+])('with "%s" and a Secret that is %s, the run says that each run makes a new CA: %s', async (flag, kind, says) => {
+  if (kind === 'missing') world.objects.delete('tls');
+  if (kind === 'blank') world.put(secret('app', {}));
+  await world.run(`create --host ${HOST} ${flag}`);
+  expect(world.said.includes('add --live to keep its CA')).toBe(says);
 });

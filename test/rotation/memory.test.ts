@@ -2,6 +2,7 @@
 
 import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
+import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
 import { ALL, HOST, TARGETS } from '../support/model.ts';
@@ -57,6 +58,37 @@ describe('a Secret that is', () => {
     world.put(secret('app', {}));
     expect((await pass()).writes.slice(0, 3)).toEqual(['update a', 'update b', 'update tls']);
     expect([firstCert, world.values.cert].map(trusting)).toEqual([TARGETS, TARGETS]);
+  });
+
+  test('left with only its certificate and key has its CAs restored to the bundles before it is written', async () => {
+    const pass = world.loop(ALL);
+    await pass();
+    wipe();
+    world.damage({ ca: '' });
+    expect((await pass()).writes.slice(0, 3)).toEqual(['update a', 'update b', 'update tls']);
+  });
+
+  test('left without its certificate gets one with the same lifetime', async () => {
+    const pass = world.loop(ALL);
+    await pass();
+    world.damage({ cert: '' });
+    await pass();
+    expect(Date.parse(new X509Certificate(world.values.cert).validTo)).toBe(world.now + 90 * DAY);
+  });
+
+  test('recreated has its new UID in the Events', async () => {
+    const pass = world.loop(ALL);
+    await pass();
+    world.objects.delete('tls');
+    expect((await pass()).secretUid).toBe(object('tls').metadata.uid);
+  });
+
+  test('replaced by one with other key names keeps those names', async () => {
+    const pass = world.loop(ALL);
+    await pass();
+    world.objects.delete('tls');
+    await ensure('--secret-type kubernetes.io/tls');
+    expect((await pass()).writes).toEqual([]);
   });
 
   test('deleted with its owner is not recreated until the owner is back', async () => {
@@ -164,4 +196,9 @@ test('a pass that is denied returns the problem, and the next pass works', async
   const pass = world.loop(ALL);
   expect((await pass(denying(/^get tls/))).codes).toEqual(['pass-failed']);
   expect((await pass()).codes).toEqual([]);
+});
+
+test('a signal ends the pass, and is not one of its problems', async () => {
+  const interrupt = () => Promise.reject(new Failure('interrupted', 'Stopped by SIGTERM.'));
+  await expect(world.loop(ALL)(interrupt)).rejects.toThrow('Stopped by SIGTERM.');
 });

@@ -39,3 +39,17 @@ describe('a server that has shown an outdated certificate', () => {
     expect(history.update('other', [], undefined, isOld)).toEqual([]);
   });
 });
+
+test.each(['new', 'unknown'])('a server that has shown "%s" is not remembered', (shows) => {
+  const history = new ProbeHistory();
+  const lacksNew = ({ chain }) => chain[0]?.fingerprint !== 'new';
+  history.update('hook', [probe(shows)], running('a'), lacksNew);
+  expect(history.update('hook', [probe('absent')], running('a'), lacksNew)).toEqual([probe('absent')]);
+});
+
+test('a server that keeps showing an outdated certificate is returned once, also beside a failed probe', () => {
+  const history = new ProbeHistory();
+  const sample = [probe('old'), probe('unknown')];
+  history.update('hook', sample, undefined, isOld);
+  expect(history.update('hook', sample, undefined, isOld)).toEqual(sample);
+});

@@ -8,11 +8,13 @@ import { DAY, MINUTE } from '../../src/common/time.ts';
 import { ALL, HOST, justBefore, TARGETS } from '../support/model.ts';
 import { apiService, crd, webhooks } from '../support/objects.ts';
 import {
+  blockedByWebhook,
   cas,
   denying,
   ensure,
   firstCert,
   install,
+  object,
   SERVICE,
   stage,
   timeOut,
@@ -275,6 +277,31 @@ describe('when a renewal is due,', () => {
     },
   );
 
+  test('the certificate is promoted if all of its targets were deleted', async () => {
+    Object.assign(world, { mayList: true, now: world.now + 60 * DAY });
+    for (const name of TARGETS) world.objects.delete(name);
+    await expect(ensure(`--host ${HOST}`, timeOut)).rejects.toThrow('does not exist');
+    expect(world.values.cert).not.toBe(firstCert);
+  });
+
+  test('a missing target that appears during the settle gets the new CA before the promotion', async () => {
+    Object.assign(world, { mayList: true, now: world.now + 60 * DAY });
+    const late = object('b');
+    world.objects.delete('b');
+    world.onWrite = () => world.objects.has('b') && expect(trusting(world.values.cert)).toEqual(TARGETS);
+    await ensure(
+      '',
+      justBefore(/^sleep 2000/, () => world.put(late)),
+    );
+    expect(world.values.cert).not.toBe(firstCert);
+  });
+
+  test('a run that may list the targets promotes, and leaves nothing unchecked', async () => {
+    Object.assign(world, { mayList: true, now: world.now + 60 * DAY });
+    await ensure();
+    expect(world.said).not.toMatch('could not check');
+  });
+
   test('a mistyped target is not taken for a deleted one', async () => {
     Object.assign(world, { mayList: true, now: world.now + 60 * DAY });
     await expect(world.run('ensure --validating-name a,bb', timeOut)).rejects.toThrow('bb does not exist');
@@ -296,7 +323,8 @@ describe('when a renewal is due,', () => {
   ])('a target that may not be updated fails the run. After %i ms, it promotes: %s', async (age, promotes) => {
     world.now += age;
     await expect(ensure('', denying(/^update b/))).rejects.toThrow('Denied');
-    expect(world.values.cert !== firstCert).toBe(promotes);
+    const warns = world.said.includes('although a named target does not have the new CA');
+    expect([world.values.cert !== firstCert, warns]).toEqual([promotes, promotes]);
   });
 
   test('nothing is promoted, however late, if no target could be updated', async () => {
@@ -336,5 +364,54 @@ describe('create --promote', () => {
     await world.run(`patch ${ALL}`);
     await renew('');
     expect([world.values.cert === firstCert, trustedEverywhere(world.values.cert)]).toEqual([false, true]);
+  });
+});
+
+describe('a promotion', () => {
+  beforeEach(() => stage());
+
+  test('that RBAC denies is a warning, so that a chart with stock RBAC still installs', async () => {
+    const { warnings } = await world.run(`patch ${ALL} --promote`, denying(/^update tls/));
+    expect([world.values.cert, warnings]).toEqual([firstCert, [expect.stringMatching(/not live yet\. Denied\./)]]);
+  });
+
+  test('that a broken webhook blocks is tried again, because no later command would finish it', async () => {
+    const gate = justBefore(/^update tls/, () => blockedByWebhook(/./)('update'));
+    expect((await world.run(`patch ${ALL} --promote`, gate)).warnings).toEqual([]);
+    expect(world.values.cert).not.toBe(firstCert);
+  });
+
+  test('that runs out of time during the settle says that the certificate is still staged', async () => {
+    const expire = justBefore(/^sleep/, () => Promise.reject(new Failure('timeout', 'Timed out.')));
+    await expect(world.run(`patch ${ALL} --promote`, expire)).rejects.toThrow(/^Timed out\. .* is still staged/);
+  });
+
+  test('in a dry run neither pauses nor reads the targets again', async () => {
+    const { steps } = await world.run(`patch ${ALL} --promote --dry-run`);
+    expect(steps).toEqual(['get a', 'get b', 'get tls', 'update a', 'update b', 'update tls']);
+  });
+});
+
+describe('in manifests,', () => {
+  const APPLY_FIRST = [expect.stringContaining('Apply this output.')];
+
+  test('a certificate is promoted only by the run after the one that staged it', async () => {
+    expect([(await ensure('-f - --renew')).warnings, world.values.cert]).toEqual([APPLY_FIRST, firstCert]);
+    expect([(await ensure('-f -')).warnings, world.values.cert === firstCert]).toEqual([[], false]);
+  });
+
+  test('--live promotes only once the targets in the cluster trust the new CA', async () => {
+    await stage();
+    world.deployed = new Map(world.objects);
+    expect([(await ensure('-f - --live')).warnings, world.values.cert]).toEqual([APPLY_FIRST, firstCert]);
+    world.deployed = new Map(world.objects);
+    expect([(await ensure('-f - --live')).warnings, world.values.cert === firstCert]).toEqual([[], false]);
+  });
+
+  test('--live does not wait for a target that is not deployed yet', async () => {
+    await stage();
+    world.deployed = new Map();
+    await ensure('-f - --live');
+    expect(world.values.cert).not.toBe(firstCert);
   });
 });

@@ -1,8 +1,21 @@
 // The order of the steps in a run, and what happens when another run gets in between.
 
 import { beforeEach, expect, test } from 'vitest';
-import { ALL, justBefore } from '../support/model.ts';
-import { install, renew, stage, trustedEverywhere, world } from '../support/rotation.ts';
+import { Failure } from '../../src/common/failure.ts';
+import { ALL, HOST, justBefore } from '../support/model.ts';
+import { secret } from '../support/objects.ts';
+import {
+  addServer,
+  install,
+  object,
+  putForeignSecret,
+  RESTART,
+  renew,
+  stage,
+  timeOut,
+  trustedEverywhere,
+  world,
+} from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -46,3 +59,37 @@ test('a conflict on one target makes the run reconcile all of them again', async
     'update tls',
   ]);
 });
+
+test.each([
+  ['our own Secret', () => world.damage({ ca: 'x' }), 'Run "create"'],
+  ["another tool's Secret", () => putForeignSecret({ 'ca.crt': 'x' }), 'set --ca-name'],
+])('patch fails at once if %s has no CA', async (_name, setUp, remedy) => {
+  setUp();
+  const message = new RegExp(`^Secret app/tls has no CA certificate.*${remedy}`);
+  await expect(world.run(`patch ${ALL}`, timeOut)).rejects.toThrow(message);
+});
+
+test('patch waits for a create that is about to fill a blank Secret', async () => {
+  world.put(secret('app', {}));
+  await world.run(
+    `patch ${ALL}`,
+    justBefore(/^sleep/, () => world.run(`create --host ${HOST}`)),
+  );
+  expect(trustedEverywhere(world.values.cert)).toBe(true);
+});
+
+test('with -f, a missing target ends the run before it logs a restart that will not be printed', async () => {
+  addServer();
+  world.mayList = true;
+  await expect(world.run(`patch ${ALL},c -f - ${RESTART}`)).rejects.toThrow('pass its manifest with -f');
+  expect(object('server').spec).toEqual({});
+});
+
+test.each(['-f -', '--dry-run'])(
+  'with %s, an outage is retried, but a missing target is not waited for',
+  async (flag) => {
+    const outage = justBefore(/^get tls/, () => Promise.reject(new Failure('unavailable', 'Down.')));
+    await world.run(`patch ${ALL} ${flag}`, outage);
+    await expect(world.run(`patch ${ALL},c ${flag}`, timeOut)).rejects.toThrow(/^ValidatingWebhookConfiguration c /);
+  },
+);

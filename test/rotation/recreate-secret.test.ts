@@ -77,3 +77,24 @@ test('the run fails, and names the lost keys, if another client creates the Secr
 test('the run fails, and says that the Secret may be gone, if the creation is refused', async () => {
   await expect(changeType(whileDeleted(() => denying(/./)('create')))).rejects.toThrow('may no longer exist');
 });
+
+test('the run fails, and says that the Secret may be gone, if it is deleted again after a conflict', async () => {
+  const conflict = whileDeleted(() => {
+    throw new Failure('conflict', 'Conflict.');
+  });
+  await expect(changeType(conflict)).rejects.toThrow('may no longer exist');
+});
+
+test('a Secret of the old type that another client restores meanwhile does not count as the new one', async () => {
+  const restored = withValue(object('tls'), ['metadata', 'uid'], 'new');
+  await expect(changeType(whileDeleted(() => world.put(restored)))).rejects.toThrow('another client recreated it');
+});
+
+test('the creation that checks the permission is a dry run', async () => {
+  const creations: unknown[] = [];
+  await world.run(`create --host ${HOST} --secret-type ${TYPE}`, (step, options) => {
+    denying(/^update/)(step);
+    if (step === 'create tls') creations.push(options?.serverDryRun);
+  });
+  expect(creations).toEqual([true, undefined]);
+});

@@ -5,12 +5,15 @@ import { withValue } from '../../src/common/json.ts';
 import { DAY, MINUTE, SECOND, YEAR } from '../../src/common/time.ts';
 import { reloadCheckTime } from '../../src/rotation/reload-check.ts';
 import { ALL, HOST } from '../support/model.ts';
+import { scratch } from '../support/process.ts';
 import {
   addServer,
+  denying,
   ensure,
   firstCert,
   install,
   object,
+  putForeignSecret,
   RESTART,
   rollOut,
   timeOut,
@@ -102,6 +105,57 @@ describe('a server that', () => {
       if (step.startsWith('sleep')) world.served = world.values.cert;
     });
     expect([writes, world.probeCount]).toEqual([['update server'], 2]);
+  });
+
+  test('could not be restarted gets that cause', async () => {
+    await renewAndWait('');
+    await expect(ensure(RESTART, denying(/^update server/))).rejects.toThrow('2 steps failed');
+    expect(world.said).toMatch('Deployment app/server has not been restarted');
+  });
+
+  test('reads the files of --cert-dir is waited for', async () => {
+    await renewAndWait('');
+    await ensure(`--cert-dir ${scratch()}`, (step) => {
+      if (step.startsWith('sleep')) world.served = world.values.cert;
+    });
+    expect(world.probeCount).toBe(2);
+  });
+
+  test('has a later certificate, which is not the live one either, has until the middle of its window', async () => {
+    await renewAndWait('');
+    world.served = world.values.cert;
+    await ensure('--renew');
+    world.now += DAY;
+    expect([(await ensure()).warnings, world.probeCount > 0]).toEqual([[], true]);
+  });
+
+  test('has reloaded is not overdue when the live certificate itself is', async () => {
+    await renewAndWait('', 140);
+    world.served = world.values.cert;
+    await expect(ensure('--promote=false')).resolves.toBeDefined();
+    expect(world.probeCount).toBe(1);
+  });
+
+  test('was given a certificate that had been staged for long still has three minutes to load it', async () => {
+    await renewAndWait('--promote=false', 80);
+    await ensure();
+    world.now += 3 * MINUTE - 1;
+    await ensure();
+    world.now += 1;
+    await expect(ensure()).rejects.toThrow('still present a previous certificate');
+  });
+
+  test("uses another tool's Secret is not probed", async () => {
+    putForeignSecret();
+    world.now = Date.parse('2030-03-20T00:00:00Z');
+    await ensure();
+    expect(world.probeCount).toBe(0);
+  });
+
+  test('does not reload is not probed by a run on manifests', async () => {
+    await renewAndWait('');
+    await ensure('-f - --live');
+    expect(world.probeCount).toBe(0);
   });
 
   test('does not reload costs create and patch no probe', async () => {

@@ -5,7 +5,7 @@ import { DAY, MINUTE } from '../../src/common/time.ts';
 import { ALL, HOST, TARGETS } from '../support/model.ts';
 import { secret, webhooks } from '../support/objects.ts';
 import { foreignValues } from '../support/openssl.ts';
-import { install, object, renew, SERVICE, world } from '../support/rotation.ts';
+import { denying, install, object, putForeignSecret, renew, SERVICE, world } from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -52,6 +52,14 @@ test.each([
   ['the Secret is immutable', ALL, makeImmutable, 59, []],
   ['the Secret is immutable and due', ALL, makeImmutable, 60, ['renewal-overdue']],
   ['nobody promotes', `${ALL} --promote=false`, () => {}, 60, ['renewal-overdue']],
+  [
+    'nobody promotes, and a workload is missing',
+    `${ALL} --promote=false --restart deployment/late`,
+    () => {},
+    60,
+    ['workload-missing', 'renewal-overdue'],
+  ],
+  ["another tool's Secret holds only a CA", ALL, () => putForeignSecret({ 'tls.crt': '', 'tls.key': '' }), 0, []],
   ['a client certificate waits for its delay', `${ALL} --client-auth`, () => {}, 60, []],
 ])('if %s, a pass returns its problems without a pause', async (_name, flags, setUp, days, codes) => {
   setUp();
@@ -80,4 +88,8 @@ test.each([
   world.put(secret('app', foreignValues([HOST])));
   world.now = Date.now() + days * DAY;
   expect((await world.loop(ALL)()).codes).toEqual(codes);
+});
+
+test('a target that may not be read fails the pass, unlike one that is missing', async () => {
+  expect((await world.loop(ALL)(denying(/^get b/))).codes).toEqual(['pass-failed']);
 });

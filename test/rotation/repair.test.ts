@@ -1,10 +1,9 @@
 // A run restores a wiped bundle before it writes to the Secret.
 
 import { beforeEach, expect, test } from 'vitest';
-import { Failure } from '../../src/common/failure.ts';
 import { ALL, HOST, justBefore } from '../support/model.ts';
 import { makeCa } from '../support/openssl.ts';
-import { denying, ensure, install, object, renew, withBundle, world } from '../support/rotation.ts';
+import { blockedByWebhook, denying, ensure, install, object, renew, withBundle, world } from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -44,15 +43,19 @@ test('a bundle that holds a private key is never injected', async () => {
 });
 
 test('a wrong CA in the Secret is replaced, and is not injected first', async () => {
+  wipe();
   world.damage({ ca: makeCa().cert });
   expect((await ensure()).writes).toEqual(['update tls', 'update a', 'update b']);
 });
 
+test('the CA of a Secret that has lost its certificate is injected first, because servers still have that one', async () => {
+  wipe();
+  world.damage({ cert: '' });
+  expect((await ensure()).writes.slice(0, 2)).toEqual(['update a', 'update tls']);
+});
+
 test.each(['--renew', '--label a=b'])('create %s leaves a broken webhook to the patch that follows', async (flag) => {
-  const brokenWebhook = (step: string) => {
-    if (step === 'update tls') throw new Failure('unavailable', 'The webhook failed.', '', { webhook: 'guard' });
-  };
-  const { warnings } = await world.run(`create --host ${HOST} ${flag}`, brokenWebhook);
+  const { warnings } = await world.run(`create --host ${HOST} ${flag}`, blockedByWebhook(/^update tls/));
   expect(warnings).toEqual([expect.stringContaining('The webhook failed.')]);
 });
 

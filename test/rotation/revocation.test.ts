@@ -59,6 +59,7 @@ test('a backup from between the renewal and the drop keeps its certificate, and 
   const { cert } = world.values;
   expect((await world.run(`patch ${ALL}`)).writes).toEqual([]);
   expect((await ensure()).writes).toEqual(['update tls']);
+  expect(world.said).toMatch('by removing the CAs that --drop-previous has revoked');
   expect([world.values.cert, signedByAny(world.values.ca, firstCert)]).toEqual([cert, false]);
 });
 

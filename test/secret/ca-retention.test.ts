@@ -2,8 +2,8 @@
 
 import { beforeEach, describe, expect, test } from 'vitest';
 import { DAY } from '../../src/common/time.ts';
-import { ALL, signedByAny, World } from '../support/model.ts';
-import { cas, install, renew, stage, trustedEverywhere, world } from '../support/rotation.ts';
+import { ALL, HOST, signedByAny, World } from '../support/model.ts';
+import { cas, ensure, firstCert, install, renew, stage, trustedEverywhere, world } from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -46,5 +46,28 @@ describe('earlier CAs', () => {
     await renew();
     await stage();
     expect([cas().length, signedByAny(world.values.ca, cert)]).toEqual([8, true]);
+  });
+});
+
+describe('the CA of a staged certificate', () => {
+  test('survives a drop, also in a bundle that someone has reordered', async () => {
+    await stage();
+    world.damage({ ca: cas().toReversed().join('') });
+    await world.run(`patch ${ALL} --drop-previous`);
+    expect(signedByAny(world.values.ca, world.values['next.crt'])).toBe(true);
+  });
+
+  test('is not mistaken for the only CA if both certificates are unreadable', async () => {
+    world.damage({ cert: 'x', 'next.crt': 'x' });
+    await world.run(`create --host ${HOST}`);
+    expect(signedByAny(world.values.ca, firstCert)).toBe(true);
+  });
+
+  test('is not mistaken for a previous CA that stands first, if the staged certificate is unreadable', async () => {
+    await renew();
+    await renew();
+    world.damage({ ca: cas().toReversed().join(''), 'next.crt': 'x' });
+    await ensure();
+    expect([cas().length, world.values['next.crt']]).toEqual([3, undefined]);
   });
 });

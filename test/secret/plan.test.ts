@@ -38,6 +38,8 @@ test.each<[Partial<IssuingPolicy>, number, string]>([
   [{ hosts: ['a', 'b'] }, 0, 'stage host-not-covered'],
   [{ keyType: 'ecdsa-p384' }, 0, 'keep'],
   [{ keyType: 'ecdsa-p256' }, 0, 'stage key-type-differs'],
+  [{ clientAuth: false }, 0, 'keep'],
+  [{ clientAuth: true }, 0, 'stage usage-differs'],
   [{ renew: true }, 0, 'stage renew-requested'],
   [{ immediate: true }, 0, 'keep'],
   [{ immediate: true }, 60 * DAY, 'replace renewal-due'],
@@ -67,9 +69,34 @@ test('with nothing to inherit, it is P-256 for 100 years', () => {
   });
 });
 
+test.each([
+  [9000, 100 * YEAR],
+  [10_000, 10_000],
+])('a certificate that lasts %i ms passes on a lifetime of %i ms', async (lifetime, inherited) => {
+  const short = stateOf(await issueCertificate({ hosts: ['a'], keyType: 'ecdsa-p256', lifetime }, START));
+  expect(planSecret(short, { hosts: ['c'] }, at(START))).toHaveProperty('request.lifetime', inherited);
+});
+
+test('settings come from the live certificate, and from a remembered one only if there is none', async () => {
+  const other = stateOf(await issueCertificate({ hosts: ['a'], keyType: 'ecdsa-p256', lifetime: DAY }, START));
+  const plans = [state, stateOf({})].map((each) => planSecret(each, { hosts: ['c'], template: other.live }, at(START)));
+  expect(plans.map(({ request }) => request.lifetime)).toEqual([90 * DAY, DAY]);
+});
+
+const { key } = state.live;
+test.each([
+  [{ ca: ' \n' }, 'the key "ca" is missing or empty'],
+  [{ ca: 'x' }, 'the key "ca" contains no readable CA certificate'],
+  [{ key: key.slice(0, 99) }, expect.stringContaining('may be truncated')],
+])('the reason to replace a damaged Secret (%$) names the key and the damage', (changes, text) => {
+  const damaged = stateOf({ ca: state.bundle.pem, cert: state.live.cert, key, ...changes });
+  expect(planSecret(damaged, { hosts: ['a'] }, at(START))).toHaveProperty('reason.text', text);
+});
+
 test("by this machine's clock, a start in the future is only clock skew", () => {
   expect(outcome(planSecret(state, { hosts: ['a'] }, at(START - DAY, false)))).toBe('keep');
   const skewAt = (now: number) => clockSkewWarning(state.live, { now: () => now, authoritative: false });
+  expect(clockSkewWarning(state.live, at(START - DAY))).toBeUndefined();
   expect(skewAt(START - 5 * MINUTE)).toBeUndefined();
   expect(skewAt(START - 5 * MINUTE - 1)).toContain('is in the future');
 });

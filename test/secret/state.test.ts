@@ -6,7 +6,7 @@ import { whyUnusable } from '../../src/secret/checks.ts';
 import { replaceCertificate } from '../../src/secret/edit.ts';
 import { conflictingKey } from '../../src/secret/layout.ts';
 import { planSecret } from '../../src/secret/plan.ts';
-import { parseSecret, withOccupiedKeys } from '../../src/secret/state.ts';
+import { parseSecret, unmanagedCopiesWarning, withOccupiedKeys } from '../../src/secret/state.ts';
 import { secret } from '../support/objects.ts';
 import { foreignValues, goValues, makeCa, makeServer, openssl } from '../support/openssl.ts';
 import { madeOf, SEEDED } from '../support/property.ts';
@@ -33,6 +33,11 @@ test.each([
     {},
     'foreign',
   ],
+  ["only the Go tool's CA", { ca: go.ca }, {}, 'kube-webhook-certgen'],
+  ["only the Go tool's leaf", { cert: go.cert }, {}, 'kube-webhook-certgen'],
+  ['the subjects of its older releases', goValues(['a'], ['/O=nil', '/O=nil']), {}, 'kube-webhook-certgen'],
+  ['the empty subjects of its first releases', goValues(['a'], ['/', '/']), {}, 'kube-webhook-certgen'],
+  ['equal subjects of another tool', goValues(['a'], ['/O=x', '/O=x']), {}, 'foreign'],
   ['only a key', { anything: go.key }, {}, 'foreign'],
   ['only an encrypted key', { key: openssl(['pkcs8', '-topk8', '-passout', 'pass:x'], go.key) }, {}, 'foreign'],
   ['only a certificate behind a byte order mark', { cert: `\ufeff${foreign['tls.crt']}` }, {}, 'foreign'],
@@ -74,9 +79,70 @@ test.each([
     {},
     [['ca'], ['cert'], ['key']],
   ],
+  [
+    'a staged pair, whose live pair is broken',
+    { ca: go.ca, 'next.crt': go.cert, 'next.key': go.key },
+    {},
+    {},
+    [['ca'], ['cert'], ['key']],
+  ],
+  [
+    'a staged certificate beside its key',
+    { ca: go.ca, 'next.crt': go.cert, a: go.key },
+    {},
+    {},
+    [['ca'], ['cert'], ['key']],
+  ],
+  [
+    'a staged key beside its certificate',
+    { ca: go.ca, a: go.cert, 'next.key': go.key },
+    {},
+    {},
+    [['ca'], ['cert'], ['key']],
+  ],
+  ['a combined PEM file', { ca: go.ca, both: go.cert + go.key }, {}, {}, [['ca'], ['cert'], ['key']]],
+  [
+    'a flag beside a broken pair under the usual names',
+    { cert: go.cert },
+    {},
+    { cert: ['c'] },
+    [['ca'], ['cert', 'c'], ['key']],
+  ],
   ['a record with a path for a name', go, annotated('{"cert":["../x"]}'), {}, [['ca'], ['cert'], ['key']]],
 ])('the layout of %s', (_name, values, annotations, asked, layout) => {
   expect(Object.values(stateOf(values, annotations, asked).layout)).toEqual(layout);
+});
+
+test.each([
+  ['is empty', {}, [['ca.crt'], ['tls.crt'], ['tls.key']]],
+  ["has the Go tool's keys", go, [['ca'], ['cert', 'tls.crt'], ['key', 'tls.key']]],
+])(
+  'a Secret of the type kubernetes.io/tls that %s gets the keys that the API server requires',
+  (_name, values, layout) => {
+    expect(Object.values(parseSecret(secret('app', values, { type: 'kubernetes.io/tls' })).layout)).toEqual(layout);
+  },
+);
+
+test('a blank Secret is no placeholder if a flag names a key that holds a password', () => {
+  expect(stateOf({ key: '', mine: 'x' }, {}, { key: ['key', 'mine'] }).origin).toBe('foreign');
+});
+
+test.each([
+  ['our Secret', { 'next.key': 'x' }, annotated('{}'), true],
+  ['our Secret', { 'next.key': '', 'next.crt': '' }, annotated('{}'), false],
+  ["another tool's Secret", { 'next.key': 'x' }, {}, false],
+])('%s with %j (%j) has a staged pair: %s', (_name, values, annotations, isStaged) => {
+  expect(stateOf({ ...foreign, ...values }, annotations).staged !== undefined).toBe(isStaged);
+});
+
+test.each([
+  ['its private key', foreign['tls.key'], true],
+  ['an earlier pair for its host', go.cert + go.key, true],
+  ['only an earlier certificate for its host', go.cert, false],
+  ['a pair for another host', Object.values(makeServer(undefined, ['b'])).join(''), false],
+  ['a password', 'x', false],
+])('whether a key with %s is a copy that renewals would leave behind', (_name, extra, isCopy) => {
+  expect(unmanagedCopiesWarning(stateOf({ ...foreign, extra })) !== undefined).toBe(isCopy);
 });
 
 const RECORD = annotated('{"ca":["ca"],"cert":["cert"],"key":["key"]}');

@@ -9,8 +9,9 @@ import { patchOnce } from '../../src/commands/patch.ts';
 import { Failure } from '../../src/common/failure.ts';
 import { createLog, type Log } from '../../src/common/log.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
-import type { Store } from '../../src/kube/store.ts';
+import type { Store, WriteOptions } from '../../src/kube/store.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
+import type { Endpoint } from '../../src/probe/routes.ts';
 import { Memory } from '../../src/rotation/memory.ts';
 import { problemText } from '../../src/rotation/problems.ts';
 import { checkRenewalTime } from '../../src/rotation/renewal-timer.ts';
@@ -23,8 +24,8 @@ export const TARGETS = ['a', 'b'];
 export const ALL = `--validating-name ${TARGETS.join(',')}`;
 export const HOST = 'hook.app.svc';
 
-/** Is awaited before each step, such as "get tls", "update a" or "sleep 2000". */
-export type Gate = (step: string) => unknown;
+/** Is awaited before each step, such as "get tls", "update a" or "sleep 2000". A request also passes its options. */
+export type Gate = (step: string, options?: WriteOptions) => unknown;
 
 const verdicts = new Map<string, boolean>();
 
@@ -44,8 +45,16 @@ export class World {
   mayList = false;
   /** Whether a run has a cluster in which to probe servers and to look for a cert-manager Certificate. */
   hasServers = false;
-  /** The certificate that the one server presents. An empty string is a failed probe. Setting it implies `hasServers`. */
+  /**
+   * The certificate that the one server presents. An empty string is a failed probe, and "absent" is a server that is not
+   * running. Setting it implies `hasServers`.
+   */
   served: string | undefined;
+  /** For a run with -f and --live, `objects` stands for the manifests, and this map for the cluster. */
+  deployed: Map<string, KubeObject> | undefined;
+  /** The endpoint that the probes report for that server. */
+  endpoint: Endpoint | undefined;
+  inPod = false;
   probeCount = 0;
   onWrite = (_name: string): void => {};
   /** As a mutating admission policy. */
@@ -79,16 +88,17 @@ export class World {
     return bundlesOf(this.objects.get(name))[0];
   }
 
-  async *#list(kind: string, step: Gate) {
+  async *#list(objects: Map<string, KubeObject>, kind: string, step: Gate) {
     if (!this.mayList) throw new Failure('denied', 'Denied.');
     await step(`list ${kind}`);
-    yield* [...this.objects.values()].filter((object) => object.kind === kind);
+    yield* [...objects.values()].filter((object) => object.kind === kind);
   }
 
   #probeServers = async (_workspace, targetEntries: unknown[]) => {
     this.probeCount += Math.min(targetEntries.length, 1);
     const chain = parseCertificates(this.served ?? '');
-    return () => [{ server: 'server', outcome: this.served ? 'certificate' : 'unknown', chain }];
+    const outcome = chain.length > 0 ? 'certificate' : this.served || 'unknown';
+    return () => [{ server: 'server', endpoint: this.endpoint, outcome, chain, reason: `it is ${outcome}` }];
   };
 
   /** Gives the steps that the run took and what it warned of. */
@@ -116,6 +126,7 @@ export class World {
         text,
         wakeAt,
         repairs: memory.repairCount,
+        secretUid: memory.secretUid,
       };
     };
   }
@@ -124,12 +135,12 @@ export class World {
     const { command, options } = commandOf(['--namespace=app', '--secret-name=tls', ...words(line)]);
     const steps: string[] = [];
     const warnings: string[] = [];
-    const step = async (name: string) => {
+    const step: Gate = async (name, options) => {
       if (steps.push(name) > 2000) throw new Error(`"${line}" does not come to an end.`);
-      await gate(name);
+      await gate(name, options);
     };
-    const write = async (verb: string, object: KubeObject, { serverDryRun = false } = {}) => {
-      await step(`${verb} ${object.metadata.name}`);
+    const write = async (verb: string, object: KubeObject, options: WriteOptions = {}) => {
+      await step(`${verb} ${object.metadata.name}`, options);
       // As in Kubernetes, an update with no resourceVersion would go through.
       const { resourceVersion } = object.metadata;
       const present = this.objects.get(object.metadata.name);
@@ -137,14 +148,20 @@ export class World {
         verb === 'create' ? present : resourceVersion && resourceVersion !== present?.metadata.resourceVersion;
       if (stale) throw new Failure('conflict', 'Conflict.');
       if (verb === 'delete') this.objects.delete(object.metadata.name);
-      return serverDryRun || verb === 'delete' ? object : this.put(this.admit(object));
+      return options.serverDryRun || verb === 'delete' ? object : this.put(this.admit(object));
     };
+    const readerOf = (objects: Map<string, KubeObject>): Partial<Store> => ({
+      async get({ name }, options) {
+        await step(`get ${name}`, options);
+        return objects.get(name);
+      },
+      list: (kind) => this.#list(objects, kind, step),
+    });
     const store: Partial<Store> = {
-      get: ({ name }) => step(`get ${name}`).then(() => this.objects.get(name)),
-      list: (kind) => this.#list(kind, step),
+      ...readerOf(this.objects),
       create: (object, options) => write('create', object, options),
       update: (_before, after, options) => write('update', after, options),
-      delete: (object) => write('delete', object).then(() => {}),
+      delete: (object, options) => write('delete', object, options).then(() => {}),
     };
     this.said = '';
     const textLog = createLog({ level: 'info', json: false, dryRun: false, write: (text) => (this.said += text) });
@@ -161,6 +178,7 @@ export class World {
       sleep: (time) => step(`sleep ${Math.round(time)}`),
       uninterrupted: (work) => work(),
     };
+    const hasCluster = this.hasServers || this.served !== undefined || this.deployed !== undefined;
     const workspace = {
       ...runModeOf(options),
       command,
@@ -169,7 +187,9 @@ export class World {
       store: store as Store,
       log,
       clock,
-      cluster: this.hasServers || this.served !== undefined ? { ...store, connection: {} } : undefined,
+      cluster: hasCluster
+        ? { ...readerOf(this.deployed ?? this.objects), connection: { inCluster: this.inPod } }
+        : undefined,
     };
     return { workspace, steps, warnings, writes: () => steps.filter((name) => /^(create|update|delete)/.test(name)) };
   }

@@ -5,7 +5,8 @@ import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import { ALL, type Gate, HOST, signedByAny, TARGETS, World } from './model.ts';
-import { pemBlocks } from './openssl.ts';
+import { secret } from './objects.ts';
+import { foreignValues, goValues, pemBlocks } from './openssl.ts';
 
 export const SERVICE = { name: 'hook', namespace: 'app' };
 
@@ -39,6 +40,39 @@ export const deployment = (ready: number) => ({
 export const denying = (pattern: RegExp) => (step: string) => {
   if (pattern.test(step)) throw new Failure('denied', 'Denied.');
 };
+
+/** Returns a gate that fails every step that matches, as an admission webhook that cannot be called would. */
+export const blockedByWebhook = (pattern: RegExp) => (step: string) => {
+  if (pattern.test(step)) throw new Failure('unavailable', 'The webhook failed.', '', { webhook: 'guard' });
+};
+
+/** Returns the steps of a run that would not be retried after a 403, because the run can do without them. */
+export async function optionalSteps(line: string, gate: Gate = () => {}): Promise<string[]> {
+  const steps: string[] = [];
+  await world.run(line, (step, options) => {
+    if (options?.optional) steps.push(step);
+    return gate(step, options);
+  });
+  return steps;
+}
+
+/** Replaces the Secret with one that another tool has issued for a year, and sets the clock to that time. */
+export function putForeignSecret(changes: Record<string, string> = {}): Record<string, string> {
+  foreign ??= foreignValues([HOST]);
+  world.now = Date.now();
+  world.put(secret('app', { ...foreign, ...changes }));
+  return world.values;
+}
+
+/** Replaces the Secret with one from kube-webhook-certgen. */
+export function putUpstreamSecret(): void {
+  upstream ??= goValues([HOST]);
+  world.now = Date.now();
+  world.put(secret('app', upstream));
+}
+// These values are made once, because openssl is slow.
+let upstream: Record<string, string> | undefined;
+let foreign: Record<string, string> | undefined;
 
 export const RESTART = '--restart deployment/server';
 
