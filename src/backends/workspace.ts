@@ -120,7 +120,7 @@ export async function manifestOutput({ manifests, options }: Workspace): Promise
   return { output: manifests && !options.dryRun ? await manifests.print() : [] };
 }
 
-/** Returns a connection to the cluster that closes when the signal aborts. */
+/** Returns a connection to the cluster whose requests end when the signal aborts. */
 export async function openConnection(options: Options, signal: AbortSignal, timeoutMs: number): Promise<Connection> {
   const access = await findClusterAccess(options, process.env);
   if (!access) throw noClusterFailure(process.env);

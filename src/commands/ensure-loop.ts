@@ -76,7 +76,7 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
   watches.follow([]);
 }
 
-/** Returns a function that runs one pass, with a connection and a --timeout of its own. */
+/** Returns a function that runs one pass, with freshly loaded credentials and a --timeout of its own. */
 function createPass(
   context: LoopContext,
   log: PassLog,

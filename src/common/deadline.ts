@@ -32,7 +32,7 @@ export async function withSignalHandlers<T>(work: (interrupt: AbortSignal) => Pr
 
 /**
  * Runs `work` with a clock whose signal aborts after `timeoutMs`, or when `interrupt` does. The signal also aborts when
- * the work is done, which closes the connections that it opened.
+ * the work is done, which ends any of its requests that are still in flight.
  */
 export async function withDeadline<T>(
   timeoutMs: number,

@@ -5,13 +5,10 @@ import { Failure } from '../../src/common/failure.ts';
 import { createLog } from '../../src/common/log.ts';
 import { commandOf, words } from '../support/cli.ts';
 import { freePort } from '../support/control-plane.ts';
-import { scratchFile } from '../support/process.ts';
+import { kubeconfigFor } from '../support/kubeconfig.ts';
 
 test('a pass that fails does not end the loop, and a signal does', async () => {
-  const cluster = { server: `https://127.0.0.1:${await freePort()}` };
-  const contexts = [{ name: 'a', context: { cluster: 'a' } }];
-  const config = { 'current-context': 'a', contexts, clusters: [{ name: 'a', cluster }] };
-  const kubeconfig = scratchFile('kubeconfig', JSON.stringify(config));
+  const kubeconfig = kubeconfigFor(`https://127.0.0.1:${await freePort()}`);
   const flags = `--secret-name tls --validating-name v --interval 1s --timeout 200ms --settle 0s --kubeconfig ${kubeconfig}`;
   const { options } = commandOf(words(`ensure ${flags}`));
   let logged = '';

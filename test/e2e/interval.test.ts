@@ -46,7 +46,7 @@ withCluster('ensure --interval', () => {
     expect([inodes(), written.length]).toEqual([written, 3]);
   });
 
-  test('closes the connections of each pass', async () => {
+  test('does not open more connections with each pass', async () => {
     const site = await installed();
     const running = loop(site);
     await running.passes(5);

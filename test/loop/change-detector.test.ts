@@ -23,3 +23,11 @@ test.each([
     expect(woke, arrives).toBe(wakes);
   }
 });
+
+test('the creation of an object that the pass did not find wakes the loop', async () => {
+  let woke = false;
+  const detector = new ChangeDetector(() => (woke = true));
+  expect(await detector.during(() => detector.wrap({ get: async () => undefined }).get(REF))).toBeUndefined();
+  detector.onEvent(REF, { type: 'ADDED', name: 'tls', resourceVersion: '1' });
+  expect(woke).toBe(true);
+});

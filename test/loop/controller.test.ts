@@ -1,15 +1,16 @@
 // How the outcomes of passes become readiness, log lines and metrics.
 
 import { expect, test } from 'vitest';
-import { createLog } from '../../src/common/log.ts';
+import { createLog, PAST_TENSE } from '../../src/common/log.ts';
 import { Controller } from '../../src/loop/controller.ts';
 import { controllerMetrics } from '../../src/loop/metrics.ts';
 import { createPassLog } from '../../src/loop/pass-log.ts';
 
 const certificate = { expires: Date.parse('2030-04-01T00:00:00Z'), renewAt: Date.parse('2030-03-02T00:00:00Z') };
+const isVerb = (code: string) => code in PAST_TENSE;
 
-/** Runs one pass for each list of problem codes. The code "promote" stands for a promotion instead. */
-async function afterPasses(passes: string[][], nextWorkIn?: number) {
+/** Runs one pass for each list of problem codes. A verb such as "promote" stands for a change instead. */
+async function afterPasses(passes: string[][], nextWorkIn?: number, outcome = {}) {
   const lines: string[] = [];
   const log = createPassLog(createLog({ level: 'info', json: false, write: (text) => lines.push(text.trim()) }));
   const remaining = [...passes];
@@ -20,11 +21,11 @@ async function afterPasses(passes: string[][], nextWorkIn?: number) {
     onPass() {},
     async pass() {
       const codes = remaining.shift() ?? [];
-      if (codes.includes('promote')) log.changed('Secret app/tls', 'promote', 'it.');
+      for (const verb of codes.filter(isVerb)) log.changed('Secret app/tls', verb, 'it.');
       const problems = codes
-        .filter((code) => code !== 'promote')
+        .filter((code) => !isVerb(code))
         .map((code) => ({ code, object: 'x', message: `${code}.`, remedy: 'Fix.' }));
-      return { problems, certificate, repairCount: 7, nextWorkIn };
+      return { problems, certificate, repairCount: 7, nextWorkIn, ...outcome };
     },
   });
   const pauses = [];
@@ -82,3 +83,24 @@ test('the metrics keep the last success and the earlier problems while passes fa
     'webhook_certgen_repairs_total{secret="app/tls"} 7',
   ]);
 });
+
+test('only a promotion and a replacement count as renewals', async () => {
+  const { metrics } = await afterPasses([['stage', 'patch'], ['promote'], ['drop'], ['replace']]);
+  expect(metrics).toContain('webhook_certgen_renewals_total{secret="app/tls"} 2');
+});
+
+test('a loop that has never read a certificate reports no expiry, so that no alert sees the year 1970', async () => {
+  const { metrics } = await afterPasses([['pass-failed']], undefined, { certificate: undefined });
+  expect(metrics.filter((line) => line.includes('timestamp'))).toEqual([
+    'webhook_certgen_last_success_timestamp_seconds{secret="app/tls"} 0',
+  ]);
+});
+
+test.each(['Overdue.', 'Overdue, and it expires at 2030-04-01T00:00:00Z.'])(
+  'the problem "%s" is logged with the expiry date once',
+  async (message) => {
+    const problems = [{ code: 'renewal-overdue', object: 'x', message, remedy: 'Fix.' }];
+    const { lines } = await afterPasses([[]], undefined, { problems });
+    expect(lines.join().match(/2030-04-01/g)).toHaveLength(1);
+  },
+);

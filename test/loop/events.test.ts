@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Failure } from '../../src/common/failure.ts';
-import { MINUTE } from '../../src/common/time.ts';
+import { HOUR, MINUTE } from '../../src/common/time.ts';
 import { EventRecorder } from '../../src/loop/events.ts';
 
 const PROBLEM = { code: 'target-missing', object: 'x', message: 'Missing.', remedy: 'Apply it.' };
@@ -48,4 +48,13 @@ test.each([{ hasExpired: true }, { uid: 'b' }])('after %j, a repeated Event is c
 test('five hundred problems cause ten writes', async () => {
   const problems = Array.from({ length: 500 }, (_, index) => ({ ...PROBLEM, message: `${index}` }));
   expect(await recorder().pass(0, [], problems)).toHaveLength(10);
+});
+
+test.each([
+  [HOUR, 'update Warning TargetMissing 2'],
+  [HOUR + 1, 'create Warning TargetMissing 1'],
+])('a problem that returns after %i ms causes "%s"', async (time, write) => {
+  const { pass } = recorder();
+  await pass(0, [], [PROBLEM]);
+  expect(await pass(time, [], [PROBLEM])).toEqual([write]);
 });

@@ -29,3 +29,12 @@ test('every change is written, and an unchanged object never is', () => {
   expect(timesWritten([0, 1], patchTwice)).toEqual([0, 0, 1, 1]);
   expect(timesWritten([0, 1], (log) => log.unchanged('a', 'a'))).toEqual([]);
 });
+
+test('a warning is written once in a pass, although the pass makes a change in between', () => {
+  const warnTwice = (log: Log) => {
+    log.warn('a');
+    log.changed('a', 'patch', 'a');
+    log.warn('a');
+  };
+  expect(timesWritten([0], warnTwice)).toHaveLength(2);
+});

@@ -27,6 +27,12 @@ test.each([
   expect([response.status, await response.text()]).toEqual([status, body]);
 });
 
+test('a port on one address is not opened on the others', async () => {
+  const port = await freePort();
+  await listen(port);
+  await expect(fetch(`http://127.0.0.2:${port}/healthz`)).rejects.toMatchObject({ cause: { code: 'ECONNREFUSED' } });
+});
+
 test('a port that is in use is a clear error', async () => {
   const port = await freePort();
   await listen(port);

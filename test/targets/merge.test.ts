@@ -124,3 +124,11 @@ test('a full record of revoked CAs forgets the oldest, and then stays as it is',
   expect([record.length, record[0], record.slice(-3)]).toEqual([64, 'old3', ['old0', 'new0', 'new1']]);
   expect(withRevokedCaIds(record, ['old0', ...ids('new', 2)])).toBe(record);
 });
+
+test('the record forgets a Secret once none of its CAs is left in the entry', () => {
+  expect(merged('bx', { other: 'b', gone: 'x' }, 'a').owners).toEqual(owners({ other: 'b', me: 'a' }));
+});
+
+test('a target with nothing to record has no annotation', () => {
+  expect(formatSharedAnnotation([{ name: 'e0', owners: undefined }], [])).toBeUndefined();
+});

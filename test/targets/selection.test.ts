@@ -1,7 +1,9 @@
-// Which entries --service selects.
+// Which targets and entries the flags select.
+
 import { X509Certificate } from 'node:crypto';
 import { beforeEach, expect, test } from 'vitest';
 import { fieldAt } from '../../src/common/json.ts';
+import { deployedEntryFor, isInCrdGroups, withServiceNamespace } from '../../src/targets/selection.ts';
 import { justBefore, signedByAny, World } from '../support/model.ts';
 import { bundlesOf, decoded, webhooks } from '../support/objects.ts';
 
@@ -23,7 +25,7 @@ beforeEach(() => {
   configure('mixed', 'one', 'two', 'one.elsewhere');
 });
 
-test('alone, it finds the entries that call the Service in this namespace, and their host', async () => {
+test('--service alone finds the entries that call the Service in this namespace, and their host', async () => {
   world.mayList = true;
   configure('single', 'one');
   const { writes, warnings } = await world.run('ensure --service one');
@@ -85,3 +87,33 @@ test.each([
     expect(bundles('mixed').map((bundle) => signedByAny(bundle, world.values.cert))).toEqual([true, true, false]);
   },
 );
+
+test.each([
+  ['CustomResourceDefinition', 'as.example.com', true],
+  ['CustomResourceDefinition', 'as.sub.example.com', false],
+  ['APIService', 'v1.example.com', false],
+])('the %s %s belongs to --crd-api-groups=example.com: %s', (kind, name, expected) => {
+  expect(isInCrdGroups({ kind, name }, ['example.com'])).toBe(expected);
+});
+
+test.each([
+  [{ name: 'b', host: 'one' }, 'b'],
+  [{ name: 'renamed', host: 'two' }, 'b'],
+  [{ name: 'added', host: 'three' }, undefined],
+])('with --live, the entry %j of a manifest continues the deployed entry %s', (entry, expected) => {
+  const deployedEntries = [
+    { name: 'a', host: 'one' },
+    { name: 'b', host: 'two' },
+  ];
+  expect(deployedEntryFor({ deployedEntries }, entry)?.name).toBe(expected);
+});
+
+test.each([
+  [{ service: { name: 'hook' } }, { service: { name: 'hook', namespace: 'app', port: 443 } }],
+  [{ service: { name: 'hook', port: 9443 } }, { service: { name: 'hook', namespace: 'app', port: 9443 } }],
+  [{ url: 'https://example.com' }, { url: 'https://example.com' }],
+])('a conversion in --crds with %j is written as %j', (given, written) => {
+  expect(withServiceNamespace({ webhook: { clientConfig: given } }, 'app')).toEqual({
+    webhook: { clientConfig: written },
+  });
+});

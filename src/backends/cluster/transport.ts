@@ -5,9 +5,9 @@ import * as https from 'node:https';
 import { Failure } from '../../common/failure.ts';
 import { hostOfUrl } from '../../pki/hosts.ts';
 import type { Environment } from './access.ts';
-import { createProxyAgent, portOf, proxyFor } from './proxy.ts';
-import { serverRoots } from './roots.ts';
-import { type TransportConfig, tlsOptions } from './tls.ts';
+import { agentFor, closeIdleConnections } from './agents.ts';
+import { portOf, proxyFor } from './proxy.ts';
+import type { TransportConfig } from './tls.ts';
 import { connectionFailure, EGRESS_HINT, proxyFailure } from './transport-errors.ts';
 
 export interface HttpRequest {
@@ -41,21 +41,11 @@ export function totalBytes(body: Buffer[]): number {
   return body.reduce((size, chunk) => size + chunk.length, 0);
 }
 
-/** Keeps a pool of keep-alive connections to one server. It does not retry requests. */
+/** Sends requests to one server until its signal aborts. It does not retry them. */
 export class Transport {
   static async open(server: URL, config: TransportConfig, env: Environment, signal: AbortSignal): Promise<Transport> {
     const proxy = proxyFor(server, config.proxyUrl, env);
-    const secure = server.protocol === 'https:';
-    const agent = proxy
-      ? await createProxyAgent(proxy, server, config, env)
-      : new (secure ? https : http).Agent({ keepAlive: true });
-    // Every kind of agent applies `agent.options` to the connection to the server. The TLS options that a proxy agent's
-    // constructor takes apply only to the proxy.
-    if (secure)
-      Object.assign((agent as https.Agent).options, tlsOptions(server, config, serverRoots(server, config.ca, env)));
-    // The signal also aborts when a pass of --interval ends. Its idle connections would otherwise stay open.
-    signal.addEventListener('abort', () => agent.destroy(), { once: true });
-    return new Transport(server, agent, proxy, signal);
+    return new Transport(server, await agentFor(server, proxy, config, env), proxy, signal);
   }
 
   private constructor(
@@ -65,7 +55,21 @@ export class Transport {
     private readonly signal: AbortSignal,
   ) {}
 
-  async send(
+  /**
+   * After a failure, the next request gets a new connection. The idle ones may have been lost too, or a load balancer may
+   * have sent them all to the API server that is failing.
+   */
+  async send(request: HttpRequest, timeoutMs: number): Promise<HttpResponse> {
+    let response: HttpResponse | undefined;
+    try {
+      response = await this.#exchange(request, timeoutMs);
+      return response;
+    } finally {
+      if (!response || response.status >= 500) closeIdleConnections(this.agent);
+    }
+  }
+
+  async #exchange(
     { method, path, headers, body, stream, maxResponseBytes = Number.POSITIVE_INFINITY }: HttpRequest,
     timeoutMs: number,
   ): Promise<HttpResponse> {
