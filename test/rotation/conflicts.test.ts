@@ -131,6 +131,11 @@ describe.each([
     expect([trusting(firstCert), trusting(world.values.cert)]).toEqual([TARGETS, TARGETS]);
   });
 
+  test('before the first pass, and twice afterwards, gets a new key each time and is not reported', async () => {
+    lose();
+    expect(await loseRepeatedly(2, 0)).toEqual({ keyCount: 2, codes: [] });
+  });
+
   test('every hour gets new keys until the entries can keep no more CAs', async () => {
     expect((await loseRepeatedly(20, HOUR)).keyCount).toBe(16);
     expect(trusting(firstCert)).toEqual(TARGETS);
@@ -186,6 +191,19 @@ test('wipes that are 15 minutes apart are no conflict', async () => {
     expect((await pass()).codes).toEqual([]);
     world.now += 15 * MINUTE;
   }
+});
+
+test('a bundle that was empty before the first pass does not count as wiped', async () => {
+  world.put(withBundle('a', ''));
+  expect(await world.loop(ALL)()).toMatchObject({ writes: ['update a'], repairs: 0 });
+});
+
+test('a wiped bundle counts as one repair, and only once it has been restored', async () => {
+  const pass = world.loop(ALL);
+  await pass();
+  world.put(withBundle('a', ''));
+  expect((await pass(denying(/^update a/))).repairs).toBe(0);
+  expect((await pass()).repairs).toBe(1);
 });
 
 test('a bundle that only lacks the CA of a renewal by another run does not count as wiped', async () => {

@@ -38,6 +38,11 @@ describe('--restart', () => {
     expect(stamps()).toEqual({ 'restart.webhook-certgen/tls': fingerprintOf(world.values.cert) });
   });
 
+  test('warns that a paused workload keeps its pods', async () => {
+    world.put({ ...object('server'), spec: { paused: true } });
+    expect((await ensure(RESTART)).warnings).toEqual([expect.stringMatching(/not replaced yet.*rollout resume/)]);
+  });
+
   test('does not roll for a certificate that is only staged', async () => {
     await ensure(RESTART);
     await world.run(`create --host ${HOST} --renew`);

@@ -1,8 +1,21 @@
 // A key that --drop-previous has revoked stays untrusted when a backup of its Secret is restored.
 
 import { beforeEach, describe, expect, test } from 'vitest';
+import { stringAt, withValue } from '../../src/common/json.ts';
+import { LAYOUT_ANNOTATION } from '../../src/secret/layout.ts';
 import { ALL, HOST, signedByAny, TARGETS } from '../support/model.ts';
-import { ensure, firstCert, install, object, renew, stage, trusting, withBundle, world } from '../support/rotation.ts';
+import {
+  denying,
+  ensure,
+  firstCert,
+  install,
+  object,
+  renew,
+  stage,
+  trusting,
+  withBundle,
+  world,
+} from '../support/rotation.ts';
 
 beforeEach(install);
 
@@ -92,4 +105,25 @@ test('a timed drop revokes nothing, so pods that load the restored Secret work a
   restore();
   await world.run(`patch ${ALL}`);
   expect(trusting(firstCert)).toEqual(TARGETS);
+});
+
+describe('a backup that still holds the revoked CA', () => {
+  beforeEach(async () => {
+    await renew();
+    const restore = backUp();
+    await revoke();
+    restore();
+  });
+
+  test('is not changed if a newer release has written it, and that CA stays untrusted', async () => {
+    const path = ['metadata', 'annotations', LAYOUT_ANNOTATION];
+    const annotation = { ...JSON.parse(stringAt(object('tls'), ...path) ?? ''), version: 99 };
+    world.put(withValue(object('tls'), path, JSON.stringify(annotation)));
+    expect([(await ensure()).writes, trusting(firstCert)]).toEqual([[], []]);
+  });
+
+  test('does not fail a run that may not update it, and that CA stays untrusted', async () => {
+    await ensure('', denying(/^update tls/));
+    expect([signedByAny(world.values.ca, firstCert), trusting(firstCert)]).toEqual([true, []]);
+  });
 });
