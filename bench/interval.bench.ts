@@ -18,6 +18,18 @@ const WITHOUT_PAUSES = ['--require', join(import.meta.dirname, 'no-pause.cjs')];
 const start = ({ namespace }: App, flags: string, nodeFlags?: string[], kubeconfig?: string) =>
   startLoop(`ensure -n ${namespace} --secret-name tls ${flags}`, nodeFlags, kubeconfig);
 
+/** Measures a minute of idle time. */
+async function expectCheapWhenIdle(title: string, running: ReturnType<typeof start>): Promise<void> {
+  const before = running.cpuMs();
+  await sleep(60_000);
+  const percent = (100 * (running.cpuMs() - before)) / 60_000;
+  report(
+    `${title}: ${percent.toFixed(2)}% of a core, ${running.mib('VmHWM').toFixed(0)} MiB, ${running.sockets()} sockets.`,
+  );
+  expect.soft(percent).toBeLessThan(1);
+  expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(96);
+}
+
 withCluster('ensure --interval', () => {
   test(`memory and sockets over ${PASSES} passes`, { timeout: 0 }, async () => {
     const site = await app();
@@ -25,18 +37,6 @@ withCluster('ensure --interval', () => {
     const running = start(site, `--webhook-name ${site.namespace} --interval 1s`, WITHOUT_PAUSES);
     await expectNoGrowth(running, PASSES, 96);
   });
-
-  /** Measures a minute of idle time. */
-  async function expectCheapWhenIdle(title: string, running: ReturnType<typeof start>): Promise<void> {
-    const before = running.cpuMs();
-    await sleep(60_000);
-    const percent = (100 * (running.cpuMs() - before)) / 60_000;
-    report(
-      `${title}: ${percent.toFixed(2)}% of a core, ${running.mib('VmHWM').toFixed(0)} MiB, ${running.sockets()} sockets.`,
-    );
-    expect.soft(percent).toBeLessThan(1);
-    expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(96);
-  }
 
   test('processor time when idle at 10s', { timeout: 0 }, async () => {
     const site = await app();
@@ -100,7 +100,10 @@ withCluster('ensure --interval', () => {
       expect.soft(perPass).toBeLessThan(1_000_000);
     }
   });
+});
 
+// This cluster is a new one, because a list of all CRDs would otherwise include the large ones above.
+withCluster('ensure --interval', () => {
   test('beside 2,000 other CRDs, of which ten change each second', { timeout: 0 }, async () => {
     const site = await app();
     const own = Array.from({ length: 9 }, (_, index) => `t${index}s.own.example.org`);

@@ -1,7 +1,5 @@
 // Repeats a step until a signal arrives. Between two steps, the loop sleeps until its timer or a watch wakes it.
 
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { sleepUnlessAborted } from '../common/deadline.ts';
 import { MINUTE, SECOND } from '../common/time.ts';
 
@@ -69,14 +67,4 @@ export class Loop {
   get isStuck(): boolean {
     return this.settings.clock.now() > this.#expectedBy + STUCK_AFTER;
   }
-}
-
-/**
- * Returns a function that runs V8's garbage collector. Left alone, V8 lets the garbage of many passes pile up, including
- * TLS contexts whose size it cannot see, and the process grows to twice the memory that it needs.
- */
-export function garbageCollector(): () => void {
-  // The flag affects only the contexts that are created after it is set.
-  setFlagsFromString('--expose-gc');
-  return runInNewContext('gc');
 }

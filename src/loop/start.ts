@@ -6,7 +6,8 @@ import { withDeadline } from '../common/deadline.ts';
 import { isFailure } from '../common/failure.ts';
 import type { Options } from '../options/flags.ts';
 import { requestTimeoutOf, timeoutOf } from '../options/options.ts';
-import { garbageCollector, Loop, SYSTEM_CLOCK } from './loop.ts';
+import { garbageCollector } from './garbage-collector.ts';
+import { Loop, SYSTEM_CLOCK } from './loop.ts';
 import { type Endpoints, serve } from './server.ts';
 
 export interface LoopTask extends Omit<Endpoints, 'whyUnhealthy'> {

@@ -43,7 +43,8 @@ export async function startRelay(
   const requests: Seen[] = [];
   const watches = new Set<ServerResponse>();
   const agent = new Agent({ ...KEEP_ALIVE, ca: plane.root.cert, servername: 'localhost' });
-  const server = createServer(plane.serving, async (incoming, outgoing) => {
+  // kube-apiserver keeps an idle connection for 90 seconds, and Node's default is 5.
+  const server = createServer({ ...plane.serving, keepAliveTimeout: 90_000 }, async (incoming, outgoing) => {
     try {
       const { method = '', url = '', headers } = incoming;
       const body = await buffer(incoming);

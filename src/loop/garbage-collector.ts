@@ -1,0 +1,26 @@
+// Limits the memory of a process that runs for months. Left alone, V8 lets the garbage of many passes pile up, including
+// TLS contexts whose size it cannot see, and the process grows to twice the memory that it needs.
+
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+/** A collection takes as much processor time as an idle pass, so it waits until the heap has grown by this much. */
+const MIN_GROWTH_BYTES = 4_000_000;
+
+/** Returns a function to call after each pass. It runs V8's garbage collector when that is worthwhile. */
+export function garbageCollector(): () => void {
+  // The flag affects only the contexts that are created after it is set.
+  setFlagsFromString('--expose-gc');
+  const collect: () => void = runInNewContext('gc');
+  let bytesAfterCollection = 0;
+  return () => {
+    if (bytesInUse() - bytesAfterCollection < MIN_GROWTH_BYTES) return;
+    collect();
+    bytesAfterCollection = bytesInUse();
+  };
+}
+
+function bytesInUse(): number {
+  const statistics = getHeapStatistics();
+  return statistics.used_heap_size + statistics.external_memory;
+}
