@@ -4,7 +4,7 @@
 import { Failure } from '../common/failure.ts';
 import { pluralize } from '../common/text.ts';
 import { formatTime } from '../common/time.ts';
-import { requestsDrop, settleTimeOf } from '../options/options.ts';
+import { requestsDrop } from '../options/options.ts';
 import { excludeCertificates } from '../pki/bundle.ts';
 import { bundleTrusts } from '../pki/trust.ts';
 import { dropCas } from '../secret/edit.ts';
@@ -13,7 +13,7 @@ import { mayModify, type SecretState } from '../secret/state.ts';
 import type { DropObstacle } from './drop-obstacles.ts';
 import { type Drop, type DropObserver, type DropPlan, planDrop } from './drop-plan.ts';
 import { REFUSAL_CODES, updateIfAllowed } from './refusal.ts';
-import { workloadsNotRolledOut } from './restart.ts';
+import { waitForOldPodsToLeave, workloadsNotRolledOut } from './restart.ts';
 import type { Run } from './run.ts';
 import type { SelectedTargets } from './selected-targets.ts';
 import { probeEntries } from './server-probes.ts';
@@ -92,15 +92,6 @@ function createObserver(run: Run, selected: SelectedTargets, state: SecretState)
         return excludeCertificates(cas, trusted).length < cas.length;
       }),
   };
-}
-
-/**
- * A rollout is complete once its last old pod is terminating, but the Service sends calls to that pod a moment longer.
- */
-async function waitForOldPodsToLeave({ options, shouldSettle, log, clock }: Run): Promise<void> {
-  if (options.restart.length === 0 || !shouldSettle) return;
-  log.progress('Waiting for the old pods to be removed from their Services');
-  await clock.sleep(settleTimeOf(options));
 }
 
 /** --drop-previous tries again until --timeout, and then fails. A timed drop is left to a later run. */

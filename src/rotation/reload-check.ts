@@ -13,7 +13,7 @@ import { liveSince } from '../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../secret/state.ts';
 import { targetEntriesOf } from '../targets/selection.ts';
 import { type InjectedTarget, previousValidities } from './inject.ts';
-import { readWorkloads, wasRestarted } from './restart.ts';
+import { readWorkloads, waitForOldPodsToLeave, wasRestarted } from './restart.ts';
 import type { Run } from './run.ts';
 import { probeEntries } from './server-probes.ts';
 
@@ -50,8 +50,17 @@ export async function checkServersReloaded(run: Run, state: SecretState, targets
     probe.chain[0] !== undefined &&
     isOutdated(probe) &&
     clock.now() >= reloadDeadline(probe.chain[0], options.renewBefore);
-  const probes = await probeEntries(run, targetEntriesOf(targets), isOutdated);
-  const overdue = [...probes.values()].flat().filter(isOverdue);
+  const findOverdue = async (): Promise<Probe[]> => {
+    const probes = await probeEntries(run, targetEntriesOf(targets), isOutdated);
+    return [...probes.values()].flat().filter(isOverdue);
+  };
+  let overdue = await findOverdue();
+  const workloads = overdue.length > 0 ? await readWorkloads(run) : [];
+  // The rollouts may have finished only just now, and then the probes have reached pods that are being removed.
+  if (workloads.length > 0 && workloads.every(isRolledOut)) {
+    await waitForOldPodsToLeave(run);
+    overdue = await findOverdue();
+  }
   if (overdue.length === 0) {
     // Probing in every pass for weeks would load the servers, and a probe that times out would delay repairs.
     const pause = Math.min(HOUR, renewalWindow(liveLeaf, options.renewBefore) / 100);
@@ -59,7 +68,7 @@ export async function checkServersReloaded(run: Run, state: SecretState, targets
     return;
   }
 
-  const cause = findCause(run, state, await readWorkloads(run));
+  const cause = findCause(run, state, workloads);
   const servers = joinList([...new Set(overdue.map(({ server }) => server))]);
   const expiry = Math.min(...overdue.map(({ chain }) => (chain[0] as Certificate).notAfter));
   const problem = `These servers still present a previous certificate of ${state.name}, which ${expiry < clock.now() ? 'expired' : 'expires'} at ${formatTime(expiry)}: ${servers}. ${cause.problem}`;

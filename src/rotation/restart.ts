@@ -6,6 +6,7 @@ import { fieldAt, withValue } from '../common/json.ts';
 import { displayName, type KubeObject, notFoundMessage, type ObjectRef, refOf } from '../kube/objects.ts';
 import { isRolledOut, restartAnnotationPath, whyRolloutIsStuck } from '../kube/workloads.ts';
 import type { Options } from '../options/flags.ts';
+import { settleTimeOf } from '../options/options.ts';
 import { coversAnyHost, whyUnusable } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { calledHosts, type Target } from '../targets/selection.ts';
@@ -96,4 +97,13 @@ export async function workloadsNotRolledOut(
 export async function readWorkloads({ store, options }: Run): Promise<KubeObject[]> {
   const workloads = await Promise.all(workloadsOf(options).map((ref) => store.get(ref)));
   return workloads.filter((workload) => workload !== undefined);
+}
+
+/**
+ * A rollout is complete once its last old pod is terminating, but the Service sends calls to that pod a moment longer.
+ */
+export async function waitForOldPodsToLeave({ options, shouldSettle, log, clock }: Run): Promise<void> {
+  if (options.restart.length === 0 || !shouldSettle) return;
+  log.progress('Waiting for the old pods to be removed from their Services');
+  await clock.sleep(settleTimeOf(options));
 }

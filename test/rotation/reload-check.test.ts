@@ -99,6 +99,15 @@ describe('a server that', () => {
     await expect(ensure(RESTART)).rejects.toThrow('belong to another workload');
   });
 
+  test('is the last old pod of a rollout that has only just finished does not fail the run', async () => {
+    await renewAndWait(RESTART);
+    rollOut();
+    const { warnings } = await ensure(RESTART, (step) => {
+      if (step === 'sleep 2000') world.served = world.values.cert;
+    });
+    expect([warnings, world.probeCount]).toEqual([[], 2]);
+  });
+
   test('is restarted by this run is waited for', async () => {
     await renewAndWait('');
     const { writes } = await ensure(RESTART, (step) => {
