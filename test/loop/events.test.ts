@@ -14,8 +14,9 @@ function recorder() {
     const note = (verb: string, event) => writes.push(`${verb} ${event.type} ${event.reason} ${event.count}`) && event;
     const store = {
       create: async (event) => note('create', event),
-      update: async (_before, event) =>
-        state.hasExpired ? Promise.reject(new Failure('conflict', '')) : note('update', event),
+      // The printed RBAC allows a patch of an Event, but not an update.
+      update: async (_before, event, { jsonPatch }) =>
+        state.hasExpired ? Promise.reject(new Failure('conflict', '')) : note(jsonPatch ? 'patch' : 'update', event),
     };
     events.record(changes, problems, now);
     for (const write of events.takeDueWrites(now)) await write(store, { kind: 'Secret', name: 'tls', uid: state.uid });
@@ -35,7 +36,7 @@ test('a problem that lasts is one Event, whose count is written every five minut
   const writes = [];
   for (const now of [0, 1, 5 * MINUTE - 1, 5 * MINUTE]) writes.push(await pass(now, [], [PROBLEM]));
   writes.push(await pass(20 * MINUTE, [], []));
-  expect(writes).toEqual([['create Warning TargetMissing 1'], [], [], ['update Warning TargetMissing 4'], []]);
+  expect(writes).toEqual([['create Warning TargetMissing 1'], [], [], ['patch Warning TargetMissing 4'], []]);
 });
 
 test.each([{ hasExpired: true }, { uid: 'b' }])('after %j, a repeated Event is created again', async (change) => {
@@ -51,7 +52,7 @@ test('five hundred problems cause ten writes', async () => {
 });
 
 test.each([
-  [HOUR, 'update Warning TargetMissing 2'],
+  [HOUR, 'patch Warning TargetMissing 2'],
   [HOUR + 1, 'create Warning TargetMissing 1'],
 ])('a problem that returns after %i ms causes "%s"', async (time, write) => {
   const { pass } = recorder();

@@ -21,7 +21,7 @@ test.each([
 
 /**
  * Runs one watch after another. A number is a watch that the API server ends after that time, a pair is one that fails
- * after that time, and an error is one that cannot be opened.
+ * after that time, and an error is one that cannot be opened. TIMED_OUT takes a minute to fail.
  */
 async function runWatches(outcomes: (number | [number, Error] | Error)[]) {
   let now = 0;
@@ -31,6 +31,7 @@ async function runWatches(outcomes: (number | [number, Error] | Error)[]) {
   const logged: string[] = [];
   const send = async ({ stream }) => {
     const outcome = outcomes[index];
+    if (outcome === TIMED_OUT) now += 60_000;
     if (outcome instanceof Error) throw outcome;
     const [lifetime, error] = [outcome].flat();
     stream.onOpen();
@@ -62,10 +63,12 @@ async function runWatches(outcomes: (number | [number, Error] | Error)[]) {
 }
 
 const RESET = new Failure('unavailable', 'The connection was reset.');
+const TIMED_OUT = new Failure('unavailable', 'The server did not respond in time.');
 const DENIED = new Failure('denied', 'Denied.');
 
 test.each([
   ['never open', Array(7).fill(RESET), [1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]],
+  ['time out before they open', [TIMED_OUT, TIMED_OUT], [1000, 2000]],
   ['work for less than a second', [RESET, RESET, [999, RESET], RESET], [1000, 2000, 4000, 8000]],
   ['work for a second', [RESET, RESET, [1000, RESET], RESET], [1000, 2000, 0, 1000]],
 ])('the pauses between watches that %s', async (_name, outcomes, expected) => {
