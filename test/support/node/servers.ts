@@ -1,6 +1,7 @@
 // Webhook servers that run in real pods, behind a real Service.
 
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { buildSync } from 'esbuild';
 import { pathOf } from '../cluster.ts';
 import { cluster } from '../e2e.ts';
@@ -95,6 +96,8 @@ export async function readyPods(namespace: string, selector?: string): Promise<s
 
 /** Creates the workload, and returns the names of its pods once they are all ready. */
 export async function startServers(namespace: string, options: ServerOptions = {}): Promise<string[]> {
+  // Kubernetes records whole seconds, so `status` probes a pod that started in the same second as its Secret was written.
+  await sleep(1001 - (Date.now() % 1000));
   const { metadata, spec } = await cluster.create(serverWorkload(namespace, options));
   const ready = () => readyPods(namespace, `workload=${metadata.name}`);
   await until(`the pods of ${metadata.name}`, async () => (await ready()).length === (spec.replicas ?? 1));
