@@ -73,9 +73,9 @@ withCluster('a drop', () => {
 
   test('with --force probes no server, and calls fail', async () => {
     const site = await renewed();
-    const { handshakes } = site.server.counts;
+    const { connections } = site.server.counts;
     await succeeds(site.patch('--drop-previous --force'), 'Dropped');
-    expect(site.server.counts.handshakes).toBe(handshakes);
+    expect(site.server.counts.connections).toBe(connections);
     await until('a refusal', async () => (await site.admit()).includes('unknown authority'));
     await fails(site.patch('--force'), 2, '--force needs --drop-previous');
   });
@@ -153,15 +153,18 @@ withCluster('a drop', () => {
 
   test('is the only step that connects to a server', async () => {
     const site = await installed();
-    const { handshakes } = site.server.counts;
+    const { connections } = site.server.counts;
     const via = await relay();
     await succeeds(site.create('--renew', { via }));
     await succeeds(site.patch('--promote --settle 0', { via }));
     await succeeds(site.patch('--drop-previous-after 1h', { via }));
-    expect([site.server.counts.handshakes, via.calls().filter((call) => / services|slices/.test(call))]).toEqual([
-      handshakes,
+    expect([site.server.counts.connections, via.calls().filter((call) => / services|slices/.test(call))]).toEqual([
+      connections,
       [],
     ]);
+
+    await fails(site.patch('--drop-previous --timeout 5s'), 1, HELD);
+    expect(site.server.counts.connections).toBeGreaterThan(connections);
   });
 
   describe.each(['in place', 'with a new UID'] as const)('after a Secret is restored %s', (how) => {

@@ -16,7 +16,7 @@ const SETTLE = '--settle 1s';
  * Gives the failed admissions. The server reloads `delay` after each change of the Secret, and in any case at the end.
  */
 async function failuresDuring(site: App, delay: number | 'never', work: () => Promise<unknown>): Promise<string[]> {
-  const { handshakes } = site.server.counts;
+  const { connections } = site.server.counts;
   const calls = traffic(site.admit);
   const timers: NodeJS.Timeout[] = [];
   let served = (await site.values()).cert;
@@ -40,7 +40,7 @@ async function failuresDuring(site: App, delay: number | 'never', work: () => Pr
     timers.forEach(clearTimeout);
   }
   if (calls.tally.failures.length === 0)
-    expect(site.server.counts.handshakes - handshakes).toBeGreaterThanOrEqual(2 * calls.tally.calls);
+    expect(site.server.counts.connections - connections).toBeGreaterThanOrEqual(2 * calls.tally.calls);
   return calls.tally.failures;
 }
 

@@ -44,13 +44,14 @@ withNode('status', () => {
   describe.concurrent('on the node', () => {
     test('probes a pod only if it started before its Secret changed, and fails only if calls do', async () => {
       const { site, pod } = await installed();
-      const handshakes = async () => (await control(site.namespace, pod)).handshakes;
-      const before = await handshakes();
-      expect([await check(site), await handshakes()]).toMatchObject([{ code: 0, codes: [] }, before]);
+      const connections = async () => (await control(site.namespace, pod)).connections;
+      const before = await connections();
+      expect([await check(site), await connections()]).toMatchObject([{ code: 0, codes: [] }, before]);
 
       await succeeds(site.run('ensure --renew'));
       for (const flags of ['', '--secret-name tls'])
         expect(await check(site, flags)).toMatchObject({ code: 0, codes: ['warning server-not-reloaded'] });
+      expect(await connections()).toBeGreaterThan(before);
 
       await succeeds(site.run('patch --drop-previous --force'));
       await until('calls to fail', site.admit);

@@ -12,7 +12,7 @@ export type Webhook = Awaited<ReturnType<typeof startWebhook>>;
 
 /** Starts a webhook server in the test process. */
 export async function startWebhook(port = 0, host = '127.0.0.1') {
-  const counts = { handshakes: 0, reviews: 0 };
+  const counts = { connections: 0, reviews: 0 };
   let verdict: object = { allowed: true };
   const server = createServer(async (request, response) => {
     await answerApiServer(request, response, () => {
@@ -20,7 +20,8 @@ export async function startWebhook(port = 0, host = '127.0.0.1') {
       return verdict;
     });
   });
-  server.on('secureConnection', () => counts.handshakes++);
+  // A probe disconnects before the server has completed the handshake, so TCP connections are counted instead.
+  server.on('connection', () => counts.connections++);
   await once(server.listen(port, host), 'listening');
   return {
     port: (server.address() as AddressInfo).port,

@@ -21,15 +21,15 @@ function mountedCertificate() {
   }
 }
 
-const state = { cert: '', reviews: 0, handshakes: 0, ready: true };
+const state = { cert: '', reviews: 0, connections: 0, ready: true };
 const server = createServer(tls ?? {}, (request, response) =>
   answerApiServer(request, response, () => {
     state.reviews++;
     return { allowed: true };
   }),
 );
+server.on('connection', () => state.connections++);
 server.on('secureConnection', (socket) => {
-  state.handshakes++;
   // The server lets the client close first, and sends no TLS alert afterwards. Otherwise the connection ends in a reset,
   // which the node's connection tracking sometimes misses. A later call from the same source port is then routed to
   // this pod even after the pod is gone, and fails with "no route to host".

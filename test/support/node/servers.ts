@@ -116,7 +116,7 @@ export function control(
   namespace: string,
   pod: string,
   change: ServerChange = {},
-): Promise<{ cert: string; reviews: number; handshakes: number }> {
+): Promise<{ cert: string; reviews: number; connections: number }> {
   return cluster.must('POST', `${pathOf('Pod', `${pod}:${CONTROL_PORT}`, namespace)}/proxy/`, change);
 }
 
