@@ -5,8 +5,9 @@ import type { Duplex } from 'node:stream';
 import { connect, type TLSSocket } from 'node:tls';
 import { PortClosedError } from '../backends/cluster/port-forward.ts';
 import { errorCode, errorMessage } from '../common/failure.ts';
-import { type Certificate, parseDer } from '../pki/certificate.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import { type HostPort, isIpAddress } from '../pki/hosts.ts';
+import { PeerChainReader } from './peer-chain.ts';
 import { noCertificate, type ProbeResult } from './result.ts';
 
 export interface Handshake {
@@ -19,6 +20,8 @@ export interface Handshake {
   openTunnel?: () => Promise<Duplex>;
 }
 
+const chainReader = new PeerChainReader();
+
 /** The chain is not verified here, because the caller wants to see it even if it is not trusted. */
 export async function handshake(request: Handshake, signal: AbortSignal): Promise<ProbeResult> {
   const { address, host = '', protocols, openTunnel } = request;
@@ -26,7 +29,7 @@ export async function handshake(request: Handshake, signal: AbortSignal): Promis
   let socket: TLSSocket | undefined;
   let chain: Certificate[] = [];
   const keepChain = (): void => {
-    if (socket && chain.length === 0) chain = peerChain(socket);
+    if (socket && chain.length === 0) chain = chainReader.read(socket, performance.now());
   };
   try {
     signal.throwIfAborted();
@@ -49,15 +52,6 @@ export async function handshake(request: Handshake, signal: AbortSignal): Promis
     tunnel?.destroy();
   }
   return { outcome: 'certificate', chain };
-}
-
-function peerChain(socket: TLSSocket): Certificate[] {
-  const chain: Certificate[] = [];
-  for (let link = socket.getPeerX509Certificate(); link; link = link.issuerCertificate) {
-    const certificate = parseDer(link.raw);
-    if (certificate) chain.push(certificate);
-  }
-  return chain;
 }
 
 function classify(error: unknown): ProbeResult {

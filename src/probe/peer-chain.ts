@@ -1,0 +1,53 @@
+// Reads the certificates that a server has sent in a TLS handshake. Neither of Node's two methods can do this alone:
+//
+// - getPeerX509Certificate() returns all of them. But on Node 20 to 24, each call leaks a few kilobytes for every
+//   certificate after the first, which would exhaust the memory of a process that probes every minute.
+// - getPeerCertificate() does not leak, but returns only one path from the leaf. It can omit an intermediate that is
+//   cross-signed or out of order, which the API server would use.
+//
+// The path therefore serves as a cache key, and the complete chain is read only when the path is new.
+
+import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
+import { HOUR } from '../common/time.ts';
+import { type Certificate, parseDer } from '../pki/certificate.ts';
+
+/** The cache is emptied this often, which removes replaced certificates and reveals a change outside the path. */
+const CACHE_LIFETIME = HOUR;
+
+export class PeerChainReader {
+  readonly #chainsByPath = new Map<string, Certificate[]>();
+  #clearedAt = 0;
+
+  /** Returns the chain in the order that the server sent it. `now` is a time that never goes backwards. */
+  read(socket: TLSSocket, now: number): Certificate[] {
+    if (now - this.#clearedAt >= CACHE_LIFETIME) {
+      this.#chainsByPath.clear();
+      this.#clearedAt = now;
+    }
+    const path = fingerprintsOfPath(socket).join();
+    if (!path) return [];
+    const chain = this.#chainsByPath.get(path) ?? completeChain(socket);
+    this.#chainsByPath.set(path, chain);
+    return chain;
+  }
+}
+
+function fingerprintsOfPath(socket: TLSSocket): string[] {
+  const fingerprints: string[] = [];
+  // The result is empty before the server has sent a certificate. A self-signed certificate is its own issuer.
+  let link: Partial<DetailedPeerCertificate> | undefined = socket.getPeerCertificate(true);
+  while (link?.fingerprint256 && !fingerprints.includes(link.fingerprint256)) {
+    fingerprints.push(link.fingerprint256);
+    link = link.issuerCertificate;
+  }
+  return fingerprints;
+}
+
+function completeChain(socket: TLSSocket): Certificate[] {
+  const chain: Certificate[] = [];
+  for (let link = socket.getPeerX509Certificate(); link; link = link.issuerCertificate) {
+    const certificate = parseDer(link.raw);
+    if (certificate) chain.push(certificate);
+  }
+  return chain;
+}
