@@ -2,37 +2,48 @@
 
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { cli, succeeds, words } from '../test/support/cli.ts';
 import { pathOf } from '../test/support/cluster.ts';
-import { freePort } from '../test/support/control-plane.ts';
 import { app, cluster, relay, VALIDATING, withCluster } from '../test/support/e2e.ts';
-import { base64, crd, secret, tlsValues, webhooks } from '../test/support/objects.ts';
+import { listener } from '../test/support/loop.ts';
+import { base64, crd, decoded, secret, tlsValues, webhooks } from '../test/support/objects.ts';
 import { makeCa, makeServer } from '../test/support/openssl.ts';
 import { scratch } from '../test/support/process.ts';
 import { BIN, findTool } from '../test/support/tools.ts';
-import { localService } from '../test/support/webhook.ts';
+import { localService, startWebhook, type Webhook } from '../test/support/webhook.ts';
 import { expectNoGrowth, startLoop } from './loop.ts';
 import { type Figure, measure, print } from './measure.ts';
 import { largeCrd } from './schema.ts';
 
+/** Creates a webhook server with 50 entries, which are 30 webhooks and 20 CRDs. The server sends its CA too. */
+async function installLargeApp(namespace: string): Promise<Webhook> {
+  const server = await startWebhook();
+  const service = { name: 'hook', namespace: await cluster.namespace(namespace), port: server.port };
+  await cluster.create(localService('hook', namespace));
+  const args = words(`create -n ${namespace} --secret-name tls --host hook.${namespace}.svc`);
+  await succeeds(cli(args, { env: { KUBECONFIG: cluster.admin } }));
+  const { ca, cert, key } = decoded(await cluster.get('Secret', 'tls', namespace));
+  server.load({ cert: cert + ca, key });
+  const crds = Array.from({ length: 20 }, (_, index) => largeCrd(`t${index}s.${namespace}.example.com`, service, 8));
+  for (const target of [webhooks('Validating', namespace, service, 30), ...crds]) {
+    const text = JSON.stringify(target).replaceAll('"clientConfig":{', `"clientConfig":{"caBundle":"${base64(ca)}",`);
+    await cluster.must('POST', pathOf(target.kind), text);
+  }
+  return server;
+}
+
 withCluster('on a large cluster', () => {
+  const servers: Webhook[] = [];
+  beforeAll(async () => {
+    for (let index = 0; index < 10; index++) servers.push(await installLargeApp(`app${index}`));
+  });
+  afterAll(() => {
+    for (const server of servers) server.stop();
+  });
+
   test('status --all', { timeout: 0 }, async () => {
     const env = { KUBECONFIG: cluster.admin, HOME: scratch() };
-    const namespaces = Array.from({ length: 10 }, (_, index) => `app${index}`);
-    for (const namespace of namespaces) {
-      const service = { name: 'hook', namespace: await cluster.namespace(namespace) };
-      await cluster.create(localService('hook', namespace));
-      await succeeds(cli(words(`create -n ${namespace} --secret-name tls --host hook.${namespace}.svc`), { env }));
-      const caBundle = (await cluster.get('Secret', 'tls', namespace)).data.ca;
-      const crds = Array.from({ length: 20 }, (_, index) =>
-        largeCrd(`t${index}s.${namespace}.example.com`, service, 8),
-      );
-      for (const target of [webhooks('Validating', namespace, service, 30), ...crds]) {
-        const text = JSON.stringify(target).replaceAll('"clientConfig":{', `"clientConfig":{"caBundle":"${caBundle}",`);
-        await cluster.must('POST', pathOf(target.kind), text);
-      }
-    }
     const figures = await measure(3, {
       'kubectl get crd -o json': { program: findTool('kubectl'), args: words('get crd -o json'), env },
       'status --all': { args: [BIN, 'status', '--all'], env },
@@ -50,10 +61,20 @@ withCluster('on a large cluster', () => {
     expect.soft(figures['status --all'].mib).toBeLessThan(160);
   });
 
-  test('status --interval on the same cluster', { timeout: 0 }, async () => {
-    const checks = Number(process.env.CHECKS ?? 100);
-    const running = startLoop(`status --all --interval 1s --listen 127.0.0.1:${await freePort()}`);
+  test('the exporter, with probes and scrapes', { timeout: 0 }, async () => {
+    const checks = Number(process.env.CHECKS ?? 500);
+    const { flag, metrics } = await listener();
+    const running = startLoop(`status --all --probe auto --interval 1s ${flag}`);
+    const scraping = setInterval(metrics, 1000);
+    onTestFinished(() => clearInterval(scraping));
     await expectNoGrowth(running, checks, 160);
+
+    const healthy = async () => (await metrics()).match(/^webhook_certgen_entry_healthy\{.* 1$/gm)?.length;
+    expect(await healthy()).toBe(500);
+    // Only a probe can see this change, so it shows that the checks did probe the servers.
+    servers[0].load(makeServer(makeCa(), ['hook.app0.svc']));
+    await running.untilPass(running.passes() + 2);
+    expect(await healthy()).toBe(450);
   });
 });
 

@@ -7,6 +7,15 @@ import { runInNewContext } from 'node:vm';
 /** A collection takes as much processor time as an idle pass, so it waits until the heap has grown by this much. */
 const MIN_GROWTH_BYTES = 4_000_000;
 
+/**
+ * Keeps V8's young generation at its current size. V8 would otherwise enlarge it over hundreds of passes, and collect it
+ * less and less often, so that the buffers of old responses would pile up too.
+ */
+export function limitYoungGeneration(): void {
+  // --max-semi-space-size has no effect once the process has started, but V8 reads this factor each time it would grow.
+  setFlagsFromString('--semi-space-growth-factor=1');
+}
+
 /** Returns a function to call after each pass. It runs V8's garbage collector when that is worthwhile. */
 export function garbageCollector(): () => void {
   // The flag affects only the contexts that are created after it is set.

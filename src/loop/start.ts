@@ -6,7 +6,7 @@ import { withDeadline } from '../common/deadline.ts';
 import { isFailure } from '../common/failure.ts';
 import type { Options } from '../options/flags.ts';
 import { requestTimeoutOf, timeoutOf } from '../options/options.ts';
-import { garbageCollector } from './garbage-collector.ts';
+import { garbageCollector, limitYoungGeneration } from './garbage-collector.ts';
 import { Loop, SYSTEM_CLOCK } from './loop.ts';
 import { type Endpoints, serve } from './server.ts';
 
@@ -41,6 +41,7 @@ export async function prepareLoop({ options, log, interrupt }: LoopContext): Pro
     const whyUnhealthy = (): string | undefined => (loop.isStuck ? 'The loop is stuck.' : undefined);
     if (options.listen) await serve(options.listen, { ...endpoints, whyUnhealthy }, interrupt);
     log.info(announcement);
+    limitYoungGeneration();
     const collectGarbage = garbageCollector();
     await loop
       .run(() => step().finally(collectGarbage))
