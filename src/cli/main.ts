@@ -109,8 +109,7 @@ function describeFailure({ code, message, remedy }: Failure, { positionals: [com
 
 /**
  * Returns the type of an error and where it was thrown, and logs its stack trace at the debug level. Its message is left
- * out, because Node and the libraries quote the
- * values that they reject, and such a value may be a key or a token.
+ * out, because Node and the libraries quote the values that they reject, and such a value may be a key or a token.
  */
 function describeUnexpectedError(error: unknown, log: Log): string {
   const type = error instanceof Error ? error.name : typeof error;

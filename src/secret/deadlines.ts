@@ -20,9 +20,13 @@ export function liveValidity({ live: { chain }, bundle }: SecretState): Validity
   return chain[0] && validityOf(chain[0], chain, bundle.cas);
 }
 
+function defaultRenewalWindow(lifetime: number): number {
+  return lifetime / 3;
+}
+
 /** Returns the start of the renewal window. */
 export function renewalTime({ notAfter, lifetime }: Validity, renewBefore: number | undefined): number {
-  return notAfter - (renewBefore ?? lifetime / 3);
+  return notAfter - (renewBefore ?? defaultRenewalWindow(lifetime));
 }
 
 /**
@@ -30,7 +34,7 @@ export function renewalTime({ notAfter, lifetime }: Validity, renewBefore: numbe
  * meant for the next certificate, as when a 90-day certificate is replaced with a 100-year one, so it does not count.
  */
 export function renewalWindow({ lifetime }: Validity, renewBefore: number | undefined): number {
-  return renewBefore !== undefined && renewBefore < lifetime ? renewBefore : lifetime / 3;
+  return renewBefore !== undefined && renewBefore < lifetime ? renewBefore : defaultRenewalWindow(lifetime);
 }
 
 /** Returns the time by which every server must have stopped presenting a certificate that was replaced. */
