@@ -4,7 +4,10 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-/** A collection takes as much processor time as an idle pass, so it waits until the heap has grown by this much. */
+/**
+ * The heap and the external memory must grow by this much between two collections, because a collection takes as much
+ * processor time as an idle pass.
+ */
 const MIN_GROWTH_BYTES = 4_000_000;
 
 /**
@@ -12,7 +15,8 @@ const MIN_GROWTH_BYTES = 4_000_000;
  * less and less often, so that the buffers of old responses would pile up too.
  */
 export function limitYoungGeneration(): void {
-  // --max-semi-space-size has no effect once the process has started, but V8 reads this factor each time it would grow.
+  // --max-semi-space-size has no effect once the process has started. V8 reads the growth factor again whenever it
+  // enlarges the young generation.
   setFlagsFromString('--semi-space-growth-factor=1');
 }
 

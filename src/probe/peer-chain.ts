@@ -1,17 +1,17 @@
-// Reads the certificates that a server has sent in a TLS handshake. Neither of Node's two methods can do this alone:
+// Reads the certificates that a server has sent in a TLS handshake. Each of Node's two methods has a drawback:
 //
-// - getPeerX509Certificate() returns all of them. But on Node 20 to 24, each call leaks a few kilobytes for every
+// - getPeerX509Certificate() returns all of them. But on Node 20 and 24, each call leaks a few kilobytes for every
 //   certificate after the first, which would exhaust the memory of a process that probes every minute.
 // - getPeerCertificate() does not leak, but returns only one path from the leaf. It can omit an intermediate that is
 //   cross-signed or out of order, which the API server would use.
 //
-// The path therefore serves as a cache key, and the complete chain is read only when the path is new.
+// The path therefore serves as a cache key, and the complete chain is read only when the cache does not have it.
 
 import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
 import { HOUR } from '../common/time.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
 
-/** The cache is emptied this often, which removes replaced certificates and reveals a change outside the path. */
+/** How often the cache is cleared, to drop obsolete chains and to detect changes to certificates outside the path. */
 const CACHE_LIFETIME = HOUR;
 
 export class PeerChainReader {
@@ -34,8 +34,9 @@ export class PeerChainReader {
 
 function fingerprintsOfPath(socket: TLSSocket): string[] {
   const fingerprints: string[] = [];
-  // The result is empty before the server has sent a certificate. A self-signed certificate is its own issuer.
+  // This is an empty object until a certificate has arrived.
   let link: Partial<DetailedPeerCertificate> | undefined = socket.getPeerCertificate(true);
+  // The loop stops at a repeated fingerprint, because a self-signed certificate is its own issuer.
   while (link?.fingerprint256 && !fingerprints.includes(link.fingerprint256)) {
     fingerprints.push(link.fingerprint256);
     link = link.issuerCertificate;
