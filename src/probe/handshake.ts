@@ -29,7 +29,7 @@ export async function handshake(request: Handshake, signal: AbortSignal): Promis
   let socket: TLSSocket | undefined;
   let chain: Certificate[] = [];
   const keepChain = (): void => {
-    if (socket && chain.length === 0) chain = chainReader.read(socket, performance.now());
+    if (socket && chain.length === 0) chain = chainReader.read(socket, address, performance.now());
   };
   try {
     signal.throwIfAborted();

@@ -5,29 +5,32 @@
 // - getPeerCertificate() does not leak, but returns only one path from the leaf. It can omit an intermediate that is
 //   cross-signed or out of order, which the API server would use.
 //
-// The path therefore serves as a cache key, and the complete chain is read only when the cache does not have it.
+// The server's address and that path therefore form a cache key, and the complete chain is read only when the cache does
+// not have it.
 
 import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
 import { HOUR } from '../common/time.ts';
 import { type Certificate, parseDer } from '../pki/certificate.ts';
+import { formatHostPort, type HostPort } from '../pki/hosts.ts';
 
 /** How often the cache is cleared, to drop obsolete chains and to detect changes to certificates outside the path. */
 const CACHE_LIFETIME = HOUR;
 
 export class PeerChainReader {
-  readonly #chainsByPath = new Map<string, Certificate[]>();
+  readonly #cache = new Map<string, Certificate[]>();
   #clearedAt = 0;
 
   /** Returns the chain in the order that the server sent it. `now` is a time that never goes backwards. */
-  read(socket: TLSSocket, now: number): Certificate[] {
+  read(socket: TLSSocket, address: HostPort, now: number): Certificate[] {
     if (now - this.#clearedAt >= CACHE_LIFETIME) {
-      this.#chainsByPath.clear();
+      this.#cache.clear();
       this.#clearedAt = now;
     }
-    const path = fingerprintsOfPath(socket).join();
-    if (!path) return [];
-    const chain = this.#chainsByPath.get(path) ?? completeChain(socket);
-    this.#chainsByPath.set(path, chain);
+    const path = fingerprintsOfPath(socket);
+    if (path.length === 0) return [];
+    const key = [formatHostPort(address), ...path].join(' ');
+    const chain = this.#cache.get(key) ?? completeChain(socket);
+    this.#cache.set(key, chain);
     return chain;
   }
 }

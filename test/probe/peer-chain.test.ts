@@ -26,19 +26,19 @@ const NAME_BY_FINGERPRINT = new Map(
 );
 
 /** Returns a function that makes a server send the named certificates, and then reads them with the same reader. */
-async function prober() {
+async function prober(reader = new PeerChainReader()) {
   const server = await startWebhook();
   onTestFinished(() => server.stop());
-  const reader = new PeerChainReader();
+  const address = { host: '127.0.0.1', port: server.port };
   return async (sent: string, now = 0) => {
     const identities = sent.split(' ').map((name) => IDENTITIES[name]);
     server.load({ cert: identities.map(({ cert }) => cert).join(''), key: identities[0].key });
-    const socket = connect({ host: '127.0.0.1', port: server.port, rejectUnauthorized: false });
+    const socket = connect({ ...address, rejectUnauthorized: false });
     onTestFinished(() => void socket.destroy());
     const leakingMethod = vi.spyOn(socket, 'getPeerX509Certificate');
-    expect(reader.read(socket, now), 'the chain before the handshake').toEqual([]);
+    expect(reader.read(socket, address, now), 'the chain before the handshake').toEqual([]);
     await once(socket, 'secureConnect');
-    const names = reader.read(socket, now).map(({ fingerprint }) => NAME_BY_FINGERPRINT.get(fingerprint));
+    const names = reader.read(socket, address, now).map(({ fingerprint }) => NAME_BY_FINGERPRINT.get(fingerprint));
     return { seen: names.join(' '), leakingCalls: leakingMethod.mock.calls.length };
   };
 }
@@ -69,4 +69,12 @@ test('a change outside the path is seen within an hour, and the next hour starts
   expect(await probe('leaf lower unrelated', HOUR - 1)).toEqual({ seen: 'leaf lower', leakingCalls: 0 });
   expect(await probe('leaf lower unrelated', HOUR)).toEqual({ seen: 'leaf lower unrelated', leakingCalls: 1 });
   expect((await probe('leaf lower unrelated', 2 * HOUR - 1)).leakingCalls).toBe(0);
+});
+
+test('two servers that differ only outside the path each show their own chain', async () => {
+  const reader = new PeerChainReader();
+  for (const sent of ['leaf lower', 'leaf lower unrelated']) {
+    const probe = await prober(reader);
+    expect((await probe(sent)).seen).toBe(sent);
+  }
 });
