@@ -1,5 +1,6 @@
 // What a probe proves about a server. Both `status` and the check before a drop work with this type.
 
+import { joinList } from '../common/text.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import type { Endpoint } from './routes.ts';
 
@@ -37,6 +38,16 @@ export function noCertificate(
 /** Names the server as the subject or object of a sentence, such as "pod app/a" or "the server at 10.0.0.1:443". */
 export function describeServer({ server, endpoint }: Probe): string {
   return endpoint?.pod ? server : `the server at ${server}`;
+}
+
+/** Lists the probed servers for a message, each of them once. */
+export function serverNamesOf(probes: Probe[]): string {
+  return joinList([...new Set(probes.map(({ server }) => server))]);
+}
+
+/** Returns true if `leaf` is the server's own certificate, or if neither the probe nor the caller has a certificate. */
+export function servesCertificate({ chain }: ProbeResult, leaf: Certificate | undefined): boolean {
+  return chain[0]?.fingerprint === leaf?.fingerprint;
 }
 
 /** Returns true if the probe shows neither which certificate a server has, nor that there is no server. */

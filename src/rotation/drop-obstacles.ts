@@ -3,7 +3,7 @@
 import { joinList } from '../common/text.ts';
 import type { ObjectRef } from '../kube/objects.ts';
 import { notRolledOutMessage } from '../kube/workloads.ts';
-import type { Probe } from '../probe/result.ts';
+import { type Probe, serverNamesOf } from '../probe/result.ts';
 import type { SecretState } from '../secret/state.ts';
 import { ALLOW_LIST_REMEDY } from './target-check.ts';
 
@@ -25,7 +25,7 @@ export function unknownServerObstacle(probes: Probe[]): DropObstacle {
 }
 
 export function outdatedServerObstacle({ name }: SecretState, probes: Probe[]): DropObstacle {
-  const servers = joinList([...new Set(probes.map(({ server }) => server))]);
+  const servers = serverNamesOf(probes);
   return {
     code: 'outdated-server',
     problem: `These servers have not loaded the live certificate of ${name} yet: ${servers}. The kubelet can take 90 seconds to update a mounted Secret.`,

@@ -2,12 +2,11 @@
 // time to act, if a server keeps presenting a certificate that is about to expire.
 
 import { Failure } from '../common/failure.ts';
-import { joinList } from '../common/text.ts';
 import { formatTime, HOUR, MINUTE } from '../common/time.ts';
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { isRolledOut, whyRolloutIsStuck } from '../kube/workloads.ts';
 import type { Certificate } from '../pki/certificate.ts';
-import type { Probe } from '../probe/result.ts';
+import { type Probe, serverNamesOf, servesCertificate } from '../probe/result.ts';
 import { reloadDeadline, renewalWindow, type Validity } from '../secret/deadlines.ts';
 import { liveSince } from '../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../secret/state.ts';
@@ -45,7 +44,7 @@ export async function checkServersReloaded(run: Run, state: SecretState, targets
   if (clock.now() < firstCheck) dueTimes.push(firstCheck);
   if (clock.now() < Math.max(firstCheck, nextCheck)) return;
 
-  const isOutdated = ({ chain: [leaf] }: Probe): boolean => leaf?.fingerprint !== fingerprint;
+  const isOutdated = (probe: Probe): boolean => !servesCertificate(probe, liveLeaf);
   const isOverdue = (probe: Probe): boolean =>
     probe.chain[0] !== undefined &&
     isOutdated(probe) &&
@@ -69,7 +68,7 @@ export async function checkServersReloaded(run: Run, state: SecretState, targets
   }
 
   const cause = findCause(run, state, workloads);
-  const servers = joinList([...new Set(overdue.map(({ server }) => server))]);
+  const servers = serverNamesOf(overdue);
   const expiry = Math.min(...overdue.map(({ chain }) => (chain[0] as Certificate).notAfter));
   const problem = `These servers still present a previous certificate of ${state.name}, which ${expiry < clock.now() ? 'expired' : 'expires'} at ${formatTime(expiry)}: ${servers}. ${cause.problem}`;
   run.problems.fail(

@@ -4,7 +4,7 @@
 import { isFailure } from '../common/failure.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { issuersOf } from '../pki/trust.ts';
-import type { Probe } from '../probe/result.ts';
+import { type Probe, servesCertificate } from '../probe/result.ts';
 import {
   callsApiServer,
   readServices,
@@ -62,7 +62,7 @@ function doubtRefusal(probe: Probe): Probe {
 
 /** Returns the Secret's CAs that have signed a certificate which one of the targets' servers presents. */
 export async function findCasInUse(run: Run, { live, bundle }: SecretState, targets: Target[]): Promise<Certificate[]> {
-  const isOutdated = ({ chain }: Probe): boolean => chain[0]?.fingerprint !== live.chain[0]?.fingerprint;
+  const isOutdated = (probe: Probe): boolean => !servesCertificate(probe, live.chain[0]);
   const probes = await probeEntries(run, targetEntriesOf(targets), isOutdated);
   return [...new Set([...probes.values()].flat())].flatMap(({ chain }) => issuersOf(chain, bundle.cas));
 }

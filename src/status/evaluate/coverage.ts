@@ -2,11 +2,11 @@
 
 import type { Workspace } from '../../backends/workspace.ts';
 import { Failure } from '../../common/failure.ts';
-import { joinList, pluralize } from '../../common/text.ts';
+import { pluralize } from '../../common/text.ts';
 import { type Kind, TARGETS } from '../../kube/kinds.ts';
 import { displayName, notFoundMessage } from '../../kube/objects.ts';
 import { readOptions, toArguments, withTargets } from '../../options/options.ts';
-import type { Probe } from '../../probe/result.ts';
+import { type Probe, serverNamesOf } from '../../probe/result.ts';
 import { isListed } from '../../probe/routes.ts';
 import { otherInjectorMessage } from '../../targets/other-injectors.ts';
 import {
@@ -87,7 +87,7 @@ function unselectedTargetFinding(ref: TargetRef): Finding {
 function failedProbeFindings(probes: Probe[]): Finding[] {
   const [first] = probes;
   if (!first) return [];
-  const servers = joinList([...new Set(probes.map(({ server }) => server))]);
+  const servers = serverNamesOf(probes);
   const problem = `These pods may not serve the certificate that is in their Secret, and could not be probed: ${servers}. For the first of them, ${first.reason}.`;
   return [
     warning('not-checked', problem, [{ advice: 'Add --probe=auto for details, or --probe=none to skip the probes.' }]),

@@ -4,7 +4,7 @@ import { displayName, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { secretRefOf } from '../../options/options.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { isIssuedByUs } from '../../pki/issue.ts';
-import type { Probe } from '../../probe/result.ts';
+import { type Probe, servesCertificate } from '../../probe/result.ts';
 import { callsApiServer } from '../../probe/routes.ts';
 import { parseSecret } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
@@ -21,7 +21,7 @@ import {
 } from './entry-context.ts';
 import { compareWithSecretBundle } from './named-secret.ts';
 import { discoveredSecretRemedy, findRenewerStep, recreateSecretRemedy } from './remedies.ts';
-import { evaluateServer, servesCertificate } from './server.ts';
+import { evaluateServer } from './server.ts';
 import { podFindings, routeFindings } from './service.ts';
 import { CALLS_SUCCEED, type Verdict, type Verification } from './verify-certificate.ts';
 
@@ -72,7 +72,7 @@ function verifySecretAndServers(context: EntryContext): Verification[] {
   const serverResults = probes.map((probe) => evaluateServer(context, probe, secretResult));
   // The next pod will load the Secret's certificate, so that counts too, unless a server already presents it.
   const canSkipSecretCheck = stored
-    ? probes.some((probe) => servesCertificate(probe, stored))
+    ? probes.some((probe) => servesCertificate(probe, stored.leaf))
     : probes.some(hasCertificate);
   return canSkipSecretCheck && !namedSecret ? serverResults : [secretResult, ...serverResults];
 }

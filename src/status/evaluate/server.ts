@@ -6,7 +6,7 @@ import { displayName, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { requestsProbes, secretRefOf } from '../../options/options.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
 import { bundleTrusts, whyUntrusted } from '../../pki/trust.ts';
-import { describeServer, type Probe } from '../../probe/result.ts';
+import { describeServer, type Probe, servesCertificate } from '../../probe/result.ts';
 import { isListed } from '../../probe/routes.ts';
 import type { ClusterSnapshot } from '../collect/collect.ts';
 import { mountsSecret, type Pod } from '../collect/pods.ts';
@@ -19,10 +19,6 @@ import { withOtherProgramCause } from './other-program.ts';
 import { mountSecretRemedy, narrowSelectorRemedy, restartRemedy, selfSigningServerRemedy } from './remedies.ts';
 import { CALLS_SUCCEED, type Verification } from './verify-certificate.ts';
 
-export function servesCertificate({ chain }: Probe, stored: StoredCertificate): boolean {
-  return chain[0]?.fingerprint === stored.leaf.fingerprint;
-}
-
 /** `secretResult` is the verification of the certificate in the entry's Secret. */
 export function evaluateServer(context: EntryContext, probe: Probe, secretResult: Verification): Verification {
   const { endpoint } = probe;
@@ -34,10 +30,15 @@ export function evaluateServer(context: EntryContext, probe: Probe, secretResult
 }
 
 /** Without --probe, a server that has another certificate than its Secret is an error only if calls to it fail. */
-function onlyWarnIfUnrequested({ workspace, stored }: EntryContext, probe: Probe, result: Verification): Verification {
-  const standsForSecret = stored !== undefined && servesCertificate(probe, stored) && !workspace.options.secretName;
-  if (requestsProbes(workspace.options) || standsForSecret || !CALLS_SUCCEED.includes(result.verdict)) return result;
+function onlyWarnIfUnrequested(context: EntryContext, probe: Probe, result: Verification): Verification {
+  if (requestsProbes(context.workspace.options) || servesDiscoveredSecret(context, probe)) return result;
+  if (!CALLS_SUCCEED.includes(result.verdict)) return result;
   return { ...result, findings: result.findings.map((finding) => ({ ...finding, severity: 'warning' })) };
+}
+
+/** Returns true if there is no --secret-name, and the server presents the certificate of the Secret that was found. */
+function servesDiscoveredSecret({ namedSecret, stored }: EntryContext, probe: Probe): boolean {
+  return !namedSecret && stored !== undefined && servesCertificate(probe, stored.leaf);
 }
 
 function verifyServer(
@@ -62,13 +63,7 @@ function verifyServer(
       ? result.findings.map((finding) => withSelfSigningCause(context, pod, finding))
       : result.findings;
   // If the pod serves its Secret and no Secret is for the host, it is the Secret that is wrong, not the port.
-  if (
-    !context.namedSecret &&
-    context.stored &&
-    servesCertificate(probe, context.stored) &&
-    context.candidates.length === 0
-  )
-    return { ...result, findings };
+  if (servesDiscoveredSecret(context, probe) && context.candidates.length === 0) return { ...result, findings };
   const expected = { hosts: entry.host ? [entry.host] : [], cas };
   return { ...result, findings: withOtherProgramCause(findings, probe, expected) };
 }
@@ -98,7 +93,7 @@ function verifyServedCertificate(
   const { workspace, entry, namedSecret, stored } = context;
   const { chain } = probe;
   const server = describeServer(probe);
-  const servesStored = stored !== undefined && servesCertificate(probe, stored);
+  const servesStored = stored !== undefined && servesCertificate(probe, stored.leaf);
   const source = servesStored ? ` from ${displayName(refOf(stored.secret))}` : '';
   const name = `the certificate that ${server} serves${source}`;
   const result = verifyForEntry(context, { chain, name });
@@ -151,7 +146,7 @@ function generatesOwnCertificate({ namespaceSnapshot, target }: EntryContext, pr
   if (!namespaceSnapshot || !isListed(namespaceSnapshot.certificates) || target.otherInjector) return false;
   if (pod.secrets.some(({ name }) => namespaceSnapshot.loadErrors.has(name))) return false;
   return !namespaceSnapshot.certificates.some(
-    (stored) => servesCertificate(probe, stored) || mountsSecret(pod, stored.secret),
+    (stored) => servesCertificate(probe, stored.leaf) || mountsSecret(pod, stored.secret),
   );
 }
 
