@@ -85,7 +85,10 @@ function keepPodWebhooks(target: Target): Target {
   return matchesPodCreation(target.object) ? target : withoutObject(target);
 }
 
-/** Whatever cannot be listed is skipped. --wait leaves this out, because it would list every CRD each second. */
+/**
+ * Returns the targets that call a checked Service but are not selected, as far as the run may list them. --wait skips
+ * this search, because it would list every CRD each second.
+ */
 async function findUnselectedTargets(workspace: Workspace, selected: TargetEntry[]): Promise<TargetRef[]> {
   const { options, usesManifests } = workspace;
   const services = selected.flatMap(({ entry }) => entry.service ?? []);

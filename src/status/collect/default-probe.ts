@@ -9,7 +9,7 @@ import type { Entry } from '../../targets/entries.ts';
 import type { NamespaceSnapshot } from './namespace.ts';
 import { mountsSecret } from './pods.ts';
 
-/** Returns the entry's pods whose certificate cannot be told from a Secret. */
+/** Returns the entry's pods, except those that are known to have started with their Secret's current certificate. */
 export function podsToProbeByDefault(entry: Entry, snapshot: NamespaceSnapshot | undefined): Endpoint[] {
   const route = routeOf(entry, snapshot);
   if (!snapshot || !Array.isArray(route)) return [];

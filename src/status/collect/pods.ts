@@ -19,7 +19,7 @@ export interface Pod {
   workload: string | undefined;
   secrets: SecretUse[];
   notReady: PodNotReady | undefined;
-  /** When the kubelet took the pod on. It is NaN if that has not happened. */
+  /** When the kubelet accepted the pod. It is NaN if that has not happened. */
   startTime: number;
 }
 

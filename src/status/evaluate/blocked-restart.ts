@@ -8,7 +8,10 @@ import type { Finding, RemedyStep } from '../findings.ts';
 import type { EntryContext } from './entry-context.ts';
 import { kubectl } from './remedies.ts';
 
-/** If the finding's remedy restarts pods that the entry's own Service must admit, this bypasses those webhooks meanwhile. */
+/**
+ * If the remedy restarts pods that the broken server's own webhooks would reject, this adds two steps. The first makes
+ * those webhooks fail open, and the last makes them fail closed again.
+ */
 export function withBypassForRestart(context: EntryContext, finding: Finding): Finding {
   const { workspace, entry } = context;
   const steps = Array.isArray(finding.remedy) ? finding.remedy : [];

@@ -9,7 +9,7 @@ import type { EntryContext } from './entry-context.ts';
 import { extraCaFindings, staleCopyFindings } from './named-secret.ts';
 import { dropCommandStep, findRenewerStep } from './remedies.ts';
 
-/** `callsWork` is false if the entry has an error, which then says more than these warnings about its CAs would. */
+/** `callsWork` is false if the entry has an error. The warnings about renewal and extra CAs are then left out. */
 export function discoveredSecretFindings(context: EntryContext, callsWork: boolean): Finding[] {
   const { workspace, namedSecret, stored, ambiguity, target, entry, cas } = context;
   if (namedSecret || ambiguity) return [];
@@ -27,7 +27,10 @@ export function discoveredSecretFindings(context: EntryContext, callsWork: boole
   return [...findings, ...staleCopyFindings(state)];
 }
 
-/** Only webhook-certgen's own window is known. Half of it is allowed to pass, because a schedule may run only weekly. */
+/**
+ * Checks only certificates from webhook-certgen, because other tools' renewal windows are not known. The warning starts
+ * halfway through the default window, because a CronJob may run only once a week.
+ */
 function overdueRenewalFindings({ workspace, entry, stored, probes }: EntryContext): Finding[] {
   const leaves = stored ? [stored.leaf] : probes.flatMap(({ chain }) => chain[0] ?? []);
   const leaf = leaves.find(
