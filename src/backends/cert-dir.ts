@@ -3,11 +3,12 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { errorMessage, Failure } from '../common/failure.ts';
+import type { Log } from '../common/log.ts';
+import type { TimeSource } from '../common/time.ts';
 import type { Options } from '../options/flags.ts';
 import { whyUnusable } from '../secret/checks.ts';
 import { KEY_ROLES } from '../secret/layout.ts';
 import { liveValues, type SecretState } from '../secret/state.ts';
-import type { CommandContext } from './workspace.ts';
 
 interface CertFile {
   name: string;
@@ -36,9 +37,13 @@ export function prepareCertDir({ certDir, dryRun }: Options): void {
   });
 }
 
-export function writeCertDir({ options, log, clock }: CommandContext, state: SecretState): void {
+/** Writes the files that are outdated, and returns their names. */
+export function writeCertDir(
+  { options, log, clock }: { options: Options; log: Pick<Log, 'changed'>; clock: TimeSource },
+  state: SecretState,
+): string[] {
   const { certDir, dryRun } = options;
-  if (!certDir) return;
+  if (!certDir) return [];
   const reason = whyUnusable(state.live, state.bundle, clock);
   if (reason)
     throw new Failure(
@@ -50,8 +55,13 @@ export function writeCertDir({ options, log, clock }: CommandContext, state: Sec
   // Only outdated files are written, because a server that watches the directory reloads on every write.
   const outdated = outdatedCertFiles(options, state);
   if (!dryRun) writeFiles(certDir, outdated);
-  if (outdated.length === 0) log.unchanged(certDir, `The files in ${certDir} are already up to date.`);
-  else log.changed(certDir, 'write', `${outdated.map(({ name }) => name).join(', ')} to ${certDir}.`);
+  const names = outdated.map(({ name }) => name);
+  if (names.length > 0) log.changed(certDir, 'write', `${names.join(', ')} to ${certDir}.`);
+  return names;
+}
+
+export function upToDateMessage(certDir: string): string {
+  return `The files in ${certDir} are already up to date.`;
 }
 
 /** Returns the files that the directory lacks, or holds with other content. */

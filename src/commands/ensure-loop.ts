@@ -13,16 +13,19 @@ import { Controller, type Outcome } from '../loop/controller.ts';
 import { EventRecorder } from '../loop/events.ts';
 import { SYSTEM_CLOCK } from '../loop/loop.ts';
 import { controllerMetrics } from '../loop/metrics.ts';
+import { runPass } from '../loop/pass.ts';
 import { type Change, createPassLog, type PassLog } from '../loop/pass-log.ts';
 import { prepareLoop } from '../loop/start.ts';
 import { Watches } from '../loop/watches.ts';
 import { secretRefOf, selectionOf, timeoutOf } from '../options/options.ts';
-import { Memory } from '../rotation/memory.ts';
-import type { Problem } from '../rotation/problems.ts';
-import { certificateTimes, checkRenewalTime } from '../rotation/renewal-timer.ts';
-import { runPass } from '../rotation/run.ts';
-import { isInCrdGroups } from '../targets/selection.ts';
-import { ensureOnce } from './ensure.ts';
+import { certificateTimes, EMPTY_MEMORY, type Memory, type Problem } from '../rotation/index.ts';
+import { isInCrdGroups, type TargetRef } from '../targets/selection.ts';
+
+/** What each pass leaves for the next one, and for the watches and the Events. */
+interface LoopState {
+  memory: Memory;
+  selectedTargets: TargetRef[];
+}
 
 const EVENTS_TIMEOUT = 10 * SECOND;
 
@@ -34,14 +37,14 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
   const secret = secretRefOf(options);
   const passLog = createPassLog(log);
   const passContext = { ...context, options };
-  const memory = new Memory();
+  const state: LoopState = { memory: EMPTY_MEMORY, selectedTargets: [] };
   const detector = new ChangeDetector(() => loop.wake());
   const controller = new Controller({
     secretName: displayName(secret),
-    pass: createPass(passContext, passLog, memory, detector),
+    pass: createPass(passContext, passLog, state, detector),
     now: Date.now,
     log: passLog,
-    onPass: createEventWriter(passContext, memory),
+    onPass: createEventWriter(passContext, state),
   });
 
   const { named, crdGroups } = selectionOf(options);
@@ -58,7 +61,7 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
   });
   // With --service alone, only a pass can tell which targets are selected.
   const followSelection = (): void => {
-    const refs = [secret, ...named, ...crdsOfGroups, ...memory.selectedTargets];
+    const refs = [secret, ...named, ...crdsOfGroups, ...state.selectedTargets];
     selectedNames = new Set(refs.map(displayName));
     watches.follow(refs);
   };
@@ -68,7 +71,7 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
     whyNotReady: () => controller.blockingProblems.map(({ code }) => code)[0],
     metrics: () => controllerMetrics(`${secret.namespace}/${secret.name}`, controller.status),
     async step() {
-      const pause = await detector.during(() => controller.reconcile());
+      const pause = await detector.during(() => controller.step());
       followSelection();
       return pause;
     },
@@ -80,7 +83,7 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
 function createPass(
   context: LoopContext,
   log: PassLog,
-  memory: Memory,
+  state: LoopState,
   detector: ChangeDetector,
 ): () => Promise<Outcome> {
   const { options, interrupt, describeError } = context;
@@ -90,18 +93,12 @@ function createPass(
   const allCrds = new CrdCache(() => true);
 
   async function passOn(workspace: Workspace): Promise<Pick<Outcome, 'problems' | 'nextWorkIn'>> {
-    const { clock } = workspace;
     const store = detector.wrap(selectedCrds.wrap(workspace.store));
     const cluster = workspace.cluster && { ...workspace.cluster, list: allCrds.wrap(workspace.cluster).list };
-    const timeLeftAtStart = clock.timeLeft();
-    const { problems, dueTimes } = await runPass({ ...workspace, store, cluster }, memory, async (run) => {
-      checkRenewalTime(run, await ensureOnce(run));
-    });
-    // The clock follows the API server's only after a response, so the start is worked out afterwards.
-    const startTime = clock.now() - (timeLeftAtStart - clock.timeLeft());
-    // A time that had passed before this pass began has been dealt with, or has become a problem.
-    const upcoming = dueTimes.filter((time) => time > startTime);
-    return { problems: problems.all, nextWorkIn: Math.min(...upcoming) - clock.now() };
+    const result = await runPass({ ...workspace, store, cluster }, state.memory);
+    state.memory = result.memory;
+    state.selectedTargets = result.selectedTargets ?? state.selectedTargets;
+    return { problems: result.problems, nextWorkIn: result.nextWorkAt - workspace.clock.now() };
   }
 
   return async () => {
@@ -113,22 +110,23 @@ function createPass(
       const problem: Problem = { code: 'pass-failed', object, message: describeError(error), remedy: '' };
       return { problems: [problem] };
     });
-    const certificate = memory.lastSecret && certificateTimes(memory.lastSecret, options.renewBefore);
-    return { ...result, certificate, repairCount: memory.repairCount };
+    const { secret, wipes } = state.memory;
+    const certificate = secret.lastComplete && certificateTimes(secret.lastComplete, options.renewBefore);
+    return { ...result, certificate, repairCount: wipes.repairCount };
   };
 }
 
 /** Events are written in the background, so that a write that fails or hangs never delays a pass. */
 function createEventWriter(
   { options, log, interrupt }: LoopContext,
-  memory: Memory,
+  state: LoopState,
 ): (changes: Change[], problems: Problem[]) => void {
   const recorder = new EventRecorder();
   return (changes, problems) => {
     recorder.record(changes, problems, Date.now());
     const writes = recorder.takeDueWrites(Date.now());
     if (writes.length === 0) return;
-    const secret = { ...secretRefOf(options), uid: memory.secretUid };
+    const secret = { ...secretRefOf(options), uid: state.memory.secret.uid };
     const quietLog = { ...log, debug: (): void => {}, info: log.debug, warn: log.debug };
     withDeadline(EVENTS_TIMEOUT, interrupt, async (clock) => {
       const { store } = await openWorkspace({ command: 'ensure', options, log: quietLog, clock });

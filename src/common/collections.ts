@@ -28,7 +28,7 @@ const CONCURRENCY = 8;
 
 /** Maps the items with at most `concurrency` calls in flight, and shows the progress. Results keep the items' order. */
 export async function mapConcurrently<T, R>(
-  log: Log,
+  log: Pick<Log, 'progress'>,
   activity: string,
   items: readonly T[],
   work: (item: T) => Promise<R>,

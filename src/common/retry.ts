@@ -10,7 +10,7 @@ const MAX_BACKOFF_MS = 2000;
  * the run's deadline passes.
  */
 export async function retryWithBackoff<T>(
-  { log, clock }: { log: Log; clock: Clock },
+  { log, clock }: { log: Pick<Log, 'debug' | 'info' | 'progress'>; clock: Clock },
   attempt: () => Promise<T>,
   shouldRetry: (failure: Failure) => boolean,
 ): Promise<T> {

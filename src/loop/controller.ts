@@ -2,8 +2,7 @@
 
 import { groupBy } from '../common/collections.ts';
 import { formatTime, MINUTE, SECOND } from '../common/time.ts';
-import { PROBLEM_KINDS, type Problem, problemText } from '../rotation/problems.ts';
-import type { CertificateTimes } from '../rotation/renewal-timer.ts';
+import { type CertificateTimes, PROBLEM_KINDS, type Problem, problemText } from '../rotation/index.ts';
 import type { Change, PassLog } from './pass-log.ts';
 
 export interface Outcome {
@@ -54,7 +53,7 @@ export class Controller {
   }
 
   /** Runs one pass. Returns the time until the next pass is needed, or undefined to wait for the interval. */
-  async reconcile(): Promise<number | undefined> {
+  async step(): Promise<number | undefined> {
     const { pass, now, log, onPass } = this.dependencies;
     const before = this.status;
     log.startPass(now());

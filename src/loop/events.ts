@@ -8,7 +8,7 @@ import { PAST_TENSE, type Verb } from '../common/log.ts';
 import { formatTime, HOUR, MINUTE } from '../common/time.ts';
 import type { KubeObject, ObjectRef } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
-import { type Problem, problemText } from '../rotation/problems.ts';
+import { type Problem, problemText } from '../rotation/index.ts';
 import type { Change } from './pass-log.ts';
 
 const REASONS: Partial<Record<Verb, string>> = {

@@ -2,7 +2,7 @@
 
 import { counter, gauge, type Sample } from '../common/prometheus.ts';
 import { SECOND } from '../common/time.ts';
-import { PROBLEM_KINDS } from '../rotation/problems.ts';
+import { PROBLEM_KINDS } from '../rotation/index.ts';
 import type { ControllerStatus } from './controller.ts';
 
 /** `secret` has the form namespace/name, as in the metrics of `status`. */

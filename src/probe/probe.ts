@@ -4,6 +4,7 @@ import type { Duplex } from 'node:stream';
 import { forwardPort } from '../backends/cluster/port-forward.ts';
 import type { Workspace } from '../backends/workspace.ts';
 import { groupBy, mapConcurrently } from '../common/collections.ts';
+import type { Log } from '../common/log.ts';
 import { requestTimeoutOf } from '../options/options.ts';
 import { formatHostPort, isLoopback } from '../pki/hosts.ts';
 import type { Entry } from '../targets/entries.ts';
@@ -21,6 +22,10 @@ const CONCURRENT_PROBES = 64;
 const SAMPLE_SIZE = 100;
 const CONCURRENT_SAMPLES = 5;
 
+export interface ProbeContext extends Pick<Workspace, 'options' | 'cluster' | 'clock'> {
+  log: Pick<Log, 'progress'>;
+}
+
 export interface ProbeRequest {
   endpoint: Endpoint;
   /** The name that the API server expects in the certificate. */
@@ -33,23 +38,23 @@ export interface ProbeRequest {
  * that gives an entry's probes.
  */
 export async function probeServers(
-  workspace: Workspace,
+  context: ProbeContext,
   targetEntries: TargetEntry[],
   serviceSnapshots: ReadonlyMap<string, ServiceSnapshot>,
   findRoute: (entry: Entry, serviceSnapshot: ServiceSnapshot | undefined) => Route = routeOf,
 ): Promise<(targetEntry: TargetEntry) => Probe[]> {
   const routeFor = (targetEntry: TargetEntry): Route => {
     const { entry } = targetEntry;
-    return routeToProbe(workspace, targetEntry, findRoute(entry, serviceSnapshots.get(entry.service?.namespace ?? '')));
+    return routeToProbe(context, targetEntry, findRoute(entry, serviceSnapshots.get(entry.service?.namespace ?? '')));
   };
   const requestsOf = (targetEntry: TargetEntry): ProbeRequest[] => requestsFor(targetEntry, routeFor(targetEntry));
   const requests = new Map(targetEntries.flatMap(requestsOf).map((request) => [requestKey(request), request]));
   const probeOne = async ([key, request]: [string, ProbeRequest]): Promise<[string, Probe[]]> => [
     key,
-    await probeServer(workspace, request),
+    await probeServer(context, request),
   ];
   const results = new Map(
-    await mapConcurrently(workspace.log, 'Probing servers', [...requests], probeOne, CONCURRENT_PROBES),
+    await mapConcurrently(context.log, 'Probing servers', [...requests], probeOne, CONCURRENT_PROBES),
   );
   return (targetEntry) => {
     const probes = requestsOf(targetEntry).flatMap((request) => results.get(requestKey(request)) ?? []);
@@ -64,7 +69,7 @@ function requestKey({ endpoint, host, protocols }: ProbeRequest): string {
   return [endpoint.type, endpointId(endpoint), formatHostPort(endpoint.address), host, ...protocols].join(' ');
 }
 
-function routeToProbe({ options, cluster }: Workspace, targetEntry: TargetEntry, route: Route): Route {
+function routeToProbe({ options, cluster }: ProbeContext, targetEntry: TargetEntry, route: Route): Route {
   const { host, port } = targetEntry.entry;
   if (callsApiServer(targetEntry)) return [];
   if (typeof options.probe === 'object') return [{ type: 'host', address: options.probe }];
@@ -90,21 +95,21 @@ function whyNoServer(route: Route): ProbeResult {
 }
 
 /** Returns one probe, or for a Service one for each distinct result in the sample. */
-export async function probeServer(workspace: Workspace, request: ProbeRequest): Promise<Probe[]> {
+export async function probeServer(context: ProbeContext, request: ProbeRequest): Promise<Probe[]> {
   const { endpoint } = request;
   const { pod, address } = endpoint;
   const server = pod ? `pod ${pod.namespace}/${pod.name}` : formatHostPort(address);
   const results =
-    endpoint.type === 'service' ? await sampleService(workspace, request) : [await probeEndpoint(workspace, request)];
+    endpoint.type === 'service' ? await sampleService(context, request) : [await probeEndpoint(context, request)];
   return results.map((result) => ({ server, endpoint, ...result }));
 }
 
-async function sampleService(workspace: Workspace, request: ProbeRequest): Promise<ProbeResult[]> {
+async function sampleService(context: ProbeContext, request: ProbeRequest): Promise<ProbeResult[]> {
   const results: ProbeResult[] = [];
   // Each series stops at its first failure, so that a Service that cannot be reached costs only one timeout.
   const takeSeries = async (): Promise<void> => {
     for (let count = 0; count < SAMPLE_SIZE / CONCURRENT_SAMPLES; count++) {
-      const result = await probeDirectly(workspace, request);
+      const result = await probeDirectly(context, request);
       results.push(result);
       if (result.outcome !== 'certificate') return;
     }
@@ -115,31 +120,31 @@ async function sampleService(workspace: Workspace, request: ProbeRequest): Promi
 }
 
 /** From outside the cluster, a pod is probed through a port-forward first, and at its own address if that fails. */
-async function probeEndpoint(workspace: Workspace, request: ProbeRequest): Promise<ProbeResult> {
+async function probeEndpoint(context: ProbeContext, request: ProbeRequest): Promise<ProbeResult> {
   const { pod, address } = request.endpoint;
-  const connection = workspace.cluster?.connection;
-  if (!pod || !connection || connection.inCluster) return probeDirectly(workspace, request);
+  const connection = context.cluster?.connection;
+  if (!pod || !connection || connection.inCluster) return probeDirectly(context, request);
 
-  const signal = timeLimit(workspace);
+  const signal = timeLimit(context);
   const openTunnel = (): Promise<Duplex> => forwardPort(connection, pod, address.port, signal);
   const forwarded = await handshake({ ...request, address, openTunnel }, signal);
   if (forwarded.outcome !== 'unknown') return forwarded;
-  const direct = await probeDirectly(workspace, request);
+  const direct = await probeDirectly(context, request);
   if (direct.outcome !== 'unknown') return direct;
   if (forwarded.cause === 'port-closed') return forwarded;
   const reason = `the port-forward failed: ${forwarded.reason}. The direct connection to ${formatHostPort(address)} also failed: ${direct.reason}`;
   return noCertificate('unknown', reason);
 }
 
-async function probeDirectly(workspace: Workspace, request: ProbeRequest): Promise<ProbeResult> {
+async function probeDirectly(context: ProbeContext, request: ProbeRequest): Promise<ProbeResult> {
   const { type, address } = request.endpoint;
-  const result = await handshake({ ...request, address }, timeLimit(workspace));
-  // A refusal by a Service comes from just one of its pods. Outside the cluster, a pod's address may be another machine.
-  const refusalIsProof = type === 'host' || (type === 'endpoint' && workspace.cluster?.connection.inCluster);
-  return result.outcome === 'absent' && !refusalIsProof ? noCertificate('unknown', `${result.reason}`) : result;
+  const result = await handshake({ ...request, address }, timeLimit(context));
+  // A refused connection to a Service comes from just one of its pods. Outside the cluster, a pod's address may be another machine.
+  const isProofOfAbsence = type === 'host' || (type === 'endpoint' && context.cluster?.connection.inCluster);
+  return result.outcome === 'absent' && !isProofOfAbsence ? noCertificate('unknown', `${result.reason}`) : result;
 }
 
-function timeLimit({ options, clock }: Workspace): AbortSignal {
+function timeLimit({ options, clock }: ProbeContext): AbortSignal {
   const controller = new AbortController();
   // AbortSignal.any() holds its sources weakly, so a signal from AbortSignal.timeout() could be collected too early.
   setTimeout(() => controller.abort(), requestTimeoutOf(options)).unref();

@@ -23,7 +23,7 @@ export interface ServiceSnapshot {
 
 /** `keep` extracts what is needed from each object, so that large objects do not stay in memory. */
 export async function listInNamespace<T>(
-  { store, usesManifests }: Workspace,
+  { store, usesManifests }: Pick<Workspace, 'store' | 'usesManifests'>,
   kind: Kind,
   options: ListOptions,
   keep: (object: KubeObject) => T[],
@@ -42,7 +42,10 @@ export function isListed<T>(listed: ListResult<T>): listed is T[] {
   return listed !== undefined && !(listed instanceof Failure);
 }
 
-export async function readServices(source: Workspace, namespace: string): Promise<ServiceSnapshot> {
+export async function readServices(
+  source: Pick<Workspace, 'store' | 'usesManifests'>,
+  namespace: string,
+): Promise<ServiceSnapshot> {
   const [services, slices] = await Promise.all([
     listInNamespace(source, 'Service', { namespace }, (service) => [service]),
     listInNamespace(source, 'EndpointSlice', { namespace }, (slice) => [slice]),

@@ -111,12 +111,17 @@ export function earliestPromotionTime({ live, staged }: SecretState): number {
   return stagedAt + Math.min(CLIENT_AUTH_DELAY, timeLeft / 2);
 }
 
-/** Throws unless --renew-before is shorter than the lifetime. Otherwise every new certificate would be due at once. */
-export function checkRenewBefore(lifetime: number | undefined, renewBefore = 0): void {
-  if (lifetime === undefined || renewBefore < lifetime) return;
-  throw new Failure(
+/** Returns a usage error unless --renew-before is shorter than the lifetime. Otherwise every new certificate would be due at once. */
+export function renewBeforeFailure(lifetime: number | undefined, renewBefore = 0): Failure | undefined {
+  if (lifetime === undefined || renewBefore < lifetime) return undefined;
+  return new Failure(
     'usage',
     `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
     'Use a shorter --renew-before or a longer --validity.',
   );
+}
+
+export function checkRenewBefore(lifetime: number | undefined, renewBefore: number | undefined): void {
+  const failure = renewBeforeFailure(lifetime, renewBefore);
+  if (failure) throw failure;
 }

@@ -32,7 +32,7 @@ export interface TargetsRead {
  * thrown. `trim` is applied to each target, so that a caller that writes nothing can save memory.
  */
 export async function readTargets(
-  { store, log }: { store: Store; log: Log },
+  { store, log }: { store: Store; log: Pick<Log, 'progress'> },
   selection: TargetSelection,
   toleratedCodes: FailureCode[],
   trim = (target: Target): Target => target,
@@ -72,7 +72,6 @@ export async function readTargets(
 
   const listFailed = unreadTargets.some(({ ref }) => !ref.name);
   const emptyGroups = listFailed ? [] : [...unseenGroups];
-  for (const group of emptyGroups) log.warn(`${emptyGroupMessage(group)} ${CHECK_GROUPS_REMEDY}`);
 
   const targets = [...found.values()];
   const isCalled = (service: ServiceRef): boolean =>
@@ -89,6 +88,10 @@ export const CHECK_GROUPS_REMEDY = 'Check --crd-api-groups.';
 
 export function emptyGroupMessage(group: string): string {
   return `No CustomResourceDefinition belongs to the group ${group}.`;
+}
+
+export function emptyGroupWarning(group: string): string {
+  return `${emptyGroupMessage(group)} ${CHECK_GROUPS_REMEDY}`;
 }
 
 export const CHECK_SERVICE_REMEDY = 'Check --service, --namespace and any target flags.';

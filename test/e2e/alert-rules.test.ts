@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { PROBLEM_KINDS } from '../../src/rotation/problems.ts';
+import { PROBLEM_KINDS } from '../../src/rotation/index.ts';
 import { ruleFile } from '../support/alerts.ts';
 import { output, scratchFile } from '../support/process.ts';
 import { findTool, lacking } from '../support/tools.ts';

@@ -3,19 +3,21 @@
 
 import { X509Certificate } from 'node:crypto';
 import { runModeOf } from '../../src/backends/workspace.ts';
-import { createOnce } from '../../src/commands/create.ts';
-import { ensureOnce } from '../../src/commands/ensure.ts';
-import { patchOnce } from '../../src/commands/patch.ts';
 import { Failure } from '../../src/common/failure.ts';
 import { createLog, type Log } from '../../src/common/log.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import type { Store, WriteOptions } from '../../src/kube/store.ts';
+import { runPass } from '../../src/loop/pass.ts';
 import { parseCertificates } from '../../src/pki/certificate.ts';
 import type { Endpoint } from '../../src/probe/routes.ts';
-import { Memory } from '../../src/rotation/memory.ts';
-import { problemText } from '../../src/rotation/problems.ts';
-import { checkRenewalTime } from '../../src/rotation/renewal-timer.ts';
-import { retryUntilDone, runPass } from '../../src/rotation/run.ts';
+import {
+  createOnce,
+  EMPTY_MEMORY,
+  ensureOnce,
+  patchOnce,
+  problemText,
+  runToCompletion,
+} from '../../src/rotation/index.ts';
 import { commandOf, words } from './cli.ts';
 import { bundlesOf, decoded, encoded, webhooks } from './objects.ts';
 import { pemBlocks } from './openssl.ts';
@@ -104,29 +106,26 @@ export class World {
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
     const { workspace, steps, warnings, writes } = this.#open(line, gate);
-    const attempt = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[workspace.command];
-    await retryUntilDone(workspace, (run) => attempt({ ...run, probeServers: this.#probeServers }));
+    const round = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[workspace.command];
+    await runToCompletion(workspace, round);
     return { steps, warnings, writes: writes() };
   }
 
   /** Starts `ensure --interval` with these flags. Returns a function that runs one pass. */
   loop(flags: string) {
-    const memory = new Memory();
+    let memory = EMPTY_MEMORY;
     return async (gate: Gate = () => {}) => {
       const { workspace, steps, writes } = this.#open(`ensure --interval 10s ${flags}`, gate);
-      const { problems, dueTimes } = await runPass(workspace, memory, async (run) => {
-        checkRenewalTime(run, await ensureOnce({ ...run, probeServers: this.#probeServers }));
-      });
-      const wakeAt = Math.min(...dueTimes.filter((time) => time >= this.now));
-      const text = problems.all.map(problemText).join('\n');
+      const result = await runPass(workspace, memory);
+      memory = result.memory;
       return {
         steps,
         writes: writes(),
-        codes: problems.all.map(({ code }) => code),
-        text,
-        wakeAt,
-        repairs: memory.repairCount,
-        secretUid: memory.secretUid,
+        codes: result.problems.map(({ code }) => code),
+        text: result.problems.map(problemText).join('\n'),
+        wakeAt: result.nextWorkAt,
+        repairs: memory.wipes.repairCount,
+        secretUid: memory.secret.uid,
       };
     };
   }
@@ -187,6 +186,7 @@ export class World {
       store: store as Store,
       log,
       clock,
+      probeServers: this.#probeServers,
       cluster: hasCluster
         ? { ...readerOf(this.deployed ?? this.objects), connection: { inCluster: this.inPod } }
         : undefined,

@@ -12,7 +12,7 @@ import { callsApiServer, type Route, routeOf } from '../../probe/routes.ts';
 import { parseSecret, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import { matchesPodCreation, namespaceLabelsOf } from '../../targets/pod-admission.ts';
-import { readTargets, type TargetsRead } from '../../targets/read.ts';
+import { emptyGroupWarning, readTargets, type TargetsRead } from '../../targets/read.ts';
 import {
   hasNoTargetFlags,
   type Target,
@@ -56,6 +56,7 @@ export interface ClusterSnapshot {
 export async function collect(workspace: Workspace, previous?: NamespaceSnapshots): Promise<ClusterSnapshot> {
   const { options, clock } = workspace;
   const targetsRead = await readTargets(workspace, selectionOf(options), READ_FAILURE_CODES, keepPodWebhooks);
+  for (const group of targetsRead.emptyGroups) workspace.log.warn(emptyGroupWarning(group));
   const targetEntries = targetEntriesOf(targetsRead.targets);
   // Secrets are read after the targets, so that a renewal in progress never makes a target look newer than its Secret.
   const namedSecret = options.secretName ? await readNamedSecret(workspace) : undefined;

@@ -1,0 +1,17 @@
+// Makes the Secret hold a valid certificate. These steps write only the Secret.
+
+export { DISPUTE_PAUSE, MAX_ROUNDS, type SecretConflicts } from './conflicts.ts';
+export { findDependentTargets } from './dependent-targets.ts';
+export {
+  appearedDuringRun,
+  NO_RUN_HISTORY,
+  type RunHistory,
+  type SecretMemory,
+  wasIssuedForHosts,
+  withSecretSeen,
+} from './memory.ts';
+export { readOwner, setOwner } from './owner.ts';
+export { planSecretWrite } from './plan.ts';
+export type { SecretRequest } from './policy.ts';
+export { readSecret, readSecretToUpdate } from './read-secret.ts';
+export { removeRevokedCas, writeSecret } from './write-secret.ts';

@@ -1,0 +1,208 @@
+// Decides what the Secret should hold, and issues the certificate that it needs. Nothing is written here.
+
+import { Failure } from '../../common/failure.ts';
+import { withValue } from '../../common/json.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import type { Options } from '../../options/flags.ts';
+import { secretRefOf } from '../../options/options.ts';
+import { type CertificateRequest, type IssuedCertificate, issueCertificate } from '../../pki/issue.ts';
+import { isBundleFull } from '../../secret/ca-retention.ts';
+import { clockSkewWarning, coversAnyHost } from '../../secret/checks.ts';
+import { liveValidity, renewalTime } from '../../secret/deadlines.ts';
+import * as edit from '../../secret/edit.ts';
+import { formatLayout, LAYOUT_ANNOTATION } from '../../secret/layout.ts';
+import { type IssuingPolicy, planSecret, type SecretPlan } from '../../secret/plan.ts';
+import { mayModify, type SecretState, withOccupiedKeys } from '../../secret/state.ts';
+import { calledHosts } from '../../targets/selection.ts';
+import { findCasInUse, type ProbeHistory } from '../servers/index.ts';
+import {
+  currentConflict,
+  type Notice,
+  ProblemFailure,
+  parseStoredSecret,
+  type StepContext,
+  type StepResult,
+  warning,
+  withSighting,
+} from '../step/index.ts';
+import { checkCertificateResource } from './adoption.ts';
+import { nextReplacementTime, type SecretConflicts, shouldRestore, whyDisputed } from './conflicts.ts';
+import { findDependentTargets } from './dependent-targets.ts';
+import type { SecretMemory } from './memory.ts';
+import { issuingPolicy, type PolicyMemory, type SecretRequest, withUsableWindow, wouldRenew } from './policy.ts';
+import { describeUnmanagedSecret } from './unmanaged-secret.ts';
+
+export interface SecretWrite {
+  /**
+   * An `update` may turn out to change nothing. `none` is for a Secret that another tool manages, and `wait` for one that
+   * --adopt cannot take over yet.
+   */
+  action: 'create' | 'update' | 'none' | 'wait';
+  /** The Secret as it was read, or a blank one if it does not exist. */
+  state: SecretState;
+  plan: SecretPlan;
+  /** The Secret as the plan leaves it. */
+  next: KubeObject;
+  /** True if the plan brings back the private key that the Secret had before it was deleted or emptied. */
+  isRestored?: boolean;
+  /** This is set if the plan undoes the work of another writer, and says how that writer's certificate differs. */
+  dispute?: string | undefined;
+}
+
+interface PlanningMemory extends PolicyMemory {
+  secretConflicts: SecretConflicts;
+  probes: ProbeHistory;
+}
+
+type Planned<Write = SecretWrite> = StepResult<Partial<Omit<PlanningMemory, 'secret'>>> & { write: Write };
+
+/** `found` is undefined if the Secret does not exist. */
+export async function planSecretWrite(
+  context: StepContext,
+  found: SecretState | undefined,
+  request: SecretRequest,
+  memory: PlanningMemory,
+): Promise<Planned> {
+  const { options, clock } = context;
+  if (!found) {
+    const blank = withLastKeyNames(options, blankSecret(options, memory.secret), memory.secret);
+    const planned = await planCertificates(context, blank, request, memory);
+    return { ...planned, write: { ...planned.write, action: 'create' } };
+  }
+
+  const notices: Notice[] = [];
+  const staging = await decideStaging(context, found, request, memory);
+  notices.push(...staging.notices);
+  if (options.adopt && (found.origin === 'foreign' || wouldRenew(context, found, request.targets ?? [], memory))) {
+    const adoption = await checkCertificateResource(context, found);
+    notices.push(...adoption.notices);
+    // A Secret that was adopted while its Certificate still exists is treated as cert-manager's too.
+    if (adoption.mustWait)
+      return { write: noWrite('wait', { ...found, origin: 'foreign', staged: undefined }), notices };
+  }
+  const skew = clockSkewWarning(found.live, clock);
+  if (skew) notices.push(warning(skew));
+  if (!mayModify(found) && !(found.origin === 'foreign' && options.adopt)) {
+    notices.push(describeUnmanagedSecret(context, found, issuingPolicy(options, found, request, memory)));
+    return { write: noWrite('none', found), notices };
+  }
+
+  const state = withLastKeyNames(options, withOccupiedKeys(found), memory.secret);
+  const planned = await planCertificates(context, state, { ...request, immediate: staging.immediate }, memory);
+  notices.push(...(planned.notices ?? []));
+  return { ...planned, notices, write: { ...planned.write, action: 'update' } };
+}
+
+function noWrite(action: 'none' | 'wait', state: SecretState): SecretWrite {
+  return { action, state, plan: { step: 'keep' }, next: state.secret };
+}
+
+function blankSecret(options: Options, { lastComplete }: SecretMemory): SecretState {
+  const { name, namespace } = secretRefOf(options);
+  const type = options.secretType ?? lastComplete?.type ?? 'Opaque';
+  return parseStoredSecret(options, { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
+}
+
+/** Gives a Secret that was deleted or emptied the key names that it had before, because pods read those keys. */
+function withLastKeyNames(options: Options, state: SecretState, { lastComplete }: SecretMemory): SecretState {
+  if (!lastComplete || state.origin !== 'placeholder') return state;
+  const path = ['metadata', 'annotations', LAYOUT_ANNOTATION];
+  const annotated = withValue(state.secret, path, formatLayout(lastComplete.layout));
+  return { ...state, layout: parseStoredSecret(options, annotated).layout };
+}
+
+/** `ensure` skips the staging only if nothing relies on the live certificate, as with --live after a Service was renamed. */
+async function decideStaging(
+  context: StepContext,
+  state: SecretState,
+  { targets = [], immediate = false }: SecretRequest,
+  memory: PolicyMemory,
+): Promise<{ immediate: boolean; notices: Notice[] }> {
+  const called = calledHosts(targets);
+  if (called.length === 0 || coversAnyHost(state.live, called)) return { immediate, notices: [] };
+  const { dependents, notices = [] } = await findDependentTargets(context, state, targets, memory);
+  return { immediate: dependents?.length === 0, notices };
+}
+
+type CertificatesPlanned = Planned<Omit<SecretWrite, 'action'>>;
+
+async function planCertificates(
+  context: StepContext,
+  state: SecretState,
+  request: SecretRequest,
+  memory: PlanningMemory,
+): Promise<CertificatesPlanned> {
+  const { options, clock } = context;
+  const now = clock.now();
+  const { policy, notices } = withUsableWindow(state, issuingPolicy(options, state, request, memory));
+  const plan = planSecret(state, policy, clock);
+  const dispute = whyDisputed(state, policy, plan, clock);
+  const keep = (): CertificatesPlanned['write'] => ({
+    state,
+    plan: { step: 'keep' },
+    next: edit.keepCertificates(state),
+  });
+
+  const conflict = currentConflict(memory.secretConflicts.replaced, now);
+  if (dispute && conflict && now < nextReplacementTime(conflict)) {
+    const secretConflicts = { ...memory.secretConflicts, replaced: withSighting(conflict, now, dispute) };
+    return { write: keep(), notices, nextWorkAt: nextReplacementTime(conflict), memory: { secretConflicts } };
+  }
+  if (plan.step === 'keep') return { write: keep(), notices, nextWorkAt: nextRenewalTime(state, policy, now) };
+  if (plan.step === 'promote') return { write: { state, plan, next: edit.promoteStaged(state, now) }, notices };
+  if (plan.step === 'discard')
+    return { write: { state, plan, dispute, next: edit.discardStaged(state, now) }, notices };
+  const planned = await planNewCertificate(context, { state, plan, policy }, request, memory);
+  return { ...planned, notices, write: { ...planned.write, dispute } };
+}
+
+function nextRenewalTime(state: SecretState, { renewBefore }: IssuingPolicy, now: number): number | undefined {
+  const validity = liveValidity(state);
+  const renewAt = validity && renewalTime(validity, renewBefore);
+  return renewAt !== undefined && renewAt > now ? renewAt : undefined;
+}
+
+interface NewCertificatePlan {
+  state: SecretState;
+  plan: Extract<SecretPlan, { request: CertificateRequest }>;
+  policy: IssuingPolicy;
+}
+
+async function planNewCertificate(
+  context: StepContext,
+  { state, plan, policy }: NewCertificatePlan,
+  { targets = [] }: SecretRequest,
+  { secret, secretConflicts, run, probes }: PlanningMemory,
+): Promise<CertificatesPlanned> {
+  const { clock } = context;
+  const lost = state.live.chain.length === 0 ? secret.lastComplete : undefined;
+  const isRestored = lost !== undefined && shouldRestore(lost, secretConflicts, targets, policy, clock);
+  const content = isRestored ? { ...lost.live, ca: lost.bundle.pem } : await issue(context, state, plan.request);
+  const issued = isRestored ? run.issued : new Map(run.issued).set(content.cert, plan.request.hosts);
+
+  // The limit on the size of the bundle must not remove a CA that a server needs.
+  const mustProbe = targets.length > 0 && isBundleFull(state, clock.now());
+  const inUse = mustProbe ? await findCasInUse(context, state, targets, probes) : { cas: [], history: probes };
+  const store = plan.step === 'stage' ? edit.stageCertificate : edit.replaceCertificate;
+  return {
+    write: { state, plan, isRestored, next: store(state, content, clock.now(), inUse.cas) },
+    memory: { run: { ...run, issued }, probes: inUse.history },
+  };
+}
+
+async function issue(
+  { log, clock }: StepContext,
+  { name }: SecretState,
+  request: CertificateRequest,
+): Promise<IssuedCertificate> {
+  if (request.hosts.length === 0) {
+    const failure = new Failure(
+      'usage',
+      `Cannot generate a certificate, because there is no host in the flags or in ${name}.`,
+      'Add --host with the DNS name of the server, such as SERVICE.NAMESPACE.svc. The Secret can then be created before a target calls the server.',
+    );
+    throw new ProblemFailure(failure, 'no-host');
+  }
+  log.progress(`Generating ${request.keyType} keys`);
+  return issueCertificate(request, clock.now());
+}

@@ -1,0 +1,81 @@
+// Combines the flags, the targets and the memory into the requirements for the Secret's certificate.
+
+import { formatDuration } from '../../common/time.ts';
+import type { Options } from '../../options/flags.ts';
+import type { Certificate } from '../../pki/certificate.ts';
+import { certificateRequestFor, type IssuingPolicy, planSecret, renewBeforeFailure } from '../../secret/plan.ts';
+import { mayModify, type SecretState } from '../../secret/state.ts';
+import { calledHosts, type Target } from '../../targets/selection.ts';
+import { type Notice, problem, type StepContext } from '../step/index.ts';
+import { appearedDuringRun, type RunHistory, type SecretMemory, wasIssuedForHosts } from './memory.ts';
+
+export interface SecretRequest {
+  /** If true, a renewed certificate goes live at once instead of being staged. */
+  immediate?: boolean | undefined;
+  /** The targets that `ensure` has read. `create` reads none. */
+  targets?: Target[] | undefined;
+  /** The CAs in the Secret that those targets must not trust again. */
+  revokedCas?: Certificate[] | undefined;
+}
+
+export interface PolicyMemory {
+  secret: SecretMemory;
+  run: RunHistory;
+}
+
+export function issuingPolicy(
+  options: Options,
+  state: SecretState,
+  { immediate, targets, revokedCas }: SecretRequest,
+  { secret, run }: PolicyMemory,
+): IssuingPolicy {
+  // --renew is satisfied once, not again by each round.
+  const hasNewPair = [state.live, state.staged].some((pair) => pair?.cert && appearedDuringRun(run, pair));
+  const renew = options.renew === true && !hasNewPair;
+  const hosts = [...new Set([...options.host, ...calledHosts(targets ?? [])])];
+  return {
+    ...options,
+    hosts,
+    renew,
+    replaceHosts: renew && options.host.length > 0,
+    immediate,
+    revokedCas,
+    template: secret.lastComplete?.live,
+    // Only `ensure`, which is the command that has targets, goes on to promote such a pair.
+    stagedSinceRunBegan: targets !== undefined && appearedDuringRun(run, state.staged),
+    justIssued: wasIssuedForHosts(run, state.live, hosts),
+  };
+}
+
+/** Returns true if this run would replace a certificate that still works. */
+export function wouldRenew(
+  { options, clock }: Pick<StepContext, 'options' | 'clock'>,
+  state: SecretState,
+  targets: Target[],
+  memory: PolicyMemory,
+): boolean {
+  if (!mayModify(state) && !options.adopt) return false;
+  const { step } = planSecret(state, issuingPolicy(options, state, { targets }, memory), clock);
+  return step === 'stage' || (step === 'keep' && state.staged !== undefined);
+}
+
+/**
+ * A --renew-before that is as long as the lifetime would make every new certificate due at once, so the default window
+ * is used instead. The returned problem ends a single run with a usage error. A loop meets the case when someone else
+ * shortens the lifetime, and goes on to renew the certificate.
+ */
+export function withUsableWindow(
+  state: SecretState,
+  policy: IssuingPolicy,
+): { policy: IssuingPolicy; notices: Notice[] } {
+  const { lifetime } = certificateRequestFor(state, policy);
+  const { renewBefore = 0 } = policy;
+  const failure = renewBeforeFailure(lifetime, renewBefore);
+  if (!failure) return { policy, notices: [] };
+  const tooLong = problem(
+    'renew-before-too-long',
+    `--renew-before (${formatDuration(renewBefore)}) is not shorter than the lifetime of the certificate in ${state.name} (${formatDuration(lifetime)}), so the certificate is renewed in the last third of its lifetime instead.`,
+    'Use a shorter --renew-before, or set the lifetime with --validity. If another process has shortened the lifetime, give both processes the same flags.',
+  );
+  return { policy: { ...policy, renewBefore: undefined }, notices: [{ ...tooLong, failure }] };
+}

@@ -1,0 +1,4 @@
+// Makes the staged certificate live, if that breaks no call that works now. This step writes only the Secret.
+
+export { describeNextStep } from './next-step.ts';
+export { promoteIfSafe, stillStagedWarning } from './promote.ts';

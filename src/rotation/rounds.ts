@@ -1,0 +1,207 @@
+// One round of each command, as a list of steps. Each step gets what it needs as arguments, and changes none of them. It
+// returns the objects that it has read or written, its notices, the time of its next work and its new part of the memory.
+// `round.add` collects the last three, and returns the step's result.
+//
+// A step that fails or has to wait returns a problem, and the later steps still run. The runner then starts a new round.
+
+import { requestsDrop, suggestedCommand, withTargets } from '../options/options.ts';
+import { uncoveredHosts } from '../secret/checks.ts';
+import type { SecretState } from '../secret/state.ts';
+import { calledHosts } from '../targets/selection.ts';
+import {
+  checkBundleCanBeInjected,
+  checkLeakedKeyReplaced,
+  checkServersReloaded,
+  missingSecretFailure,
+  reportConflicts,
+  warnAboutFailingCalls,
+  warnAboutKeptCas,
+} from './checks/index.ts';
+import { deliverLiveCertificate } from './delivery/index.ts';
+import { dropPreviousCas } from './drop/index.ts';
+import { injectCaBundles, repairBundles } from './injection/index.ts';
+import {
+  appearedDuringRun,
+  findDependentTargets,
+  planSecretWrite,
+  readOwner,
+  readSecret,
+  readSecretToUpdate,
+  removeRevokedCas,
+  type SecretRequest,
+  setOwner,
+  wasIssuedForHosts,
+  writeSecret,
+} from './issuing/index.ts';
+import { describeNextStep, promoteIfSafe, stillStagedWarning } from './promotion/index.ts';
+import type { Round } from './round.ts';
+import type { RoundResult } from './runner.ts';
+import {
+  checkLiveNotRevoked,
+  findRevokedCaIds,
+  NO_TARGETS,
+  type RevokedCaIds,
+  readSelectedTargets,
+  revokedCasIn,
+  type SelectedTargets,
+  targetsThatWereRead,
+} from './selection/index.ts';
+
+/** `ensure` does the work of `create` and `patch --promote`, for the hosts that the targets call. */
+export async function ensureOnce(round: Round): Promise<RoundResult> {
+  const { context } = round;
+  const { options, clock } = context;
+
+  // 1. Read the targets, and then the Secret. Nothing is written.
+  let { selected } = round.add(await readSelectedTargets(context));
+  const hosts = [...options.host, ...calledHosts(selected.targets)];
+  // No certificate can be issued without a host, and a target that could not be read is the likely cause.
+  if (hosts.length === 0) round.stopIfFailed();
+  const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
+  const revoked = findRevokedCaIds(selected.targets);
+
+  // 2. Restore wiped bundles, from the Secret's last content if the Secret was emptied too. This writes targets.
+  const source = found?.bundle.cas.length ? found : round.memory.secret.lastComplete;
+  selected = await repair(round, selected, source, revoked);
+
+  // 3. Create the Secret, or stage a new certificate in it if one is due. This writes the Secret.
+  const revokedCas = found && revokedCasIn(found, revoked);
+  let secret = await ensureSecret(round, found, { targets: targetsThatWereRead(selected), revokedCas });
+  secret = round.add(await removeRevokedCas(context, secret, revoked)).secret;
+
+  // 4. Drop, inject, promote and deliver. This writes the Secret, the targets, the workloads and the files.
+  const propagated = await propagateSecret(round, { secret, selected, revoked }, options.promote ?? true);
+  ({ secret, selected } = propagated);
+
+  // 5. Check the result. This probes the servers, and writes nothing.
+  round.add(await checkServersReloaded(context, secret, selected.targets, round.memory));
+  round.add(reportConflicts(secret.name, round.memory, clock.now()));
+  if (round.failures.length === 0) checkLeakedKeyReplaced(context, secret, round.memory.run);
+
+  // A certificate that another run had staged is promoted first. If it lacks a host, the next round stages another one.
+  const lacksHosts =
+    !wasIssuedForHosts(round.memory.run, secret.live, hosts) && uncoveredHosts(secret.live, hosts).length > 0;
+  return { secret, needsAnotherRound: propagated.needsAnotherRound || (propagated.wasPromoted && lacksHosts) };
+}
+
+/** `patch` injects the bundle of an existing Secret. */
+export async function patchOnce(round: Round): Promise<RoundResult> {
+  const { context } = round;
+  let { selected } = round.add(await readSelectedTargets(context));
+  const { secret } = round.add(await readSecret(context, round.memory.run));
+  if (!secret) throw round.failureWith(missingSecretFailure(context));
+  const revoked = findRevokedCaIds(selected.targets);
+  // A drop is the only step that writes to the Secret before the injection.
+  if (requestsDrop(context.options)) selected = await repair(round, selected, secret, revoked);
+  return propagateSecret(round, { secret, selected, revoked }, context.options.promote ?? false);
+}
+
+/** `create` works on the Secret alone. Its --promote is for a certificate that has no target. */
+export async function createOnce(round: Round): Promise<RoundResult> {
+  const { context } = round;
+  const { immediate, promote } = context.options;
+  const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
+  let secret = await ensureSecret(round, found, { immediate });
+  if (promote) {
+    const wasStagedDuringRun = appearedDuringRun(round.memory.run, secret.staged);
+    const input = { secret, selected: NO_TARGETS, revoked: new Set<string>(), isRequested: true, wasStagedDuringRun };
+    secret = round.add(await promoteIfSafe(context, input)).secret;
+  }
+  round.add(await deliverLiveCertificate(context, { secret, selected: undefined }, round.memory.restarts));
+  if (!promote) round.add(describeNextStep(context, secret, appearedDuringRun(round.memory.run, secret.live)));
+  return { secret };
+}
+
+/** This is for a Certificate that has no target in the manifests. With --live, the cluster may have some from another file. */
+export async function ensureWithoutTargets(round: Round): Promise<RoundResult> {
+  const { context } = round;
+  if (!context.mergesWithCluster) return createOnce(round);
+  const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
+  const dependents = found && round.add(await findDependentTargets(context, found, [], round.memory)).dependents;
+  if (!dependents?.length) return createOnce(round);
+
+  const secret = await ensureSecret(round, found, { immediate: false });
+  const onCluster = withTargets({ ...context.options, filename: [], live: undefined }, dependents);
+  const advice = `Some targets are not in these manifests, and must trust the new CA first. Once they do, the next deploy promotes the certificate. Apply this output, then run: ${suggestedCommand(onCluster, 'patch')}`;
+  if (secret.staged) round.add({ notices: [stillStagedWarning(secret, advice)] });
+  return { secret };
+}
+
+/** Restores the bundles that lack one of the Secret's CAs, and returns the targets as they are afterwards. */
+async function repair(
+  round: Round,
+  before: SelectedTargets,
+  secret: SecretState | undefined,
+  revoked: RevokedCaIds,
+): Promise<SelectedTargets> {
+  const { selected } = round.add(await repairBundles(round.context, before, { secret, revoked }, round.memory));
+  // After a conflict, reading again repairs the target sooner than a write to the Secret that the target may block.
+  const conflict = selected.failed.find(({ failure }) => failure.code === 'conflict');
+  if (conflict) throw conflict.failure;
+  return selected;
+}
+
+/** Makes the Secret hold a valid certificate, and returns the Secret as it is stored. `found` is undefined if there is none. */
+async function ensureSecret(
+  round: Round,
+  found: SecretState | undefined,
+  request: SecretRequest,
+): Promise<SecretState> {
+  const { context } = round;
+  const { owner } = round.add(await readOwner(context, found, round.memory.hasSeenOwner));
+  // The plan issues any new certificate, but writes nothing.
+  const { write } = round.add(await planSecretWrite(context, found, request, round.memory));
+  const { secret } = round.add(await writeSecret(context, write, owner, round.memory));
+  if (write.action === 'wait') return secret;
+  return round.add(await setOwner(context, secret, owner)).secret;
+}
+
+interface Propagated extends RoundResult {
+  selected: SelectedTargets;
+  wasPromoted: boolean;
+}
+
+/**
+ * Brings the targets and the servers in line with the Secret, and returns the Secret and the targets as they are afterwards.
+ *
+ * The Secret must have been read after the targets. If another run then injects a newer bundle, this run holds an outdated
+ * resourceVersion of that target, so its write conflicts instead of putting the older bundle back.
+ */
+async function propagateSecret(
+  round: Round,
+  input: { secret: SecretState; selected: SelectedTargets; revoked: RevokedCaIds },
+  shouldPromote: boolean,
+): Promise<Propagated> {
+  const { context } = round;
+  const { options } = context;
+  const { revoked } = input;
+  checkBundleCanBeInjected(input.secret);
+  checkLiveNotRevoked(context.cliOptions, input.secret, revoked);
+
+  // Drop previous CAs, if a flag asks for that. This probes the servers, and writes the Secret.
+  const firstRead = round.memory.run.firstRead?.secret;
+  const dropped = round.add(await dropPreviousCas(context, { ...input, firstRead }, round.memory));
+  let { secret } = dropped;
+
+  // Inject the Secret's bundle, which also removes the dropped CAs. This writes targets.
+  const injection = { secret, revoked, drop: dropped.drop };
+  const { selected } = round.add(await injectCaBundles(context, input.selected, injection, round.memory.bundles));
+  // With -f, a run that fails prints no manifests, so its later steps would have no effect.
+  if (context.usesManifests) round.stopIfFailed();
+  if (!dropped.isWaiting) round.add(warnAboutKeptCas(context, secret, selected.targets));
+
+  // Promote the staged certificate, if every target trusts it. This waits for --settle, and writes the Secret.
+  const wasStagedDuringRun = appearedDuringRun(round.memory.run, secret.staged);
+  const promotion = { secret, selected, revoked, isRequested: shouldPromote, wasStagedDuringRun };
+  const promoted = round.add(await promoteIfSafe(context, promotion));
+  const { wasPromoted = false } = promoted;
+  secret = promoted.secret;
+  round.add(warnAboutFailingCalls(context, secret, selected.targets));
+
+  // Hand the live certificate to the servers. This writes the files of --cert-dir and the workloads of --restart.
+  round.add(await deliverLiveCertificate(context, { secret, selected }, round.memory.restarts));
+
+  // With --restart, --drop-previous also drops the CA that the promotion has just replaced.
+  const needsAnotherRound = wasPromoted && options.dropPrevious === true && options.restart.length > 0;
+  return { secret, selected, wasPromoted, needsAnotherRound };
+}

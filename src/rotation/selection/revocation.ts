@@ -1,0 +1,45 @@
+// Keeps a key untrusted after --drop-previous has revoked it. A restored backup brings the key's CA back into the Secret,
+// so the record of revoked CAs is on the targets.
+
+import { Failure } from '../../common/failure.ts';
+import type { Options } from '../../options/flags.ts';
+import { suggestedCommand } from '../../options/options.ts';
+import { createBundleParser, shortFingerprint } from '../../pki/bundle.ts';
+import type { Certificate } from '../../pki/certificate.ts';
+import { isRevoked } from '../../secret/checks.ts';
+import { mayModify, type SecretState } from '../../secret/state.ts';
+import { deployedEntryFor, type Target } from '../../targets/selection.ts';
+
+/** The short fingerprints of the CAs that the targets must not trust again. */
+export type RevokedCaIds = ReadonlySet<string>;
+
+/**
+ * Returns the CAs that a target has recorded as revoked. A CA that someone has put back into that target does not count,
+ * because a working webhook may depend on it.
+ */
+export function findRevokedCaIds(targets: Target[]): RevokedCaIds {
+  const parse = createBundleParser();
+  const ids = targets.flatMap((target) => {
+    const entries = target.entries.flatMap((entry) => deployedEntryFor(target, entry) ?? []);
+    const recorded = entries[0]?.revokedCaIds ?? [];
+    if (recorded.length === 0) return [];
+    const trusted = new Set(entries.flatMap((entry) => parse(entry.bundle)).map(shortFingerprint));
+    return recorded.filter((id) => !trusted.has(id));
+  });
+  return new Set(ids);
+}
+
+export function revokedCasIn({ bundle }: SecretState, revoked: RevokedCaIds): Certificate[] {
+  return bundle.cas.filter((ca) => revoked.has(shortFingerprint(ca)));
+}
+
+/** Throws if injecting the Secret's bundle would make the targets trust a revoked key again. */
+export function checkLiveNotRevoked(cliOptions: Options, secret: SecretState, revoked: RevokedCaIds): void {
+  if (!isRevoked(secret.live, revokedCasIn(secret, revoked))) return;
+  const problem = `${secret.name} holds a key that --drop-previous has revoked, probably because the Secret was restored from a backup. Its CA was not injected, so calls to a server that loads this Secret will fail.`;
+  const replace = mayModify(secret)
+    ? `To replace the certificate, run "${suggestedCommand(cliOptions, 'ensure')}" with permission to update the Secret.`
+    : 'Issue a new certificate from a new CA with the tool that manages the Secret, or run "ensure --adopt".';
+  const remedy = `${replace} If the key did not leak and you want to trust it again, remove the annotation webhook-certgen/shared from the targets.`;
+  throw new Failure('input', problem, remedy);
+}
