@@ -71,7 +71,7 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
     whyNotReady: () => controller.blockingProblems.map(({ code }) => code)[0],
     metrics: () => controllerMetrics(`${secret.namespace}/${secret.name}`, controller.status),
     async step() {
-      const pause = await detector.during(() => controller.step());
+      const pause = await detector.during(() => controller.runNextPass());
       followSelection();
       return pause;
     },

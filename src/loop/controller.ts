@@ -53,7 +53,7 @@ export class Controller {
   }
 
   /** Runs one pass. Returns the time until the next pass is needed, or undefined to wait for the interval. */
-  async step(): Promise<number | undefined> {
+  async runNextPass(): Promise<number | undefined> {
     const { pass, now, log, onPass } = this.dependencies;
     const before = this.status;
     log.startPass(now());

@@ -1,19 +1,22 @@
-// One round of each command, as a list of steps. Each step gets what it needs as arguments, and changes none of them. It
-// returns the objects that it has read or written, its notices, the time of its next work and its new part of the memory.
-// `round.add` collects the last three, and returns the step's result.
+// One round of each command, as a list of steps. A run, like a pass of --interval, consists of one or more rounds.
 //
-// A step that fails or has to wait returns a problem, and the later steps still run. The runner then starts a new round.
+// A step is a function that takes `context` and its other inputs as arguments, and changes none of them. It returns the
+// objects that it has read or written. It may also return notices for the log, the time of its next work, and changes to
+// the memory, all of which `round.add` collects.
+//
+// A step that fails for one object, or has to wait, returns a problem, and the later steps still run. If no later step
+// could do anything, the step throws. In both cases, the runner decides whether to start a new round.
 
 import { requestsDrop, suggestedCommand, withTargets } from '../options/options.ts';
 import { uncoveredHosts } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { calledHosts } from '../targets/selection.ts';
 import {
-  checkBundleCanBeInjected,
-  checkLeakedKeyReplaced,
   checkServersReloaded,
   missingSecretFailure,
-  reportConflicts,
+  reportOtherWriters,
+  throwIfBundleUnusable,
+  throwIfRenewalAfterLeakFailed,
   warnAboutFailingCalls,
   warnAboutKeptCas,
 } from './checks/index.ts';
@@ -37,14 +40,14 @@ import { describeNextStep, promoteIfSafe, stillStagedWarning } from './promotion
 import type { Round } from './round.ts';
 import type { RoundResult } from './runner.ts';
 import {
-  checkLiveNotRevoked,
   findRevokedCaIds,
+  includingUnpatched,
   NO_TARGETS,
   type RevokedCaIds,
   readSelectedTargets,
   revokedCasIn,
   type SelectedTargets,
-  targetsThatWereRead,
+  throwIfLiveRevoked,
 } from './selection/index.ts';
 
 /** `ensure` does the work of `create` and `patch --promote`, for the hosts that the targets call. */
@@ -52,21 +55,23 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
   const { context } = round;
   const { options, clock } = context;
 
-  // 1. Read the targets, and then the Secret. Nothing is written.
+  // 1. Read the targets, and then the Secret. In this order, if another run injects a newer bundle in between, this run's
+  // write to the target conflicts instead of putting the older bundle back. Nothing is written.
   let { selected } = round.add(await readSelectedTargets(context));
   const hosts = [...options.host, ...calledHosts(selected.targets)];
   // No certificate can be issued without a host, and a target that could not be read is the likely cause.
   if (hosts.length === 0) round.stopIfFailed();
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
+  // The targets record the CAs that --drop-previous has revoked after a leak. No step may make them trusted again.
   const revoked = findRevokedCaIds(selected.targets);
 
-  // 2. Restore wiped bundles, from the Secret's last content if the Secret was emptied too. This writes targets.
+  // 2. Restore CAs that the targets have lost. If the Secret has lost them too, the memory has them. This writes targets.
   const source = found?.bundle.cas.length ? found : round.memory.secret.lastComplete;
   selected = await repair(round, selected, source, revoked);
 
-  // 3. Create the Secret, or stage a new certificate in it if one is due. This writes the Secret.
+  // 3. Create the Secret, or stage a new certificate if one is due, and remove any revoked CA. This writes the Secret.
   const revokedCas = found && revokedCasIn(found, revoked);
-  let secret = await ensureSecret(round, found, { targets: targetsThatWereRead(selected), revokedCas });
+  let secret = await ensureSecret(round, found, { targets: includingUnpatched(selected), revokedCas });
   secret = round.add(await removeRevokedCas(context, secret, revoked)).secret;
 
   // 4. Drop, inject, promote and deliver. This writes the Secret, the targets, the workloads and the files.
@@ -75,10 +80,11 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
 
   // 5. Check the result. This probes the servers, and writes nothing.
   round.add(await checkServersReloaded(context, secret, selected.targets, round.memory));
-  round.add(reportConflicts(secret.name, round.memory, clock.now()));
-  if (round.failures.length === 0) checkLeakedKeyReplaced(context, secret, round.memory.run);
+  round.add(reportOtherWriters(secret.name, round.memory, clock.now()));
+  if (round.failures.length === 0) throwIfRenewalAfterLeakFailed(context, secret, round.memory.run);
 
   // A certificate that another run had staged is promoted first. If it lacks a host, the next round stages another one.
+  // That would gain nothing if this run has already requested the host.
   const lacksHosts =
     !wasIssuedForHosts(round.memory.run, secret.live, hosts) && uncoveredHosts(secret.live, hosts).length > 0;
   return { secret, needsAnotherRound: propagated.needsAnotherRound || (propagated.wasPromoted && lacksHosts) };
@@ -91,7 +97,7 @@ export async function patchOnce(round: Round): Promise<RoundResult> {
   const { secret } = round.add(await readSecret(context, round.memory.run));
   if (!secret) throw round.failureWith(missingSecretFailure(context));
   const revoked = findRevokedCaIds(selected.targets);
-  // A drop is the only step that writes to the Secret before the injection.
+  // The repair must precede any write to the Secret. Without a drop, the injection comes first and does the repair.
   if (requestsDrop(context.options)) selected = await repair(round, selected, secret, revoked);
   return propagateSecret(round, { secret, selected, revoked }, context.options.promote ?? false);
 }
@@ -112,7 +118,7 @@ export async function createOnce(round: Round): Promise<RoundResult> {
   return { secret };
 }
 
-/** This is for a Certificate that has no target in the manifests. With --live, the cluster may have some from another file. */
+/** This is for a cert-manager Certificate that has no target in the manifests. With --live, the cluster may have some. */
 export async function ensureWithoutTargets(round: Round): Promise<RoundResult> {
   const { context } = round;
   if (!context.mergesWithCluster) return createOnce(round);
@@ -135,7 +141,7 @@ async function repair(
   revoked: RevokedCaIds,
 ): Promise<SelectedTargets> {
   const { selected } = round.add(await repairBundles(round.context, before, { secret, revoked }, round.memory));
-  // After a conflict, reading again repairs the target sooner than a write to the Secret that the target may block.
+  // A target that is still broken may block the write to the Secret. After a conflict, the next round can repair it first.
   const conflict = selected.failed.find(({ failure }) => failure.code === 'conflict');
   if (conflict) throw conflict.failure;
   return selected;
@@ -152,6 +158,7 @@ async function ensureSecret(
   // The plan issues any new certificate, but writes nothing.
   const { write } = round.add(await planSecretWrite(context, found, request, round.memory));
   const { secret } = round.add(await writeSecret(context, write, owner, round.memory));
+  // A Secret that still waits to be adopted must not get an owner reference.
   if (write.action === 'wait') return secret;
   return round.add(await setOwner(context, secret, owner)).secret;
 }
@@ -161,12 +168,7 @@ interface Propagated extends RoundResult {
   wasPromoted: boolean;
 }
 
-/**
- * Brings the targets and the servers in line with the Secret, and returns the Secret and the targets as they are afterwards.
- *
- * The Secret must have been read after the targets. If another run then injects a newer bundle, this run holds an outdated
- * resourceVersion of that target, so its write conflicts instead of putting the older bundle back.
- */
+/** Brings the targets and the servers in line with the Secret, and returns the Secret and the targets as they are afterwards. */
 async function propagateSecret(
   round: Round,
   input: { secret: SecretState; selected: SelectedTargets; revoked: RevokedCaIds },
@@ -175,8 +177,8 @@ async function propagateSecret(
   const { context } = round;
   const { options } = context;
   const { revoked } = input;
-  checkBundleCanBeInjected(input.secret);
-  checkLiveNotRevoked(context.cliOptions, input.secret, revoked);
+  throwIfBundleUnusable(input.secret);
+  throwIfLiveRevoked(context.cliOptions, input.secret, revoked);
 
   // Drop previous CAs, if a flag asks for that. This probes the servers, and writes the Secret.
   const firstRead = round.memory.run.firstRead?.secret;
@@ -201,7 +203,7 @@ async function propagateSecret(
   // Hand the live certificate to the servers. This writes the files of --cert-dir and the workloads of --restart.
   round.add(await deliverLiveCertificate(context, { secret, selected }, round.memory.restarts));
 
-  // With --restart, --drop-previous also drops the CA that the promotion has just replaced.
+  // With --restart, --drop-previous must also drop the CA that was replaced just now. The next round does that.
   const needsAnotherRound = wasPromoted && options.dropPrevious === true && options.restart.length > 0;
   return { secret, selected, wasPromoted, needsAnotherRound };
 }

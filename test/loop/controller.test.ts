@@ -29,7 +29,7 @@ async function afterPasses(passes: string[][], nextWorkIn?: number, outcome = {}
     },
   });
   const pauses = [];
-  for (const _pass of passes) pauses.push(await controller.step());
+  for (const _pass of passes) pauses.push(await controller.runNextPass());
   const metrics = controllerMetrics('app/tls', controller.status).filter((line) => !line.startsWith('#'));
   return { isReady: controller.blockingProblems.length === 0, lines, pauses, metrics };
 }

@@ -1,7 +1,7 @@
 // Looks at how a round has left things, and reports what is wrong. Nothing here writes.
 
-export { reportConflicts } from './conflicts.ts';
+export { reportOtherWriters } from './other-writers.ts';
 export { checkServersReloaded, type NextReloadCheck } from './reload-check.ts';
 export { type CertificateTimes, certificateTimes, checkRenewalTime } from './renewal-timer.ts';
-export { checkBundleCanBeInjected, checkLeakedKeyReplaced, missingSecretFailure } from './secret-checks.ts';
+export { missingSecretFailure, throwIfBundleUnusable, throwIfRenewalAfterLeakFailed } from './secret-checks.ts';
 export { warnAboutFailingCalls, warnAboutKeptCas } from './warnings.ts';

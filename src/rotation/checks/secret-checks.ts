@@ -15,7 +15,7 @@ export function missingSecretFailure({ options, usesManifests }: StepContext): F
 }
 
 /** Throws if the Secret has no CA, or has a private key in its bundle. */
-export function checkBundleCanBeInjected({ name, origin, bundle }: SecretState): void {
+export function throwIfBundleUnusable({ name, origin, bundle }: SecretState): void {
   const reason = whyNoCa(bundle);
   if (reason) {
     const remedy =
@@ -33,7 +33,7 @@ export function checkBundleCanBeInjected({ name, origin, bundle }: SecretState):
 }
 
 /** --renew with --drop-previous is the response to a leaked key, so this throws if the renewal was deferred. */
-export function checkLeakedKeyReplaced(
+export function throwIfRenewalAfterLeakFailed(
   { options, usesManifests }: StepContext,
   state: SecretState,
   run: RunHistory,

@@ -1,7 +1,7 @@
 // Reads the targets that the flags select, and finds the ones that the flags leave out. Nothing here writes.
 
-export { checkLiveNotRevoked, findRevokedCaIds, type RevokedCaIds, revokedCasIn } from './revocation.ts';
-export { NO_TARGETS, readSelectedTargets, type SelectedTargets, targetsThatWereRead } from './selected-targets.ts';
+export { findRevokedCaIds, type RevokedCaIds, revokedCasIn, throwIfLiveRevoked } from './revocation.ts';
+export { includingUnpatched, NO_TARGETS, readSelectedTargets, type SelectedTargets } from './selected-targets.ts';
 export { ALLOW_LIST_REMEDY, checkTargets, type TargetCheck, type TargetObserver } from './target-check.ts';
 export {
   brokenByPromotion,

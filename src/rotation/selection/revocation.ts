@@ -34,7 +34,7 @@ export function revokedCasIn({ bundle }: SecretState, revoked: RevokedCaIds): Ce
 }
 
 /** Throws if injecting the Secret's bundle would make the targets trust a revoked key again. */
-export function checkLiveNotRevoked(cliOptions: Options, secret: SecretState, revoked: RevokedCaIds): void {
+export function throwIfLiveRevoked(cliOptions: Options, secret: SecretState, revoked: RevokedCaIds): void {
   if (!isRevoked(secret.live, revokedCasIn(secret, revoked))) return;
   const problem = `${secret.name} holds a key that --drop-previous has revoked, probably because the Secret was restored from a backup. Its CA was not injected, so calls to a server that loads this Secret will fail.`;
   const replace = mayModify(secret)

@@ -34,7 +34,7 @@ export interface SelectedTargets<T extends Target = Target> {
 export const NO_TARGETS: SelectedTargets<never> = { targets: [], failed: [], uncalledServices: [] };
 
 /** Returns the targets whose entries are known, including those that the run has failed to patch. */
-export function targetsThatWereRead(selected: SelectedTargets): Target[] {
+export function includingUnpatched(selected: SelectedTargets): Target[] {
   return [...selected.targets, ...selected.failed.flatMap(({ target }) => target ?? [])];
 }
 

@@ -40,7 +40,7 @@ const CERTIFICATE_REPLACED: ConflictKind = {
 };
 
 /** The time of the next work is when the first of the problems will end. */
-export function reportConflicts(
+export function reportOtherWriters(
   secretName: string,
   { secretConflicts, wipes }: { secretConflicts: SecretConflicts; wipes: WipeMemory },
   now: number,
