@@ -7,7 +7,7 @@ import { PortClosedError } from '../backends/cluster/port-forward.ts';
 import { errorCode, errorMessage } from '../common/failure.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { type HostPort, isIpAddress } from '../pki/hosts.ts';
-import { PeerChainReader } from './peer-chain.ts';
+import { readPeerChain } from './peer-chain.ts';
 import { noCertificate, type ProbeResult } from './result.ts';
 
 export interface Handshake {
@@ -20,8 +20,6 @@ export interface Handshake {
   openTunnel?: () => Promise<Duplex>;
 }
 
-const chainReader = new PeerChainReader();
-
 /** The chain is not verified here, because the caller wants to see it even if it is not trusted. */
 export async function handshake(request: Handshake, signal: AbortSignal): Promise<ProbeResult> {
   const { address, host = '', protocols, openTunnel } = request;
@@ -29,7 +27,7 @@ export async function handshake(request: Handshake, signal: AbortSignal): Promis
   let socket: TLSSocket | undefined;
   let chain: Certificate[] = [];
   const keepChain = (): void => {
-    if (socket && chain.length === 0) chain = chainReader.read(socket, address, performance.now());
+    if (socket && chain.length === 0) chain = readPeerChain(socket);
   };
   try {
     signal.throwIfAborted();
