@@ -2,7 +2,7 @@
 # Any base will do that has Node 20.19 or later on its PATH or in /nodejs/bin.
 ARG BASE_IMAGE
 # Dependabot does not expand ARG, so the default is a stage. A build that sets BASE_IMAGE does not pull it.
-FROM gcr.io/distroless/nodejs24-debian13:latest AS default-base
+FROM gcr.io/distroless/nodejs26-debian13:latest AS default-base
 # The fallback is here and not in ARG, because Buildah 1.28 would otherwise skip the stage even when it is needed.
 FROM ${BASE_IMAGE:-default-base}
 

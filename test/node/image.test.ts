@@ -40,7 +40,7 @@ withNode('the image', () => {
     expect((await read(Config)).config).toMatchObject({ Entrypoint: ['/kube-webhook-certgen'], User: '65532:65532' });
   });
 
-  test('runs Node 24 as user 65532, and holds a CycloneDX bill of materials', async () => {
+  test('runs Node 26 as user 65532, and holds a CycloneDX bill of materials', async () => {
     const printed = await runContainers(
       await cluster.namespace(),
       {},
@@ -48,7 +48,7 @@ withNode('the image', () => {
       evaluate('process.getuid()'),
       evaluate("require('/opt/webhook-certgen/dist/webhook-certgen.cdx.json').bomFormat"),
     );
-    expect(printed).toEqual([expect.stringMatching(/^v24\./), '65532', 'CycloneDX']);
+    expect(printed).toEqual([expect.stringMatching(/^v26\./), '65532', 'CycloneDX']);
   });
 
   test('runs as any user: by its entry point, as /kube-webhook-certgen, and from PATH with no HOME', async () => {

@@ -6,8 +6,11 @@ import { join } from 'node:path';
 import { DEFAULT_KUBERNETES, findTool, installFromConda, ROOT } from '../tools.ts';
 
 export const PROGRAMS = join(ROOT, '.tools/node');
-/** The Node release of the Dockerfile's default base image. */
-export const IMAGE_NODE = join(PROGRAMS, 'nodejs/bin/node');
+/** The major version of Node in the Dockerfile's default base image. */
+const IMAGE_NODE_VERSION = 26;
+/** The folder's name has the version, so that an installation of another version is not reused. */
+const IMAGE_NODE_FOLDER = `nodejs-${IMAGE_NODE_VERSION}`;
+export const IMAGE_NODE = join(PROGRAMS, IMAGE_NODE_FOLDER, 'bin/node');
 
 /** The Debian package of each program that runs outside the node too. */
 const SYSTEM_PACKAGES = { buildah: 'buildah', ip: 'iproute2', nft: 'nftables' } as const;
@@ -27,7 +30,7 @@ export function installPrograms(): void {
   const kubernetes = ['server', 'node', 'client'].map((part) => `kubernetes-${part}=${DEFAULT_KUBERNETES}`);
   if (!existsSync(join(PROGRAMS, 'kubernetes/bin/kubelet')))
     installFromConda('node/kubernetes', [...kubernetes, 'etcd', 'coredns']);
-  if (!existsSync(IMAGE_NODE)) installFromConda('node/nodejs', ['nodejs=24']);
+  if (!existsSync(IMAGE_NODE)) installFromConda(`node/${IMAGE_NODE_FOLDER}`, [`nodejs=${IMAGE_NODE_VERSION}`]);
 
   const missing = Object.entries(SYSTEM_PACKAGES).flatMap(([program, name]) =>
     findTool(program as never) ? [] : name,
