@@ -11,3 +11,13 @@ test.each([
   const result = await runInProcess(['manifests', '--image=i', '-f', '-'], { input });
   expect([result.code, result.said.includes('more than 10 CAs')]).toEqual([code, code === 1]);
 });
+
+test.each([
+  ['cert-manager.io', 0],
+  ['issuers.example.com', 1],
+])('a reference to an Issuer of the group %s gives the exit code %i', async (group, code) => {
+  // The manifests have a selfSigned Issuer of the same name, so only the group shows that another issuer is meant.
+  const input = streamOf([issuer(), certificate({ issuerRef: { name: 'self', kind: 'Issuer', group } })]);
+  const result = await runInProcess(['manifests', '--image=i', '-f', '-'], { input });
+  expect([result.code, result.said.includes('external issuer Issuer self')]).toEqual([code, code === 1]);
+});

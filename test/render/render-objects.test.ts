@@ -42,6 +42,11 @@ test('the pod pins no UID, takes no sidecar, asks for resources and stays when i
   expect(job.spec.ttlSecondsAfterFinished).toBeGreaterThanOrEqual(60);
 });
 
+test("each dollar sign in a Job's arguments is doubled, so that the kubelet does not expand it", async () => {
+  const job = (await render('--annotation note=$(HOME)-$$-$')).at(-1);
+  expect(podOf(job).containers[0].args).toContain('--annotation=note=$$(HOME)-$$$$-$$');
+});
+
 test('every printed and example container reports the end of its log when it fails', async () => {
   const printed = ['--schedule @daily', '--hook helm', '--interval 10s'];
   const examples = readdirSync(join(ROOT, 'manifests')).filter((name) => name.endsWith('.yaml'));
