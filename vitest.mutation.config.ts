@@ -1,8 +1,8 @@
-// The tests that `npm run mutate` runs against each mutant: the unit tests of the code that decides.
+// How `npm run mutate` runs the unit tests against each mutant. stryker.config.js chooses the test files.
 
 import { defineConfig } from 'vitest/config';
 import { unit } from './vitest.config.ts';
 
-export default defineConfig({
-  test: { ...unit, include: ['test/{rotation,secret,targets,loop}/*.test.ts'], maxWorkers: 1 },
-});
+const include: string[] = JSON.parse(process.env.MUTATION_TESTS ?? '[]');
+
+export default defineConfig({ test: { ...unit, include, maxWorkers: 1 } });
