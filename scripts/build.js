@@ -1,8 +1,9 @@
-// Bundles src/ and the libraries that it uses into one file, and writes their licences and a CycloneDX list.
+// Bundles src/ and the libraries that it uses into dist/, and writes their licences and a CycloneDX list. Code that is
+// reached only through import() goes into separate files, which a run reads only if it needs them.
 
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { build } from 'esbuild';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
+import { build, transform } from 'esbuild';
 
 const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 
@@ -33,14 +34,36 @@ const stubBaseX = {
   },
 };
 
-rmSync('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: ['src/cli/main.ts'],
-  outfile: 'dist/webhook-certgen.cjs',
+const COMMON_OPTIONS = { platform: 'node', target: 'node20.19', legalComments: 'none', logLevel: 'warning' };
+
+/** esbuild can split only ES modules. Each file is converted afterwards, because Node starts CommonJS sooner. */
+async function writeAsCommonJs({ path, text }) {
+  const { code, map } = await transform(text, {
+    ...COMMON_OPTIONS,
+    sourcefile: basename(path),
+    format: 'cjs',
+    banner: '"use strict";',
+    // This turns import() into require(), so that Node does not have to start its loader for ES modules.
+    supported: { 'dynamic-import': false },
+    // Identifiers are not minified, so that a stack trace has the names of the functions.
+    minifySyntax: true,
+    minifyWhitespace: true,
+    // src/cli/stack-trace.ts reads the map after an unexpected error. It needs only positions.
+    sourcemap: 'external',
+    sourcesContent: false,
+  });
+  writeFileSync(path, code);
+  writeFileSync(`${path}.map`, map);
+}
+
+const { metafile, outputFiles } = await build({
+  ...COMMON_OPTIONS,
+  entryPoints: { 'webhook-certgen': 'src/cli/main.ts' },
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
   bundle: true,
-  format: 'cjs',
-  platform: 'node',
-  target: 'node20.19',
+  splitting: true,
+  format: 'esm',
   alias: {
     // The browser build is the same code as ES modules, so esbuild can remove its unused parts.
     yaml: './node_modules/yaml/browser/index.js',
@@ -52,14 +75,15 @@ const { metafile } = await build({
     'openid-client': './scripts/stub.cjs',
   },
   plugins: [stubBaseX],
-  minify: true,
-  // src/cli/stack-trace.ts reads the map after an unexpected error. It needs only names and positions.
-  sourcemap: 'external',
+  sourcemap: 'inline',
   sourcesContent: false,
-  legalComments: 'none',
-  logLevel: 'warning',
   metafile: true,
+  write: false,
 });
+
+rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist');
+await Promise.all(outputFiles.map(writeAsCommonJs));
 
 const libraries = bundledLibraries(metafile);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${libraries.map(licenceSection).join('\n\n\n')}\n`);

@@ -1,15 +1,15 @@
 // Checks that the CycloneDX list and the licence file name every library whose code is in the bundle. The build finds
 // libraries by their files, so it misses one that another library has copied into its own files.
 
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cli, succeeds, words } from './support/cli.ts';
 import { decoded, documentsOf } from './support/objects.ts';
-import { scratchFile } from './support/process.ts';
-import { ROOT } from './support/tools.ts';
+import { launch, scratchFile } from './support/process.ts';
+import { BIN, ROOT } from './support/tools.ts';
 
 const DIST = join(ROOT, 'dist');
 const readJson = (file: string) => JSON.parse(readFileSync(file, 'utf8'));
@@ -18,7 +18,8 @@ const licences = readFileSync(join(DIST, 'THIRD-PARTY-LICENSES.txt'), 'utf8');
 const components: { name: string; version: string }[] = readJson(join(DIST, 'webhook-certgen.cdx.json')).components;
 const listed = components.map(({ name }) => name);
 
-const sources: string[] = readJson(join(DIST, 'webhook-certgen.cjs.map')).sources;
+const sourceMaps = readdirSync(DIST).filter((file) => file.endsWith('.map'));
+const sources: string[] = sourceMaps.flatMap((file) => readJson(join(DIST, file)).sources);
 const libraryFiles = sources.filter((file) => file.includes('node_modules/')).map((file) => resolve(DIST, file));
 const libraryFolders = [...new Set(libraryFiles.map((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0]))];
 const libraries = libraryFolders.map((folder) => readJson(`${folder}/package.json`));
@@ -62,6 +63,18 @@ test('the licence file names each copyright holder that a bundled file names', (
   });
   expect(holders).toContain('Digital Bazaar, Inc.');
   expect(holders.filter((holder) => !licences.includes(holder))).toEqual([]);
+});
+
+test('create loads neither the other commands nor the libraries that only some clusters need', async () => {
+  const listFiles = "process.on('exit', () => console.error(JSON.stringify(Object.keys(require.cache))));";
+  const command = words('create -n a --secret-name a --host a -f - --log-level error');
+  const input = '{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"a"}}';
+  const args = ['--require', scratchFile('preload.cjs', listFiles), BIN, ...command];
+  const files: string[] = JSON.parse((await launch(process.execPath, args, { input }).exit).stderr);
+  const loaded = files.filter((file) => file.startsWith(DIST)).flatMap((file) => readJson(`${file}.map`).sources);
+  expect(loaded).toContain('../src/commands/create.ts');
+  const onDemand = /src\/commands\/(ensure|status|manifests)|node_modules\/(ws|socks|jsonpath-plus)\//;
+  expect(loaded.filter((source) => onDemand.test(source))).toEqual([]);
 });
 
 test('jsonpath-plus, bundled from its source, evaluates a filter in the token-key of a kubeconfig', async () => {

@@ -1,13 +1,9 @@
-// The table of commands, with the function that runs each and the opening of its help.
+// The table of commands, with the function that runs each and the opening of its help. Every command except `create`
+// and `patch` is loaded on demand, so that its code does not slow the start of those two.
 
 import type { CommandContext, CommandResult, LoopContext } from '../backends/workspace.ts';
 import { create } from '../commands/create.ts';
-import { ensure } from '../commands/ensure.ts';
-import { ensureAtInterval } from '../commands/ensure-loop.ts';
-import { manifests } from '../commands/manifests.ts';
 import { patch } from '../commands/patch.ts';
-import { status } from '../commands/status.ts';
-import { statusAtInterval } from '../commands/status-loop.ts';
 import { VERSION } from '../common/text.ts';
 import type { CommandName, OptionName } from '../options/flags.ts';
 
@@ -59,8 +55,8 @@ export const COMMANDS: Record<CommandName, Command> = {
       namespace: '',
       filename: '',
     },
-    run: ensure,
-    runAtInterval: ensureAtInterval,
+    run: async (context) => (await import('../commands/ensure.ts')).ensure(context),
+    runAtInterval: async (context) => (await import('../commands/ensure-loop.ts')).ensureAtInterval(context),
   },
   status: {
     summary: 'Check the certificates of all webhooks, selected targets or one Secret. This command is read-only.',
@@ -76,8 +72,8 @@ export const COMMANDS: Record<CommandName, Command> = {
       probe: '',
       wait: '',
     },
-    run: status,
-    runAtInterval: statusAtInterval,
+    run: async (context) => (await import('../commands/status.ts')).status(context),
+    runAtInterval: async (context) => (await import('../commands/status-loop.ts')).statusAtInterval(context),
   },
   manifests: {
     summary: 'Print a Job, CronJob or Deployment that runs "ensure" in the cluster, with least-privilege RBAC.',
@@ -92,7 +88,7 @@ export const COMMANDS: Record<CommandName, Command> = {
       namespace: '',
       schedule: '',
     },
-    run: manifests,
+    run: async (context) => (await import('../commands/manifests.ts')).manifests(context),
   },
   version: {
     summary: 'Print the version.',

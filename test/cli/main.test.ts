@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { words } from '../support/cli.ts';
@@ -31,7 +31,7 @@ test.concurrent('an unexpected error says where it happened, and how to get the 
 
 test.concurrent('the stack trace at the debug level has the names and lines of the source', async () => {
   const { frames } = await createAfter(BREAK_SIGN, ['--log-level=debug']);
-  expect(frames.join('\n')).not.toContain('webhook-certgen.cjs');
+  expect(frames.join('\n')).not.toContain(join(ROOT, 'dist'));
 
   const inSource = frames.flatMap((frame) => {
     const [, name, file, line] = /at (?:async )?(?:\w+\.)?([\w$]+) \((src\/.*):(\d+):\d+\)$/.exec(frame) ?? [];
@@ -61,10 +61,11 @@ test.concurrent.each([
   expect({ code, errors }).toEqual({ code: 1, errors: [expect.stringMatching(/^Unexpected error: (Error|string)\b/)] });
 });
 
-test.concurrent('without the source map, the stack trace has the positions in the bundle', async () => {
+test.concurrent('without the source maps, the stack trace has the positions in the bundle', async () => {
   const installed = scratch();
   for (const folder of ['bin', 'dist']) cpSync(join(ROOT, folder), join(installed, folder), { recursive: true });
-  rmSync(join(installed, 'dist/webhook-certgen.cjs.map'));
+  const dist = join(installed, 'dist');
+  for (const file of readdirSync(dist)) if (file.endsWith('.map')) rmSync(join(dist, file));
   const bin = join(installed, 'bin/webhook-certgen.js');
   const { code, frames } = await createAfter(BREAK_SIGN, ['--log-level=debug'], bin);
   expect(code).toBe(1);

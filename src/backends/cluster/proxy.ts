@@ -74,17 +74,15 @@ export async function createProxyAgent(
   config: TransportConfig,
   env: Environment,
 ): Promise<Agent> {
+  const { HttpProxyAgent, HttpsProxyAgent, SocksProxyAgent } = await import('./proxy-agents.ts');
   const keepAlive = true;
   if (proxy.protocol.startsWith('socks')) {
-    const { SocksProxyAgent } = await import('socks-proxy-agent');
     // As in Go, the proxy resolves the server's name. The agent needs the socks5h scheme for that.
     const agent = new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), { keepAlive });
     // SocksProxyAgent does not strip the brackets from an IPv6 address itself.
     agent.proxy.host = hostOfUrl(proxy);
     return agent;
   }
-  const { HttpProxyAgent } = await import('http-proxy-agent');
-  const { HttpsProxyAgent } = await import('https-proxy-agent');
   if (proxy.protocol === 'http:') {
     const ProxyAgent = server.protocol === 'http:' ? HttpProxyAgent : HttpsProxyAgent;
     return new ProxyAgent(proxy, { keepAlive });
