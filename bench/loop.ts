@@ -8,11 +8,16 @@ import { cluster } from '../test/support/e2e.ts';
 import { launch, until } from '../test/support/process.ts';
 import { BIN } from '../test/support/tools.ts';
 
+/** The image's launcher starts Node with this option. See scripts/image-setup.cjs. */
+const IMAGE_NODE_OPTION = '--max-semi-space-size=2';
+
 export const report = (text: string) => process.stdout.write(`\n${text}\n`);
 
 export function startLoop(line: string, nodeFlags: string[] = [], kubeconfig = cluster.admin) {
   const args = words(`${line} --log-level debug`);
-  const { child } = launch(process.execPath, [...nodeFlags, BIN, ...args], { env: { KUBECONFIG: kubeconfig } });
+  const { child } = launch(process.execPath, [IMAGE_NODE_OPTION, ...nodeFlags, BIN, ...args], {
+    env: { KUBECONFIG: kubeconfig },
+  });
   onTestFinished(() => void child.kill());
   let passes = 0;
   // Each pass names the cluster once, at the debug level.

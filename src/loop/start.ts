@@ -6,7 +6,6 @@ import { withDeadline } from '../common/deadline.ts';
 import { isFailure } from '../common/failure.ts';
 import type { Options } from '../options/flags.ts';
 import { requestTimeoutOf, timeoutOf } from '../options/options.ts';
-import { garbageCollector, limitYoungGeneration } from './garbage-collector.ts';
 import { Loop, SYSTEM_CLOCK } from './loop.ts';
 import { type Endpoints, serve } from './server.ts';
 
@@ -41,13 +40,9 @@ export async function prepareLoop({ options, log, interrupt }: LoopContext): Pro
     const whyUnhealthy = (): string | undefined => (loop.isStuck ? 'The loop is stuck.' : undefined);
     if (options.listen) await serve(options.listen, { ...endpoints, whyUnhealthy }, interrupt);
     log.info(announcement);
-    limitYoungGeneration();
-    const collectGarbage = garbageCollector();
-    await loop
-      .run(() => step().finally(collectGarbage))
-      .catch((error: unknown) => {
-        if (!interrupt.aborted) throw error;
-      });
+    await loop.run(step).catch((error: unknown) => {
+      if (!interrupt.aborted) throw error;
+    });
     log.info(interrupt.reason.problem);
   }
   return { options: { ...options, namespace }, loop, start };

@@ -69,6 +69,12 @@ withNode('the image', () => {
     await site.works();
   });
 
+  test("limits Node's young generation, as the benchmark of --interval assumes", async () => {
+    const readLauncher = evaluate("fs.readFileSync('/kube-webhook-certgen', 'utf8')");
+    const [launcher] = await runContainers(await cluster.namespace(), {}, readLauncher);
+    expect(launcher).toMatch(/^#!\S+ --max-semi-space-size=2\n/);
+  });
+
   test('does not let an arbitrary user write to the root or to the program', async () => {
     const writable = `JSON.stringify(['/', '/opt/webhook-certgen/dist'].filter((path) => {
       try { fs.accessSync(path, fs.constants.W_OK); return true } catch {}
