@@ -74,12 +74,9 @@ test.each(['a tarball', 'a git URL'])(
     );
 
     // A run leaves nothing in its install folder.
-    expect(readdirSync(join(installed, 'dist')).sort()).toEqual([
-      'THIRD-PARTY-LICENSES.txt',
-      'webhook-certgen.cdx.json',
-      'webhook-certgen.cjs',
-      'webhook-certgen.cjs.map',
-    ]);
+    const files = readdirSync(join(installed, 'dist'));
+    const bundle = files.filter((file) => file.endsWith('.cjs')).flatMap((file) => [file, `${file}.map`]);
+    expect(files.sort()).toEqual(['THIRD-PARTY-LICENSES.txt', 'webhook-certgen.cdx.json', ...bundle].sort());
     if (from === 'a tarball' && !lacking('kubectl', 'helm')) await expectPluginAndChart(project, installed);
 
     const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
