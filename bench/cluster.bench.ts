@@ -12,6 +12,9 @@ import { launch, scratchFile, until } from '../test/support/process.ts';
 import { BIN } from '../test/support/tools.ts';
 import { measure, print, type Subject } from './measure.ts';
 
+/** Node 26 itself needs about this much more memory than Node 20. */
+const EXTRA_MIB = Number.parseInt(process.versions.node, 10) >= 26 ? 16 : 0;
+
 const service = { name: 'hook', namespace: 'bench' };
 const floor = () => [
   join(import.meta.dirname, 'floor.cjs'),
@@ -66,7 +69,7 @@ withCluster('on a real API server', () => {
     print(`Start-up, ${name}`, figures);
     for (const { ms, mib } of Object.values(figures)) {
       expect.soft(ms / figures.floor.ms).toBeLessThan(2.1);
-      expect.soft(mib).toBeLessThan(64);
+      expect.soft(mib).toBeLessThan(64 + EXTRA_MIB);
     }
   });
 
@@ -79,6 +82,6 @@ withCluster('on a real API server', () => {
     });
     print('Many targets', figures);
     expect.soft(figures['patch of 200'].ms / figures['patch of 20'].ms).toBeLessThan(10);
-    expect.soft(figures['patch of 200'].mib).toBeLessThan(96);
+    expect.soft(figures['patch of 200'].mib).toBeLessThan(96 + EXTRA_MIB);
   });
 });

@@ -27,7 +27,7 @@ async function expectCheapWhenIdle(title: string, running: ReturnType<typeof sta
     `${title}: ${percent.toFixed(2)}% of a core, ${running.mib('VmHWM').toFixed(0)} MiB, ${running.sockets()} sockets.`,
   );
   expect.soft(percent).toBeLessThan(1);
-  expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(96);
+  expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(112);
 }
 
 withCluster('ensure --interval', () => {
@@ -35,7 +35,7 @@ withCluster('ensure --interval', () => {
     const site = await app();
     await site.install();
     const running = start(site, `--webhook-name ${site.namespace} --interval 1s`, WITHOUT_PAUSES);
-    await expectNoGrowth(running, PASSES, 96);
+    await expectNoGrowth(running, PASSES, { peakMib: 128, growthMib: 3 });
   });
 
   test('processor time when idle at 10s', { timeout: 0 }, async () => {

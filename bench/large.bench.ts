@@ -67,7 +67,7 @@ withCluster('on a large cluster', () => {
     const running = startLoop(`status --all --probe auto --interval 1s ${flag}`);
     const scraping = setInterval(metrics, 1000);
     onTestFinished(() => clearInterval(scraping));
-    await expectNoGrowth(running, checks, 160);
+    await expectNoGrowth(running, checks, { peakMib: 160, growthMib: 5 });
 
     const healthy = async () => (await metrics()).match(/^webhook_certgen_entry_healthy\{.* 1$/gm)?.length;
     expect(await healthy()).toBe(500);

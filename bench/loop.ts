@@ -50,7 +50,7 @@ export function startLoop(line: string, nodeFlags: string[] = [], kubeconfig = c
 export async function expectNoGrowth(
   running: ReturnType<typeof startLoop>,
   passes: number,
-  maxMib: number,
+  limits: { peakMib: number; growthMib: number },
 ): Promise<void> {
   const step = Math.ceil(passes / 100);
   // The resident size goes up and down with the garbage collector, so each fifth of the run is summed up by its peak.
@@ -63,7 +63,7 @@ export async function expectNoGrowth(
   }
   const rows = fifths.map(({ mib, sockets }) => `${mib.toFixed(0)} MiB and ${sockets} sockets`);
   report(`${passes} passes: peak ${running.mib('VmHWM').toFixed(0)} MiB. By fifths: ${rows.join(', ')}.`);
-  expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(maxMib);
-  expect.soft(fifths[4].mib - fifths[1].mib).toBeLessThan(maxMib / 32);
+  expect.soft(running.mib('VmHWM')).toBeLessThanOrEqual(limits.peakMib);
+  expect.soft(fifths[4].mib - fifths[1].mib).toBeLessThan(limits.growthMib);
   expect.soft(fifths[4].sockets).toBeLessThanOrEqual(fifths[0].sockets + 1);
 }
