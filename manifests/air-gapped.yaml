@@ -80,13 +80,14 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: ensure
-          image: mirror.example/tools/webhook-certgen:0.1.0
+          image: mirror.example/tools/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - ensure
             - --secret-name=webhook-tls
             - --validating-name=air-gapped
             - --server=$(API_ENDPOINT)
+            - --probe=none # This Job runs with a deploy, and must not fail because of the old servers.
           env: # Set a URL such as https://api.internal.example:6443, or leave it empty for the cluster's default.
             - { name: API_ENDPOINT, value: "" }
           securityContext:

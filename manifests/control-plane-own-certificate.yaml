@@ -102,7 +102,7 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: patch
-          image: registry.example/webhook-certgen:0.1.0
+          image: registry.example/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - patch

@@ -104,13 +104,14 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: ensure
-          image: registry.example/webhook-certgen:0.1.0
+          image: registry.example/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - ensure
             - --secret-name=webhook-tls
             - --mutating-name=on-node
             - --apiservice-name=v1.on-node.example.com
+            - --probe=none # This Job runs with a deploy, and must not fail because of the old servers.
           env: # Use the node's own API server. Its certificate must cover the node's address, as kubeadm's does.
             - { name: KUBERNETES_SERVICE_HOST, valueFrom: { fieldRef: { fieldPath: status.hostIP } } }
             - { name: KUBERNETES_SERVICE_PORT, value: "6443" }

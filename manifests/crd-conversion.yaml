@@ -84,7 +84,7 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: ensure
-          image: registry.example/webhook-certgen:0.1.0
+          image: registry.example/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - ensure
@@ -92,6 +92,7 @@ spec:
             - --secret-type=kubernetes.io/tls
             - --crds=widgets.example.com
             - --validity=90d
+            - --probe=none # This Job runs with a deploy, and must not fail because of the old servers.
           securityContext:
             { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
 ---
@@ -111,7 +112,7 @@ spec:
           securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
           containers:
             - name: ensure
-              image: registry.example/webhook-certgen:0.1.0
+              image: registry.example/webhook-certgen:0.2.0
               terminationMessagePolicy: FallbackToLogsOnError
               args:
                 - ensure

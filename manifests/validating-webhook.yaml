@@ -77,7 +77,7 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       initContainers:
         - name: create
-          image: registry.example/webhook-certgen:0.1.0
+          image: registry.example/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - create
@@ -87,7 +87,7 @@ spec:
             { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
       containers:
         - name: patch
-          image: registry.example/webhook-certgen:0.1.0
+          image: registry.example/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - patch

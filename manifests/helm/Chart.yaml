@@ -2,6 +2,6 @@
 apiVersion: v2
 name: example
 description: A validating webhook whose certificate comes from the webhook-certgen library chart.
-version: 0.1.0
+version: 0.2.0
 dependencies:
-  - { name: webhook-certgen, version: 0.1.0, repository: "file://../helm-library" }
+  - { name: webhook-certgen, version: 0.2.0, repository: "file://../helm-library" }

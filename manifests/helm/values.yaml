@@ -1,5 +1,5 @@
 certgen:
-  image: registry.example/webhook-certgen:0.1.0
+  image: registry.example/webhook-certgen:0.2.0
   imagePullSecrets: []
   resources: {}
   tolerations: []

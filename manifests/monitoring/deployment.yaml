@@ -24,7 +24,7 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: status
-          image: registry.example/webhook-certgen:0.1.0
+          image: registry.example/webhook-certgen:0.2.0
           terminationMessagePolicy: FallbackToLogsOnError
           args: [status, --all, --probe=auto, --interval=1m, "--listen=:19477"]
           ports: [{ name: metrics, containerPort: 19477 }]

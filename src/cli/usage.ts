@@ -46,9 +46,9 @@ const PER_CERTIFICATE_FLAGS: OptionName[] = [
 export function checkUsage(command: CommandName, options: Options): void {
   checkIntervalFlags(command, options);
   checkStatusFlags(command, options);
+  checkProbeAddress(command, options);
   checkCertificateResourceFlags(command, options);
   checkFileFlags(options);
-  checkProbeWithAll(options);
   checkRequiredFlags(command, options);
   checkTargetFlags(command, options);
   checkRenewalFlags(command, options);
@@ -120,7 +120,9 @@ function checkFileFlags(options: Options): void {
     reject("--owner cannot be used with -f. An owner reference needs the owner's UID, which manifests do not have.");
 }
 
-function checkProbeWithAll(options: Options): void {
+function checkProbeAddress(command: CommandName, options: Options): void {
+  if (command !== 'status' && hasProbeAddress(options))
+    reject(`In "${command}", --probe must be auto or none. To probe one address, use "status".`);
   if (options.all && hasProbeAddress(options))
     reject('--probe=HOST:PORT cannot be used with --all. Use --probe=auto to probe every server.');
 }

@@ -18,7 +18,8 @@ import { type Change, createPassLog, type PassLog } from '../loop/pass-log.ts';
 import { prepareLoop } from '../loop/start.ts';
 import { Watches } from '../loop/watches.ts';
 import { secretRefOf, selectionOf, timeoutOf } from '../options/options.ts';
-import { certificateTimes, EMPTY_MEMORY, type Memory, type Problem } from '../rotation/index.ts';
+import { EMPTY_MEMORY, type Memory, type Problem } from '../rotation/index.ts';
+import { certificateTimes } from '../secret/deadlines.ts';
 import { isInCrdGroups, type TargetRef } from '../targets/selection.ts';
 
 /** What each pass leaves for the next one, and for the watches and the Events. */
@@ -95,10 +96,13 @@ function createPass(
   async function passOn(workspace: Workspace): Promise<Pick<Outcome, 'problems' | 'nextWorkIn'>> {
     const store = detector.wrap(selectedCrds.wrap(workspace.store));
     const cluster = workspace.cluster && { ...workspace.cluster, list: allCrds.wrap(workspace.cluster).list };
-    const result = await runPass({ ...workspace, store, cluster }, state.memory);
+    const result = await runPass({ ...workspace, store, cluster }, state.memory, (work) => detector.untilChange(work));
     state.memory = result.memory;
     state.selectedTargets = result.selectedTargets ?? state.selectedTargets;
-    return { problems: result.problems, nextWorkIn: result.nextWorkAt - workspace.clock.now() };
+    return {
+      problems: result.problems,
+      nextWorkIn: Math.min(result.nextWorkAt, result.nextProbeAt) - workspace.clock.now(),
+    };
   }
 
   return async () => {

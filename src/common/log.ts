@@ -9,9 +9,13 @@ export type Verb = keyof typeof PAST_TENSE;
 /** Except at the debug level, each distinct message is logged once per run, however often a retry repeats it. */
 export interface Log {
   debug(message: string): void;
-  info(message: string): void;
-  warn(message: string): void;
-  error(message: string): void;
+  /**
+   * A process that repeats its work does not log the same message in every pass. If a message quotes another program, whose
+   * text may vary, pass an `identity` to compare instead.
+   */
+  info(message: string, identity?: string): void;
+  warn(message: string, identity?: string): void;
+  error(message: string, identity?: string): void;
   /** Sets the current activity. It is shown only on a terminal and outside a pipeline, once the run has lasted a second. */
   progress(activity: string): void;
   /** Logs a change to the object, such as "Created <what>", or "Would create <what>" in a dry run. */

@@ -32,7 +32,7 @@ export async function retryWithBackoff<T>(
       if (!shouldRetry(error)) throw error;
       lastFailure = error;
       if (error.code === 'conflict') log.debug(`Retrying after a conflict: ${error.problem}`);
-      else log.info(`Waiting: ${error.problem}`);
+      else log.info(`Waiting: ${error.problem}`, `Waiting: ${error.code}`);
       log.progress(`Waiting: ${error.problem}`);
     }
   }

@@ -51,6 +51,16 @@ export function whyRolloutIsStuck(workload: KubeObject): { text: string; remedy:
   return { text: 'the rollout has exceeded its progress deadline', remedy };
 }
 
+/** Returns true if the workload has pods from an earlier template, and will keep them unless someone acts. */
+export function hasStuckOldPods(workload: KubeObject): boolean {
+  const count = (field: string): number => Number(fieldAt(workload, 'status', field) ?? 0);
+  const oldPods =
+    workload.kind === 'DaemonSet'
+      ? count('currentNumberScheduled') - count('updatedNumberScheduled')
+      : count('replicas') - count('updatedReplicas');
+  return oldPods > 0 && whyRolloutIsStuck(workload) !== undefined;
+}
+
 export function notRolledOutMessage(workloads: readonly ObjectRef[]): string {
   const verb = workloads.length === 1 ? 'has' : 'have';
   return `${workloads.map(displayName).join(', ')} ${verb} not finished rolling out with the live certificate.`;

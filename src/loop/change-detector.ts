@@ -12,6 +12,9 @@ export class ChangeDetector {
   /** The events that arrived during the current pass. It is undefined between passes. */
   #deferred: Set<string> | undefined;
 
+  /** While a pass only waits for probes, this controller aborts at the first change. */
+  #waiting: AbortController | undefined;
+
   constructor(private readonly wake: () => void) {}
 
   /** An event that arrives during the pass is judged at its end, when the responses to its writes have arrived too. */
@@ -26,14 +29,27 @@ export class ChangeDetector {
     }
   }
 
+  /** Runs a part of a pass that writes nothing, with a signal that aborts as soon as another pass is needed. */
+  async untilChange<T>(work: (change: AbortSignal) => Promise<T>): Promise<T> {
+    this.#waiting = new AbortController();
+    for (const version of this.#deferred ?? []) this.#wakeIfUnseen(version);
+    try {
+      return await work(this.#waiting.signal);
+    } finally {
+      this.#waiting = undefined;
+    }
+  }
+
   onEvent(ref: ObjectRef, { type, resourceVersion }: WatchEvent): void {
     const version = `${displayName(ref)} ${type === 'DELETED' ? type : resourceVersion}`;
-    if (this.#deferred) this.#deferred.add(version);
+    if (this.#deferred && !this.#waiting) this.#deferred.add(version);
     else this.#wakeIfUnseen(version);
   }
 
   #wakeIfUnseen(version: string): void {
-    if (!this.#seen.has(version) && !this.#seenBefore.has(version)) this.wake();
+    if (this.#seen.has(version) || this.#seenBefore.has(version)) return;
+    this.#waiting?.abort();
+    this.wake();
   }
 
   /** Returns a store that records the version of each object that passes through it. */

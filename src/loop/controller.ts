@@ -2,7 +2,8 @@
 
 import { groupBy } from '../common/collections.ts';
 import { formatTime, MINUTE, SECOND } from '../common/time.ts';
-import { type CertificateTimes, PROBLEM_KINDS, type Problem, problemText } from '../rotation/index.ts';
+import { PROBLEM_KINDS, type Problem, problemKey, problemText } from '../rotation/index.ts';
+import type { CertificateTimes } from '../secret/deadlines.ts';
 import type { Change, PassLog } from './pass-log.ts';
 
 export interface Outcome {
@@ -75,7 +76,9 @@ export class Controller {
     };
     this.#severePasses = problems.some(isSevere) ? this.#severePasses + 1 : 0;
 
-    for (const problem of problems) log[isSevere(problem) ? 'error' : 'warn'](problemText(problem));
+    for (const [key, sameKey] of groupBy(problems, problemKey))
+      for (const [index, problem] of sameKey.entries())
+        log[isSevere(problem) ? 'error' : 'warn'](problemText(problem), `${key} ${index}`);
     for (const { code, object } of disappearedProblems(before.problems, this.status.problems))
       log.info(`Recovered: the problem ${code} of ${object} is resolved.`);
     onPass(log.changes, problems);
@@ -101,7 +104,6 @@ function isSevere({ code }: Problem): boolean {
 
 /** Returns one problem for each code and object that `before` has and `after` does not. */
 function disappearedProblems(before: Problem[], after: Problem[]): Problem[] {
-  const keyOf = ({ code, object }: Problem): string => `${code} ${object}`;
-  const remaining = new Set(after.map(keyOf));
-  return [...groupBy(before, keyOf)].flatMap(([key, [problem]]) => (remaining.has(key) ? [] : problem));
+  const remaining = new Set(after.map(problemKey));
+  return [...groupBy(before, problemKey)].flatMap(([key, [problem]]) => (remaining.has(key) ? [] : problem));
 }

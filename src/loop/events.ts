@@ -2,13 +2,14 @@
 
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { groupBy } from '../common/collections.ts';
 import { catchFailure, Failure } from '../common/failure.ts';
 import { fieldAt } from '../common/json.ts';
 import { PAST_TENSE, type Verb } from '../common/log.ts';
 import { formatTime, HOUR, MINUTE } from '../common/time.ts';
 import type { KubeObject, ObjectRef } from '../kube/objects.ts';
 import type { Store } from '../kube/store.ts';
-import { type Problem, problemText } from '../rotation/index.ts';
+import { type Problem, problemKey, problemText } from '../rotation/index.ts';
 import type { Change } from './pass-log.ts';
 
 const REASONS: Partial<Record<Verb, string>> = {
@@ -47,25 +48,22 @@ export class EventRecorder {
     for (const [key, { lastSeen }] of this.#series) if (now - lastSeen > EVENT_LIFETIME) this.#series.delete(key);
     for (const { verb, what } of changes) {
       const reason = REASONS[verb];
-      if (reason) this.#count('Normal', reason, `${PAST_TENSE[verb]} ${what}`, now);
+      const message = `${PAST_TENSE[verb]} ${what}`;
+      if (reason) this.#count(message, { type: 'Normal', reason, message }, now);
     }
-    for (const problem of problems.slice(0, MAX_WARNINGS_PER_PASS))
-      this.#count('Warning', toPascalCase(problem.code), problemText(problem), now);
+    for (const [key, sameKey] of [...groupBy(problems, problemKey)].slice(0, MAX_WARNINGS_PER_PASS)) {
+      const message = sameKey.map(problemText).join(' ');
+      this.#count(key, { type: 'Warning', reason: toPascalCase(sameKey[0].code), message }, now);
+    }
   }
 
-  #count(type: Series['type'], reason: string, text: string, now: number): void {
-    const message = text.slice(0, MAX_MESSAGE_LENGTH);
-    const series = this.#series.get(reason + message) ?? {
-      type,
-      reason,
-      message,
-      count: 0,
-      firstSeen: now,
-      lastSeen: now,
-    };
+  /** Counts one occurrence of the series that `key` identifies. The series takes the latest message. */
+  #count(key: string, event: Pick<Series, 'type' | 'reason' | 'message'>, now: number): void {
+    const series = this.#series.get(key) ?? { ...event, count: 0, firstSeen: now, lastSeen: now };
+    series.message = event.message.slice(0, MAX_MESSAGE_LENGTH);
     series.count++;
     series.lastSeen = now;
-    this.#series.set(reason + message, series);
+    this.#series.set(key, series);
   }
 
   /** Returns the writes that are due, and counts them as attempted. */
@@ -81,7 +79,7 @@ export class EventRecorder {
 
 async function writeEvent(store: Store, secret: ObjectRef & { uid: unknown }, series: Series): Promise<void> {
   const { type, reason, message, count, firstSeen, lastSeen, stored } = series;
-  const repetition = { count, lastTimestamp: formatTime(lastSeen) };
+  const repetition = { message, count, lastTimestamp: formatTime(lastSeen) };
   // "kubectl describe" finds Events by the UID, so a recreated Secret needs a new Event.
   if (stored && fieldAt(stored, 'involvedObject', 'uid') === secret.uid) {
     const update = store.update(stored, { ...stored, ...repetition }, { jsonPatch: true, optional: true });
@@ -100,7 +98,6 @@ async function writeEvent(store: Store, secret: ObjectRef & { uid: unknown }, se
     firstTimestamp: formatTime(firstSeen),
     type,
     reason,
-    message,
     ...repetition,
   };
   series.stored = await store.create(event, { optional: true });

@@ -23,13 +23,15 @@ export function createPassLog(log: ProcessLog): PassLog {
   let previous = new Map<string, number>();
   let passStart = 0;
 
-  const unlessRecent = (level: 'info' | 'warn' | 'error') => (message: string) => {
-    if (current.has(message)) return;
-    const lastWritten = previous.get(message) ?? Number.NEGATIVE_INFINITY;
-    const isRecent = passStart - lastWritten < HOUR;
-    current.set(message, isRecent ? lastWritten : passStart);
-    if (!isRecent) log[level](message);
-  };
+  const unlessRecent =
+    (level: 'info' | 'warn' | 'error') =>
+    (message: string, identity = message) => {
+      if (current.has(identity)) return;
+      const lastWritten = previous.get(identity) ?? Number.NEGATIVE_INFINITY;
+      const isRecent = passStart - lastWritten < HOUR;
+      current.set(identity, isRecent ? lastWritten : passStart);
+      if (!isRecent) log[level](message);
+    };
 
   const passLog: PassLog = {
     changes: [],

@@ -213,10 +213,6 @@ const REPORT_FLAGS = {
     ...duration(0, MAX_VALIDITY),
     help: "Report an error if a certificate expires within this time. Default: a tenth of the certificate's lifetime, or the renewal window with --secret-name.",
   },
-  probe: {
-    ...single('ADDRESS', parsers.probe),
-    help: 'Which servers to ask for the certificate that they serve: auto for every ready endpoint, HOST:PORT for one server, or none. Default: only the pods that may not have loaded their Secret.',
-  },
   wait: {
     ...BOOLEAN,
     help: 'Repeat the check until every server serves a trusted certificate, or until --timeout. Implies --probe=auto.',
@@ -225,6 +221,13 @@ const REPORT_FLAGS = {
     ...choice('FORMAT', ['text', 'json', 'prometheus']),
     short: 'o',
     help: 'One of text, json or prometheus. Default: text.',
+  },
+} satisfies FlagGroup;
+
+const PROBE_FLAG = {
+  probe: {
+    ...single('ADDRESS', parsers.probe),
+    help: 'Which servers to ask for the certificate that they present: auto for every server, or none. "status" also takes HOST:PORT for one server. Default: auto, but "status" asks only the pods that may not have loaded their Secret.',
   },
 } satisfies FlagGroup;
 
@@ -266,6 +269,7 @@ export const FLAGS = {
   ...WRITE_FLAGS,
   ...LOOP_FLAGS,
   ...REPORT_FLAGS,
+  ...PROBE_FLAG,
   ...JOB_FLAGS,
 };
 export type OptionName = keyof typeof FLAGS;
@@ -296,8 +300,9 @@ export const FLAGS_BY_COMMAND = {
     LOOP_FLAGS,
     LIVE_FLAG,
     COMMON_FLAGS,
+    PROBE_FLAG,
   ),
-  status: flagNamesIn(TARGET_FLAGS, HOST_AND_WINDOW_FLAGS, REPORT_FLAGS, LOOP_FLAGS, COMMON_FLAGS),
+  status: flagNamesIn(TARGET_FLAGS, HOST_AND_WINDOW_FLAGS, REPORT_FLAGS, PROBE_FLAG, LOOP_FLAGS, COMMON_FLAGS),
   manifests: flagNamesIn(
     JOB_FLAGS,
     TARGET_FLAGS,
@@ -306,6 +311,7 @@ export const FLAGS_BY_COMMAND = {
     INJECTION_FLAGS,
     LOOP_FLAGS,
     COMMON_FLAGS,
+    PROBE_FLAG,
   ),
   version: flagNamesIn(COMMON_FLAGS),
 };
@@ -318,6 +324,7 @@ export const HELP_GROUPS = {
   'Targets:': flagNamesIn(TARGET_FLAGS),
   'Certificate:': flagNamesIn(HOST_AND_WINDOW_FLAGS, ISSUING_FLAGS, IMMEDIATE_FLAG),
   'CA injection and renewal:': flagNamesIn(INJECTION_FLAGS),
+  'Probes:': flagNamesIn(PROBE_FLAG),
   'Running continuously:': flagNamesIn(LOOP_FLAGS),
   'Secret:': flagNamesIn(SECRET_FLAGS),
   'Cluster or files:': flagNamesIn(ACCESS_FLAGS, LIVE_FLAG),

@@ -20,6 +20,9 @@ export interface Handshake {
   openTunnel?: () => Promise<Duplex>;
 }
 
+/** How long a probe waits for the server to close its side of the connection. */
+const CLOSE_TIMEOUT = 250;
+
 /** The chain is not verified here, because the caller wants to see it even if it is not trusted. */
 export async function handshake(request: Handshake, signal: AbortSignal): Promise<ProbeResult> {
   const { address, host = '', protocols, openTunnel } = request;
@@ -42,6 +45,7 @@ export async function handshake(request: Handshake, signal: AbortSignal): Promis
     await once(socket, 'secureConnect', { signal });
     keepChain();
     if (chain.length === 0) return noCertificate('unknown', 'the server sent no readable certificate');
+    await closeGracefully(socket, signal);
   } catch (error) {
     if (chain.length === 0)
       return signal.aborted ? noCertificate('unknown', 'the server did not answer in time') : classify(error);
@@ -50,6 +54,19 @@ export async function handshake(request: Handshake, signal: AbortSignal): Promis
     tunnel?.destroy();
   }
   return { outcome: 'certificate', chain };
+}
+
+/**
+ * In TLS 1.3, the client finishes its handshake before the server does. If the connection were reset at that moment, a
+ * Go server would log "TLS handshake error" for every probe.
+ */
+async function closeGracefully(socket: TLSSocket, signal: AbortSignal): Promise<void> {
+  const timer = setTimeout(() => socket.destroy(), CLOSE_TIMEOUT);
+  try {
+    await once(socket.end().resume(), 'close', { signal });
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 function classify(error: unknown): ProbeResult {

@@ -8,22 +8,26 @@ import type { Log } from '../common/log.ts';
 import { requestTimeoutOf } from '../options/options.ts';
 import { formatHostPort, isLoopback } from '../pki/hosts.ts';
 import type { Entry } from '../targets/entries.ts';
-import { isValidCertificateHost, type TargetEntry } from '../targets/selection.ts';
+import type { TargetEntry } from '../targets/selection.ts';
 import { handshake } from './handshake.ts';
 import { noCertificate, type Probe, type ProbeResult } from './result.ts';
-import { callsApiServer, type Endpoint, endpointId, type Route, routeOf, type ServiceSnapshot } from './routes.ts';
+import { callsApiServer, type Endpoint, endpointId, type Route, type ServiceSnapshot } from './routes.ts';
 
 /** This is high because, from outside a cluster, the connection to every pod's address may have to time out. */
 const CONCURRENT_PROBES = 64;
 /**
- * A Service picks a pod at random for each connection, and a drop that waits takes a new sample every few seconds. A
- * sample of this size misses one pod of ten about once in 40,000 times.
+ * A Service picks a pod at random for each connection. A sample of this size misses one pod of ten about once in 40,000
+ * times.
  */
 const SAMPLE_SIZE = 100;
 const CONCURRENT_SAMPLES = 5;
 
 export interface ProbeContext extends Pick<Workspace, 'options' | 'cluster' | 'clock'> {
   log: Pick<Log, 'progress'>;
+  /** Ends the probes early. A probe that has not seen a certificate by then has the outcome `unknown`. */
+  interrupt?: AbortSignal;
+  /** Replaces the TLS handshake, for servers that are only simulated. */
+  handshake?: typeof handshake;
 }
 
 export interface ProbeRequest {
@@ -41,7 +45,7 @@ export async function probeServers(
   context: ProbeContext,
   targetEntries: TargetEntry[],
   serviceSnapshots: ReadonlyMap<string, ServiceSnapshot>,
-  findRoute: (entry: Entry, serviceSnapshot: ServiceSnapshot | undefined) => Route = routeOf,
+  findRoute: (entry: Entry, serviceSnapshot: ServiceSnapshot | undefined) => Route,
 ): Promise<(targetEntry: TargetEntry) => Probe[]> {
   const routeFor = (targetEntry: TargetEntry): Route => {
     const { entry } = targetEntry;
@@ -69,13 +73,9 @@ function requestKey({ endpoint, host, protocols }: ProbeRequest): string {
   return [endpoint.type, endpointId(endpoint), formatHostPort(endpoint.address), host, ...protocols].join(' ');
 }
 
-function routeToProbe({ options, cluster }: ProbeContext, targetEntry: TargetEntry, route: Route): Route {
-  const { host, port } = targetEntry.entry;
+function routeToProbe({ options }: ProbeContext, targetEntry: TargetEntry, route: Route): Route {
   if (callsApiServer(targetEntry)) return [];
   if (typeof options.probe === 'object') return [{ type: 'host', address: options.probe }];
-  // A pod that may not list the endpoints can still connect to the Service by its DNS name.
-  if (route === 'unknown' && host && isValidCertificateHost(host) && cluster?.connection.inCluster)
-    return [{ type: 'service', address: { host, port } }];
   return route;
 }
 
@@ -89,7 +89,7 @@ function requestsFor({ target, entry: { host, service } }: TargetEntry, route: R
 function whyNoServer(route: Route): ProbeResult {
   if (route === 'unknown')
     return noCertificate('unknown', 'the pods cannot be found without permission to list Services and EndpointSlices');
-  if (route === 'no-service') return noCertificate('absent', 'the Service does not exist');
+  if (route === 'no-service') return noCertificate('absent', 'the Service does not exist', 'no-service');
   if (route === 'no-port') return noCertificate('absent', 'the Service does not have the port that is called');
   return noCertificate('absent', 'the Service has no ready endpoint');
 }
@@ -138,15 +138,15 @@ async function probeEndpoint(context: ProbeContext, request: ProbeRequest): Prom
 
 async function probeDirectly(context: ProbeContext, request: ProbeRequest): Promise<ProbeResult> {
   const { type, address } = request.endpoint;
-  const result = await handshake({ ...request, address }, timeLimit(context));
+  const result = await (context.handshake ?? handshake)({ ...request, address }, timeLimit(context));
   // A refused connection to a Service comes from just one of its pods. Outside the cluster, a pod's address may be another machine.
   const isProofOfAbsence = type === 'host' || (type === 'endpoint' && context.cluster?.connection.inCluster);
   return result.outcome === 'absent' && !isProofOfAbsence ? noCertificate('unknown', `${result.reason}`) : result;
 }
 
-function timeLimit({ options, clock }: ProbeContext): AbortSignal {
+function timeLimit({ options, clock, interrupt }: ProbeContext): AbortSignal {
   const controller = new AbortController();
   // AbortSignal.any() holds its sources weakly, so a signal from AbortSignal.timeout() could be collected too early.
   setTimeout(() => controller.abort(), requestTimeoutOf(options)).unref();
-  return AbortSignal.any([controller.signal, clock.signal]);
+  return AbortSignal.any([controller.signal, clock.signal, ...(interrupt ? [interrupt] : [])]);
 }

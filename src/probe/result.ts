@@ -16,8 +16,8 @@ export interface ProbeResult {
   chain: Certificate[];
   /** Why there is no certificate, as a clause that can stand in parentheses. */
   reason?: string;
-  /** Marks the failures that have advice of their own. */
-  cause?: 'http2-only' | 'port-closed';
+  /** Marks the failures that a caller treats in a special way. */
+  cause?: 'http2-only' | 'port-closed' | 'no-service';
 }
 
 export interface Probe extends ProbeResult {

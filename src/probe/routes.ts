@@ -94,14 +94,16 @@ export function endpointId({ pod, address }: Endpoint): string {
   return pod ? `${pod.namespace}/${pod.name}/${pod.uid}` : formatHostPort(address);
 }
 
-/** Returns the IDs of the endpoints that are not terminating, ready or not. Returns undefined if they are not known. */
+/**
+ * Returns the IDs of the endpoints that are not terminating, ready or not. Returns undefined if they are not known. That
+ * includes a Service that is missing, because a deploy may be about to create it again for the same pods.
+ */
 export function runningEndpointIds(
   entry: Entry,
   serviceSnapshot: ServiceSnapshot | undefined,
 ): Set<string> | undefined {
   const endpoints = allEndpoints(entry, serviceSnapshot);
-  if (endpoints === 'unknown') return undefined;
-  if (!Array.isArray(endpoints)) return new Set();
+  if (!Array.isArray(endpoints)) return undefined;
   return new Set(endpoints.filter(({ conditions }) => !conditions?.terminating).map(endpointId));
 }
 

@@ -71,7 +71,9 @@ export function renderJob(
   { revision, ttlSeconds }: JobSettings,
 ): Manifest {
   if (command !== 'create' || !selectsTargets(options)) checkSettleFitsTimeout(options);
-  const job = { metadata: metadataOf(options, annotations), spec: jobSpec(options, command, ttlSeconds) };
+  // A Job runs with a deploy. If it failed because of the old servers, it would block the deploy that replaces them.
+  const withoutProbes = { ...options, probe: 'none' as const };
+  const job = { metadata: metadataOf(options, annotations), spec: jobSpec(withoutProbes, command, ttlSeconds) };
   const { metadata, spec } = withOverrides(job, options.overrides);
   // A Job's pod template is immutable, so a different spec needs a different name.
   const name = `${metadata.name}-${shortHash(revision ? [spec, revision] : spec)}`;

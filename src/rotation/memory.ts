@@ -1,10 +1,11 @@
 // What earlier rounds and passes have seen. Each part belongs to one folder, whose steps return a new version of that part
 // instead of changing it. A single run, and a new process, start with an empty memory.
 
-import type { NextReloadCheck } from './checks/index.ts';
+import type { Observation } from './checks/index.ts';
 import type { BlockedDrop } from './drop/index.ts';
-import { type BundleMemory, NO_WIPES, type WipeMemory } from './injection/index.ts';
+import { type BundleMemory, type NeededCas, NO_WIPES, type WipeMemory } from './injection/index.ts';
 import { NO_RUN_HISTORY, type RunHistory, type SecretConflicts, type SecretMemory } from './issuing/index.ts';
+import type { RevocationMemory } from './selection/index.ts';
 import type { ProbeHistory, RestartMemory } from './servers/index.ts';
 
 export interface Memory {
@@ -13,6 +14,8 @@ export interface Memory {
   readonly secret: SecretMemory;
   readonly secretConflicts: SecretConflicts;
   readonly hasSeenOwner: boolean;
+  // selection/
+  readonly revocations: RevocationMemory;
   // injection/
   readonly bundles: BundleMemory;
   readonly wipes: WipeMemory;
@@ -23,7 +26,9 @@ export interface Memory {
   // drop/
   readonly blockedDrop: BlockedDrop | undefined;
   // checks/
-  readonly nextReloadCheck: NextReloadCheck | undefined;
+  readonly observation: Observation | undefined;
+  readonly failingProbes: ProbeHistory;
+  readonly neededCas: NeededCas;
 }
 
 export const EMPTY_MEMORY: Memory = {
@@ -31,10 +36,13 @@ export const EMPTY_MEMORY: Memory = {
   secret: {},
   secretConflicts: {},
   hasSeenOwner: false,
+  revocations: new Map(),
   bundles: new Map(),
   wipes: NO_WIPES,
   probes: new Map(),
   restarts: new Map(),
   blockedDrop: undefined,
-  nextReloadCheck: undefined,
+  observation: undefined,
+  failingProbes: new Map(),
+  neededCas: new Map(),
 };

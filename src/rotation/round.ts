@@ -70,6 +70,12 @@ export class Round {
     if (failure) throw failure;
   }
 
+  /** True if the failures so far will make the runner start a new round. */
+  get willBeRetried(): boolean {
+    const failure = this.policy.failureOf(this.failures);
+    return failure !== undefined && this.policy.shouldRetry(failure);
+  }
+
   /** Returns one failure that stands for `last` and for the failures so far. */
   failureWith(last: Failure): Failure {
     return this.policy.failureOf([last, ...this.failures]) ?? last;

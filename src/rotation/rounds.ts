@@ -10,19 +10,21 @@
 import { requestsDrop, suggestedCommand, withTargets } from '../options/options.ts';
 import { uncoveredHosts } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
-import { calledHosts } from '../targets/selection.ts';
+import { calledHosts, trustsAnyCa } from '../targets/selection.ts';
 import {
-  checkServersReloaded,
+  findNeededCas,
+  judge,
   missingSecretFailure,
+  type Observation,
+  observeServers,
   reportOtherWriters,
   throwIfBundleUnusable,
   throwIfRenewalAfterLeakFailed,
-  warnAboutFailingCalls,
   warnAboutKeptCas,
 } from './checks/index.ts';
 import { deliverLiveCertificate } from './delivery/index.ts';
 import { dropPreviousCas } from './drop/index.ts';
-import { injectCaBundles, repairBundles } from './injection/index.ts';
+import { type InjectedTarget, injectCaBundles, repairBundles } from './injection/index.ts';
 import {
   appearedDuringRun,
   findDependentTargets,
@@ -40,7 +42,7 @@ import { describeNextStep, promoteIfSafe, stillStagedWarning } from './promotion
 import type { Round } from './round.ts';
 import type { RoundResult } from './runner.ts';
 import {
-  findRevokedCaIds,
+  findRevokedCas,
   includingUnpatched,
   NO_TARGETS,
   type RevokedCaIds,
@@ -63,7 +65,8 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
   if (hosts.length === 0) round.stopIfFailed();
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
   // The targets record the CAs that --drop-previous has revoked after a leak. No step may make them trusted again.
-  const revoked = findRevokedCaIds(selected.targets);
+  const { revoked } = round.add(findRevokedCas(selected.targets, round.memory.revocations));
+  const isFirstInstall = !found?.live.chain[0] && !found?.bundle.cas[0] && !trustsAnyCa(selected.targets);
 
   // 2. Restore CAs that the targets have lost. If the Secret has lost them too, the memory has them. This writes targets.
   const source = found?.bundle.cas.length ? found : round.memory.secret.lastComplete;
@@ -76,10 +79,15 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
 
   // 4. Drop, inject, promote and deliver. This writes the Secret, the targets, the workloads and the files.
   const propagated = await propagateSecret(round, { secret, selected, revoked }, options.promote ?? true);
-  ({ secret, selected } = propagated);
+  secret = propagated.secret;
 
-  // 5. Check the result. This probes the servers, and writes nothing.
-  round.add(await checkServersReloaded(context, secret, selected.targets, round.memory));
+  // 5. Probe the servers, unless the round is going to be repeated anyway, and judge the result. Nothing is written.
+  const { targets } = propagated.selected;
+  const servers = round.willBeRetried
+    ? undefined
+    : round.add(await observeServers(context, { secret, targets, isFirstInstall }, round.memory)).servers;
+  judgeRound(round, propagated, servers, !context.usesManifests);
+  round.add(findNeededCas(secret, targets, servers, round.memory.neededCas));
   round.add(reportOtherWriters(secret.name, round.memory, clock.now()));
   if (round.failures.length === 0) throwIfRenewalAfterLeakFailed(context, secret, round.memory.run);
 
@@ -96,10 +104,12 @@ export async function patchOnce(round: Round): Promise<RoundResult> {
   let { selected } = round.add(await readSelectedTargets(context));
   const { secret } = round.add(await readSecret(context, round.memory.run));
   if (!secret) throw round.failureWith(missingSecretFailure(context));
-  const revoked = findRevokedCaIds(selected.targets);
+  const { revoked } = round.add(findRevokedCas(selected.targets, round.memory.revocations));
   // The repair must precede any write to the Secret. Without a drop, the injection comes first and does the repair.
   if (requestsDrop(context.options)) selected = await repair(round, selected, secret, revoked);
-  return propagateSecret(round, { secret, selected, revoked }, context.options.promote ?? false);
+  const propagated = await propagateSecret(round, { secret, selected, revoked }, context.options.promote ?? false);
+  judgeRound(round, propagated, undefined, false);
+  return propagated;
 }
 
 /** `create` works on the Secret alone. Its --promote is for a certificate that has no target. */
@@ -164,7 +174,7 @@ async function ensureSecret(
 }
 
 interface Propagated extends RoundResult {
-  selected: SelectedTargets;
+  selected: SelectedTargets<InjectedTarget>;
   wasPromoted: boolean;
 }
 
@@ -187,7 +197,7 @@ async function propagateSecret(
 
   // Inject the Secret's bundle, which also removes the dropped CAs. This writes targets.
   const injection = { secret, revoked, drop: dropped.drop };
-  const { selected } = round.add(await injectCaBundles(context, input.selected, injection, round.memory.bundles));
+  const { selected } = round.add(await injectCaBundles(context, input.selected, injection, round.memory));
   // With -f, a run that fails prints no manifests, so its later steps would have no effect.
   if (context.usesManifests) round.stopIfFailed();
   if (!dropped.isWaiting) round.add(warnAboutKeptCas(context, secret, selected.targets));
@@ -198,7 +208,6 @@ async function propagateSecret(
   const promoted = round.add(await promoteIfSafe(context, promotion));
   const { wasPromoted = false } = promoted;
   secret = promoted.secret;
-  round.add(warnAboutFailingCalls(context, secret, selected.targets));
 
   // Hand the live certificate to the servers. This writes the files of --cert-dir and the workloads of --restart.
   round.add(await deliverLiveCertificate(context, { secret, selected }, round.memory.restarts));
@@ -206,4 +215,23 @@ async function propagateSecret(
   // With --restart, --drop-previous must also drop the CA that was replaced just now. The next round does that.
   const needsAnotherRound = wasPromoted && options.dropPrevious === true && options.restart.length > 0;
   return { secret, selected, wasPromoted, needsAnotherRound };
+}
+
+/** Adds the problems that the Secret, the targets and the servers show. `isRenewer` is true if the run should have renewed. */
+function judgeRound(
+  round: Round,
+  { secret, selected }: Propagated,
+  servers: Observation | undefined,
+  isRenewer: boolean,
+): void {
+  const firstRead = round.memory.run.firstRead?.secret;
+  const input = {
+    secret,
+    targets: selected.targets,
+    servers,
+    isRenewer,
+    firstRead,
+    hasFailed: round.failures.length > 0,
+  };
+  round.add(judge(round.context, input, round.memory));
 }

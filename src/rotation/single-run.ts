@@ -34,7 +34,7 @@ export async function runToCompletion(workspace: RunWorkspace, steps: RunSteps):
 export function logNotice(log: Log, notice: Notice): void {
   if (notice.type === 'unchanged') log.unchanged(notice.object, notice.message, notice.details);
   else if (notice.type === 'info') log.info(notice.message);
-  else if (notice.type === 'warning') log.warn(notice.message);
+  else if (notice.type === 'warning') log.warn(notice.message, notice.identity);
   else if (notice.type === 'postponed')
     log.warn(`${notice.message} Run the command again after ${formatTime(notice.until)}.`);
   else if (!notice.failure) log.warn(problemText(notice));

@@ -34,8 +34,8 @@ export function isBundleFull(state: SecretState, now: number): boolean {
 
 /**
  * Returns a new PEM bundle that has `newCa`, if given, then the live CAs, then as many previous CAs as the limit
- * allows. The previous CAs in `casInUse` stay first, and then the newest. Expired CAs and the CA of the staged
- * certificate are removed.
+ * allows. The CAs in `casInUse` stay first, and then the newest. Expired CAs are removed, and so is the CA of the staged
+ * certificate unless it is in use, which happens after a backup from the middle of a renewal is restored.
  */
 export function rebuildBundle(
   state: SecretState,
@@ -44,7 +44,8 @@ export function rebuildBundle(
   casInUse: readonly Certificate[] = [],
 ): string {
   const needed = [...parseCertificates(newCa), ...unexpired(liveCas(state), now)];
-  const previous = unexpired(previousCas(state), now);
+  const stagedInUse = excludeCertificates(stagedCas(state), excludeCertificates(stagedCas(state), casInUse));
+  const previous = unexpired([...stagedInUse, ...previousCas(state)], now);
   const unused = excludeCertificates(previous, casInUse);
   const freeSlots = Math.max(0, MAX_CAS - needed.length - (previous.length - unused.length));
   return formatCertificates([...needed, ...excludeCertificates(previous, unused.slice(freeSlots))]);

@@ -172,9 +172,9 @@ export function coversAnyHost(pair: KeyPair, hosts: readonly string[]): boolean 
   return uncoveredHosts(pair, hosts).length < hosts.length;
 }
 
-/** Returns the hosts that the live certificate covers and the staged certificate does not. */
-export function hostsLostByPromotion(live: KeyPair, staged: KeyPair, hosts: readonly string[]): string[] {
-  return uncoveredHosts(staged, hosts).filter((host) => uncoveredHosts(live, [host]).length === 0);
+/** Returns the hosts that `pair` covers and `other` does not. */
+export function hostsCoveredOnlyBy(pair: KeyPair, other: KeyPair, hosts: readonly string[]): string[] {
+  return uncoveredHosts(other, hosts).filter((host) => uncoveredHosts(pair, [host]).length === 0);
 }
 
 /**

@@ -1,5 +1,6 @@
 // The points in a certificate's renewal window at which a run changes its behaviour.
 
+import { HOUR } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { trustedUntil } from '../pki/trust.ts';
 import type { SecretState } from './state.ts';
@@ -37,12 +38,39 @@ export function renewalWindow({ lifetime }: Validity, renewBefore: number | unde
   return renewBefore !== undefined && renewBefore < lifetime ? renewBefore : defaultRenewalWindow(lifetime);
 }
 
-/** Returns the time by which every server must have stopped presenting a certificate that was replaced. */
-export function reloadDeadline(validity: Validity, renewBefore: number | undefined): number {
-  return validity.notAfter - renewalWindow(validity, renewBefore) / 2;
+/**
+ * Returns the time from which it is a problem that a certificate is still in use. Another tool may renew its certificates
+ * as late as a day before they expire, so the alarm comes much later if the renewal window is not known.
+ */
+export function alarmTime(validity: Validity, renewBefore: number | undefined, isWindowKnown: boolean): number {
+  const { notAfter, lifetime } = validity;
+  return notAfter - (isWindowKnown ? renewalWindow(validity, renewBefore) / 2 : Math.min(12 * HOUR, lifetime / 10));
 }
 
-/** Returns the time from which a renewal stops waiting for others, because the expiry would break every webhook. */
-export function waitDeadline(validity: Validity, renewBefore: number | undefined): number {
-  return validity.notAfter - renewalWindow(validity, renewBefore) / 4;
+/**
+ * Returns the time from which a renewal stops waiting for others, because the expiry would break every webhook. A wait
+ * that began late, at `waitingSince`, still lasts for half of the time that was left, so that someone can act on it.
+ */
+export function waitDeadline(
+  validity: Validity,
+  renewBefore: number | undefined,
+  waitingSince = Number.NEGATIVE_INFINITY,
+): number {
+  const { notAfter } = validity;
+  return Math.max(notAfter - renewalWindow(validity, renewBefore) / 4, (waitingSince + notAfter) / 2);
+}
+
+export function issueTime({ notAfter, lifetime }: Validity): number {
+  return notAfter - lifetime;
+}
+
+export interface CertificateTimes {
+  expires: number;
+  /** The start of the renewal window. */
+  renewAt: number;
+}
+
+export function certificateTimes(state: SecretState, renewBefore: number | undefined): CertificateTimes | undefined {
+  const validity = liveValidity(state);
+  return validity && { expires: validity.notAfter, renewAt: validity.notAfter - renewalWindow(validity, renewBefore) };
 }

@@ -10,7 +10,7 @@ import type { IssuedCertificate } from '../pki/issue.ts';
 import { rebuildBundle } from './ca-retention.ts';
 import { liveValidity } from './deadlines.ts';
 import { formatLayout, KEY_ROLES, LAYOUT_ANNOTATION, STAGED_KEYS } from './layout.ts';
-import { withDroppedCas, withLiveSince, withPreviousValidity } from './live-annotation.ts';
+import { previousValidity, withDroppedCas, withLiveSince, withPreviousValidity } from './live-annotation.ts';
 import type { SecretState } from './state.ts';
 
 interface PemKeyPair {
@@ -71,17 +71,20 @@ export function stageCertificate(
   return withCertificates(state, rebuildBundle(state, now, issued.ca, casInUse), state.live, issued);
 }
 
-export function discardStaged(state: SecretState, now: number): KubeObject {
-  return withCertificates(state, rebuildBundle(state, now), state.live, undefined);
+export function discardStaged(state: SecretState, now: number, casInUse?: Certificate[]): KubeObject {
+  return withCertificates(state, rebuildBundle(state, now, '', casInUse), state.live, undefined);
 }
 
 /**
  * Returns the Secret with the staged key pair made live. The bundle is not pruned, because it has just been injected
- * into the targets and a second run must have nothing to write.
+ * into the targets and a second run must have nothing to write. If `hasStuckRollout` is true, some pods may still have
+ * the certificate that the Secret records as the previous one, so that record stays.
  */
-export function promoteStaged(state: SecretState, now: number): KubeObject {
+export function promoteStaged(state: SecretState, now: number, hasStuckRollout = false): KubeObject {
   const pair = state.staged ?? state.live;
-  return withSwitchRecorded(state, withCertificates(state, state.bundle.pem, pair, undefined), pair.chain[0], now);
+  const next = withCertificates(state, state.bundle.pem, pair, undefined);
+  if (hasStuckRollout && previousValidity(state.secret)) return withLiveSince(next, pair.chain[0], now);
+  return withSwitchRecorded(state, next, pair.chain[0], now);
 }
 
 export function replaceCertificate(

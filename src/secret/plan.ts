@@ -6,7 +6,7 @@ import { BACKDATE, type Certificate } from '../pki/certificate.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { encodingOf, KEY_TYPES } from '../pki/keys.ts';
 import type { Reason } from '../pki/trust.ts';
-import { type CertificatePolicy, hostsLostByPromotion, isRevoked, whyRenewalDue, whyUnusable } from './checks.ts';
+import { type CertificatePolicy, hostsCoveredOnlyBy, isRevoked, whyRenewalDue, whyUnusable } from './checks.ts';
 import type { KeyPair, SecretState } from './state.ts';
 
 export const DEFAULT_VALIDITY = 100 * YEAR;
@@ -77,7 +77,7 @@ function whyDiscardStaged(
   if (!staged) return undefined;
   const unusable = whyUnusable(staged, bundle, time) ?? whyRevoked(staged, policy);
   if (unusable) return unusable;
-  if (policy.stagedSinceRunBegan && hostsLostByPromotion(live, staged, policy.hosts).length === 0) return undefined;
+  if (policy.stagedSinceRunBegan && hostsCoveredOnlyBy(live, staged, policy.hosts).length === 0) return undefined;
   return whyRenewalDue(staged, bundle, policy, time.now());
 }
 

@@ -122,6 +122,12 @@ export function hasEntries(targets: readonly Target[]): boolean {
   return targets.some(({ entries }) => entries.length > 0);
 }
 
+/** Returns true if the API server trusts a CA for any of the targets' entries. */
+export function trustsAnyCa(targets: readonly Target[]): boolean {
+  const deployed = targetEntriesOf(targets).map(({ target, entry }) => deployedEntryFor(target, entry));
+  return deployed.some((entry) => entry?.bundle.includes('-----BEGIN CERTIFICATE-----'));
+}
+
 /** Returns false for a name that no certificate can have, such as a placeholder from an unrendered template. */
 export function isValidCertificateHost(host: string): boolean {
   return canonicalHost(host) === host && !host.includes('*');

@@ -23,7 +23,7 @@ describe('manifests -f', () => {
     [{ duration: '100h', renewBefore: '200h' }, '--schedule @daily --validity 30d', '--validity=30d'],
   ])('with %j and "%s" the Job has %s', async (spec, flags, lifetime) => {
     expect(await jobArgs(flags, [issuer(), certificate(spec), HOOK])).toEqual([
-      `ensure ${COMMON} --validating-name=v --host=hook.app.svc ${lifetime} --key-type=rsa-2048 --key-encoding=pkcs1 --secret-type=kubernetes.io/tls`,
+      `ensure ${COMMON} --validating-name=v --host=hook.app.svc ${lifetime} --key-type=rsa-2048 --key-encoding=pkcs1 --secret-type=kubernetes.io/tls --probe=none`,
     ]);
   });
 

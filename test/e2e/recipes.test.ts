@@ -69,7 +69,7 @@ withCluster('the manual', () => {
     // This cluster has no node, so the hook would never finish.
     const { code, stdout } = await shell(`${commands.trim()} --dry-run=server`, folder).exit;
     expect(code).toBe(0);
-    expect(stdout).toContain('image: registry.example/webhook-certgen:0.1.0');
+    expect(stdout).toContain('image: registry.example/webhook-certgen:0.2.0');
     expect(stdout).not.toContain(container.image);
   });
 

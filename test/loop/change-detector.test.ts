@@ -31,3 +31,27 @@ test('the creation of an object that the pass did not find wakes the loop', asyn
   detector.onEvent(REF, { type: 'ADDED', name: 'tls', resourceVersion: '1' });
   expect(woke).toBe(true);
 });
+
+test.each([
+  ['before the wait', '2', true],
+  ['during the wait', '2', true],
+  ['before the wait', '1', false],
+  ['during the wait', '1', false],
+])('an event %s with the version %s, after the pass has read version 1, ends the wait: %s', async (...row) => {
+  const [when, resourceVersion, endsWait] = row;
+  const detector = new ChangeDetector(() => {});
+  const ref = { kind: 'APIService', name: 'a' };
+  const notify = () => detector.onEvent(ref, { type: 'MODIFIED', resourceVersion });
+  const store = detector.wrap({
+    get: async () => ({ kind: 'APIService', metadata: { name: 'a', resourceVersion: '1' } }),
+  });
+  const wasEnded = await detector.during(async () => {
+    await store.get(ref);
+    if (when === 'before the wait') notify();
+    return detector.untilChange(async (change) => {
+      if (when === 'during the wait') notify();
+      return change.aborted;
+    });
+  });
+  expect(wasEnded).toBe(endsWait);
+});

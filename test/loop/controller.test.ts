@@ -104,3 +104,16 @@ test.each(['Overdue.', 'Overdue, and it expires at 2030-04-01T00:00:00Z.'])(
     expect(lines.join().match(/2030-04-01/g)).toHaveLength(1);
   },
 );
+
+test('a problem whose message quotes the time is logged once', async () => {
+  let passCount = 0;
+  const problem = {
+    code: 'target-missing',
+    object: 'x',
+    remedy: '',
+    get message() {
+      return `At ${passCount++}.`;
+    },
+  };
+  expect((await afterPasses([[], [], []], undefined, { problems: [problem] })).lines).toHaveLength(1);
+});

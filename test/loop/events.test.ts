@@ -46,8 +46,15 @@ test.each([{ hasExpired: true }, { uid: 'b' }])('after %j, a repeated Event is c
   expect(await pass(5 * MINUTE, [], [PROBLEM])).toEqual(['create Warning TargetMissing 2']);
 });
 
+test('a problem whose message quotes the time is still one Event', async () => {
+  const { pass } = recorder();
+  const writes = [];
+  for (const now of [0, 1, 5 * MINUTE]) writes.push(await pass(now, [], [{ ...PROBLEM, message: `At ${now}.` }]));
+  expect(writes).toEqual([['create Warning TargetMissing 1'], [], ['patch Warning TargetMissing 3']]);
+});
+
 test('five hundred problems cause ten writes', async () => {
-  const problems = Array.from({ length: 500 }, (_, index) => ({ ...PROBLEM, message: `${index}` }));
+  const problems = Array.from({ length: 500 }, (_, index) => ({ ...PROBLEM, object: `${index}` }));
   expect(await recorder().pass(0, [], problems)).toHaveLength(10);
 });
 

@@ -21,7 +21,9 @@ describe('manifests --interval', () => {
     const selector = { 'webhook-certgen/deployment': 'tls-certgen' };
     Object.assign(template.metadata.labels, selector);
     template.spec.restartPolicy = 'Always';
-    template.spec.containers[0].args.push('--interval=10s', '--listen=:19477');
+    expect(template.spec.containers[0].args.splice(-1, 1, '--interval=10s', '--listen=:19477')).toEqual([
+      '--probe=none',
+    ]);
     Object.assign(template.spec.containers[0], {
       ports: [{ name: 'metrics', containerPort: 19477 }],
       readinessProbe: expect.objectContaining({ httpGet: { path: '/readyz', port: 'metrics' } }),

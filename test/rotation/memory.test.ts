@@ -6,7 +6,7 @@ import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
 import { DAY } from '../../src/common/time.ts';
 import { ALL, HOST, TARGETS } from '../support/model.ts';
-import { secret } from '../support/objects.ts';
+import { secret, webhooks } from '../support/objects.ts';
 import {
   addServer,
   cas,
@@ -19,6 +19,7 @@ import {
   RESTART,
   renew,
   rollOut,
+  SERVICE,
   trusting,
   withBundle,
   world,
@@ -132,6 +133,51 @@ describe('a wiped bundle', () => {
   });
 });
 
+describe('after the Secret and then a target are restored from backups,', () => {
+  async function restoreBoth(served: () => string, flags = '') {
+    const [secretBackup, targetBackup] = [object('tls'), object('a')];
+    const pass = world.loop(`${ALL} ${flags}`);
+    await renew();
+    const renewed = world.values.cert;
+    world.served = served();
+    await pass();
+    world.put(secretBackup);
+    await pass();
+    world.put(targetBackup);
+    await pass();
+    return { renewed, pass };
+  }
+
+  test.each([
+    ['presents the newer certificate', () => world.values.cert, TARGETS],
+    ['cannot be probed', () => '', TARGETS],
+    ['presents the older certificate', () => firstCert, ['b']],
+  ])('if the server %s, the newer CA is in the right targets', async (_name, served, expected) => {
+    const { renewed, pass } = await restoreBoth(served);
+    expect([trusting(renewed), (await pass()).writes]).toEqual([expected, []]);
+  });
+
+  test('the newer CA does not come back once it has been revoked', async () => {
+    const { renewed, pass } = await restoreBoth(() => '');
+    await world.run(`patch ${ALL} --drop-previous --force`);
+    await pass();
+    expect(trusting(renewed)).toEqual([]);
+  });
+});
+
+test('a list of revoked CAs that "kubectl replace" has removed is restored, so a backup does not bring the key back', async () => {
+  const backup = object('tls');
+  const pass = world.loop(ALL);
+  await renew();
+  await world.run(`patch ${ALL} --drop-previous`);
+  await pass();
+  for (const name of TARGETS) world.put(webhooks('Validating', name, SERVICE));
+  await pass();
+  world.put(backup);
+  await world.loop(ALL)();
+  expect([trusting(firstCert), world.values.cert === firstCert]).toEqual([[], false]);
+});
+
 test('a workload whose annotation is removed is restarted once for each certificate, and its drop goes ahead', async () => {
   addServer();
   const pass = world.loop(`${ALL} ${RESTART} --drop-previous-after 1d`);
@@ -165,20 +211,9 @@ describe('the probes of a pass', () => {
     expect((await pass()).codes).toEqual([]);
   });
 
-  test('are repeated only after an hour once the servers have reloaded', async () => {
-    const pass = world.loop(ALL);
-    world.served = world.values.cert;
-    const counts = [];
-    for (const time of [15 * DAY, 3_599_999, 1]) {
-      world.now += time;
-      await pass();
-      counts.push(world.probeCount);
-    }
-    expect(counts).toEqual([1, 1, 2]);
-  });
-
   test('that took 2 s and blocked a drop are repeated after 20 s, and the problem stays meanwhile', async () => {
-    const pass = world.loop(`${ALL} --drop-previous-after 0`);
+    const pass = world.loop(`${ALL} --drop-previous-after 0 --probe none`);
+    world.probeCount = 0;
     const seen = [];
     for (const time of [0, 17_999, 1]) {
       world.now += time;

@@ -105,18 +105,18 @@ export class World {
 
   /** Gives the steps that the run took and what it warned of. */
   async run(line: string, gate: Gate = () => {}) {
-    const { workspace, steps, warnings, writes } = this.#open(line, gate);
+    const { workspace, steps, warnings, writes } = this.open(line, gate);
     const round = { create: createOnce, patch: patchOnce, ensure: ensureOnce }[workspace.command];
     await runToCompletion(workspace, round);
     return { steps, warnings, writes: writes() };
   }
 
-  /** Starts `ensure --interval` with these flags. Returns a function that runs one pass. */
+  /** Starts `ensure --interval` with these flags. Returns a function that runs one pass, whose probes `change` may end. */
   loop(flags: string) {
     let memory = EMPTY_MEMORY;
-    return async (gate: Gate = () => {}) => {
-      const { workspace, steps, writes } = this.#open(`ensure --interval 10s ${flags}`, gate);
-      const result = await runPass(workspace, memory);
+    return async (gate: Gate = () => {}, change = new AbortController().signal) => {
+      const { workspace, steps, writes } = this.open(`ensure --interval 10s ${flags}`, gate);
+      const result = await runPass(workspace, memory, (work) => work(change));
       memory = result.memory;
       return {
         steps,
@@ -130,7 +130,8 @@ export class World {
     };
   }
 
-  #open(line: string, gate: Gate) {
+  /** Returns a workspace for the command line, and the lists in which its steps and warnings are recorded. */
+  open(line: string, gate: Gate) {
     const { command, options } = commandOf(['--namespace=app', '--secret-name=tls', ...words(line)]);
     const steps: string[] = [];
     const warnings: string[] = [];

@@ -58,8 +58,10 @@ deletes all of them. Each object is built as data and printed with toYaml, so th
   {{- end -}}
 {{- end -}}
 
+{{- /* Returns a Job that runs with a deploy. If it failed because of the old servers, it would block their replacement. */}}
 {{- define "webhook-certgen.jobObject" -}}
-  {{- $job := include "webhook-certgen.job" . | fromJson -}}
+  {{- $input := set (deepCopy .) "moreArgs" (append (.moreArgs | default list) "--probe=none") -}}
+  {{- $job := include "webhook-certgen.job" $input | fromJson -}}
   {{- $metadata := deepCopy .metadata -}}
   {{- include "webhook-certgen.merge" (dict "into" $metadata "from" $job.metadata) -}}
   {{- $_ := set $metadata "name" (printf "%s-%s" $metadata.name (list $job.spec .revision | toJson | sha256sum | trunc 8)) -}}

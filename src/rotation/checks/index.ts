@@ -1,7 +1,8 @@
 // Looks at how a round has left things, and reports what is wrong. Nothing here writes.
 
+export { judge } from './judgement.ts';
+export { warnAboutKeptCas } from './kept-cas.ts';
+export { findNeededCas } from './needed-cas.ts';
+export { type Observation, observeServers } from './observe.ts';
 export { reportOtherWriters } from './other-writers.ts';
-export { checkServersReloaded, type NextReloadCheck } from './reload-check.ts';
-export { type CertificateTimes, certificateTimes, checkRenewalTime } from './renewal-timer.ts';
 export { missingSecretFailure, throwIfBundleUnusable, throwIfRenewalAfterLeakFailed } from './secret-checks.ts';
-export { warnAboutFailingCalls, warnAboutKeptCas } from './warnings.ts';

@@ -20,11 +20,11 @@ export async function deliverLiveCertificate(
   const certDir = context.usesManifests ? undefined : options.certDir;
   const hasOutdatedFiles = certDir !== undefined && outdatedCertFiles(options, secret).length > 0;
   const request = { secret, selected, workloads, restarts, hasOutdatedFiles, renewBefore: options.renewBefore };
+  const targets = selected?.targets ?? [];
   const plan = await planDelivery(
     { ...request, time: clock },
     {
-      findBrokenEntries: () =>
-        findUnselectedEntries(context, selected?.targets ?? [], brokenByReload(secret, clock.now())),
+      findBrokenEntries: () => findUnselectedEntries(context, targets, brokenByReload(secret, targets, clock)),
     },
   );
   notices.push(...describePlan(secret, request, plan));

@@ -3,8 +3,8 @@
 
 import type { TimeSource } from '../../common/time.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { coversAnyHost, whyUnusable } from '../../secret/checks.ts';
-import { waitDeadline } from '../../secret/deadlines.ts';
+import { coversAnyHost, hostsCoveredOnlyBy, whyUnusable } from '../../secret/checks.ts';
+import { issueTime, waitDeadline } from '../../secret/deadlines.ts';
 import type { SecretState } from '../../secret/state.ts';
 import { calledHosts, type Target } from '../../targets/selection.ts';
 import { checkTargets, type SelectedTargets, type TargetObserver } from '../selection/index.ts';
@@ -53,12 +53,15 @@ function planRestarts(request: DeliveryRequest): DeliveryPlan {
   return { upToDate, toRestart: workloads.filter((workload) => !upToDate.includes(workload)) };
 }
 
-function whyNewPodsWouldFail({ secret: { live, bundle }, selected, time }: DeliveryRequest): string | undefined {
+function whyNewPodsWouldFail({ secret, selected, time }: DeliveryRequest): string | undefined {
+  const { live, staged, bundle } = secret;
   const unusable = whyUnusable(live, bundle, time);
-  if (unusable) return unusable.text;
+  if (unusable || !selected) return unusable?.text;
+  const hosts = calledHosts(selected.targets);
   // After a mistyped host, or if there is no entry at all, no target is known to accept the live certificate.
-  const isUncalled = selected !== undefined && !coversAnyHost(live, calledHosts(selected.targets));
-  return isUncalled ? 'it does not cover any host that the selected targets call' : undefined;
+  if (!coversAnyHost(live, hosts)) return 'it does not cover any host that the selected targets call';
+  const awaited = staged ? hostsCoveredOnlyBy(staged, live, hosts) : [];
+  return awaited.length > 0 ? `only the staged certificate covers ${awaited.join(', ')}` : undefined;
 }
 
 /**
@@ -71,7 +74,10 @@ async function findObstacle(request: DeliveryRequest, observer: TargetObserver):
   const keepsOtherCas = selected.targets.some(({ updates }) => updates.some(({ kept }) => kept.length > 0));
   if (selected.failed.length === 0 && !keepsOtherCas) return undefined;
 
-  const deadlines = previousValidities(secret, selected.targets).map((validity) => waitDeadline(validity, renewBefore));
-  const { obstacle, mayProceed } = await checkTargets(selected, time.now() >= Math.min(...deadlines), observer);
+  // The servers most likely have the certificate that was issued last before the live one.
+  const [served] = previousValidities(secret, selected.targets).sort((a, b) => issueTime(b) - issueTime(a));
+  const [live] = secret.live.chain;
+  const isPastDeadline = served && live && time.now() >= waitDeadline(served, renewBefore, issueTime(live));
+  const { obstacle, mayProceed } = await checkTargets(selected, isPastDeadline === true, observer);
   return mayProceed ? undefined : obstacle;
 }

@@ -31,6 +31,7 @@ import {
   unchanged,
   updateIfAllowed,
   warning,
+  warningWithCause,
   writeWarning,
 } from '../step/index.ts';
 import { type Drop, type DropObserver, type DropPlan, type DropRequest, planDrop } from './plan.ts';
@@ -104,7 +105,7 @@ async function observeAndPlan(
       return result.probes;
     },
     unselectedEntriesTrusting: (cas) =>
-      findUnselectedEntries(context, request.selected.targets, (_host, trusted) => {
+      findUnselectedEntries(context, request.selected.targets, (_entry, trusted) => {
         return excludeCertificates(cas, trusted).length < cas.length;
       }),
   };
@@ -182,8 +183,8 @@ async function startDropTimer(context: StepContext, secret: SecretState): Promis
   const timed = withLiveSince(secret.secret, secret.live.chain[0], clock.now());
   const stored = await updateIfAllowed(context, secret.secret, timed);
   if (stored instanceof Failure) {
-    const message = `--drop-previous-after has no effect, because this run cannot update ${name}. ${stored.message}`;
-    return { secret, notices: [warning(message)] };
+    const message = `--drop-previous-after has no effect, because this run cannot update ${name}.`;
+    return { secret, notices: [warningWithCause(message, stored.message)] };
   }
   log.changed(name, 'update', `${name} to start the --drop-previous-after timer. The certificate is unchanged.`);
   return { secret: parseStoredSecret(options, stored) };

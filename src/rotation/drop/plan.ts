@@ -130,11 +130,12 @@ function casToDropWhenDue({ options, state, time }: DropRequest): Certificate[] 
 }
 
 async function planFromProbes(
-  { options, state, selected, time }: DropRequest,
+  request: DropRequest,
   observer: DropObserver,
   targetEntries: TargetEntry[],
   cas: Certificate[],
 ): Promise<DropPlan> {
+  const { options, state, selected, time } = request;
   const parse = createBundleParser();
   const remaining = excludeCertificates(state.bundle.cas, cas);
   const otherCasOf = ({ target, entry }: TargetEntry): Certificate[] =>
@@ -143,7 +144,7 @@ async function planFromProbes(
 
   const probesByEntry = await observer.probe(losingCas, remaining);
   const probes = [...probesByEntry.values()].flat();
-  const obstacle = serverObstacle(state, probes, remaining, time.now());
+  const obstacle = serverObstacle(request, probes, remaining);
   if (obstacle) return { step: 'wait', obstacle };
 
   // Listing every target is expensive, so it comes last. A later run that selects such an entry removes the dropped CAs
@@ -152,7 +153,7 @@ async function planFromProbes(
   if (unselected) {
     if (selected.failed.length > 0 && !unselected.isComplete) return { step: 'wait', obstacle: UNVERIFIED_NAME };
     const otherProbes = [...(await observer.probe(unselected.targetEntries, remaining)).values()].flat();
-    const otherObstacle = serverObstacle(state, otherProbes, remaining, time.now());
+    const otherObstacle = serverObstacle(request, otherProbes, remaining);
     if (otherObstacle) return { step: 'wait', obstacle: otherObstacle };
   }
 
@@ -174,14 +175,15 @@ async function planFromProbes(
 
 /** Returns an obstacle unless every server is absent, or presents a certificate that needs none of the dropped CAs. */
 function serverObstacle(
-  state: SecretState,
+  { options, state, time }: DropRequest,
   probes: Probe[],
   remaining: Certificate[],
-  now: number,
 ): Obstacle | undefined {
-  const outdated = probes.filter((probe) => casNeededBy(probe, state.bundle.cas, remaining, now).length > 0);
+  const outdated = probes.filter((probe) => casNeededBy(probe, state.bundle.cas, remaining, time.now()).length > 0);
   if (outdated.length > 0) return outdatedServerObstacle(state, outdated);
-  const unknown = probes.filter(isInconclusive);
+  // A timed drop can fall into the moment in which a deploy recreates the Service, while its pods keep running.
+  const isServiceAway = ({ cause }: Probe): boolean => cause === 'no-service' && !options.dropPrevious;
+  const unknown = probes.filter((probe) => isInconclusive(probe) || isServiceAway(probe));
   return unknown.length > 0 ? unknownServerObstacle(unknown) : undefined;
 }
 

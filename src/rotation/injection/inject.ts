@@ -23,7 +23,7 @@ import {
   warning,
   writeWarning,
 } from '../step/index.ts';
-import { type BundleMemory, bundleKey } from './memory.ts';
+import { type BundleMemory, bundleKey, type InjectionMemory } from './memory.ts';
 import { type Injection, type InjectionRequest, planTargetUpdate, prepareInjection } from './plan.ts';
 
 /** A target after the injection. */
@@ -41,7 +41,7 @@ export function injectCaBundles(
   context: StepContext,
   selected: SelectedTargets,
   request: InjectionRequest,
-  remembered: BundleMemory,
+  remembered: InjectionMemory,
 ): Promise<Injected> {
   return applyInjection(context, selected, prepareInjection(context, request, remembered));
 }
@@ -59,7 +59,7 @@ export async function applyInjection(
   const targets: InjectedTarget[] = [];
   const failedTargets = [...selected.failed];
   const notices: Notice[] = [];
-  const bundles = new Map(injection.remembered);
+  const bundles = new Map(injection.remembered.bundles);
   for (const { target, result } of outcomes) {
     const { ref } = target;
     notices.push(...warnAboutOtherInjector(target));

@@ -2,11 +2,13 @@
 
 import { groupBy } from '../../common/collections.ts';
 import { stringAt } from '../../common/json.ts';
+import { displayName } from '../../kube/objects.ts';
 import {
   createBundleParser,
   excludeCertificates,
   formatCertificates,
   shortFingerprint,
+  unexpired,
   uniqueCertificates,
 } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
@@ -27,7 +29,7 @@ import { deployedEntryFor, type Target, type TargetRef } from '../../targets/sel
 import { mergeCaOwners, withRevokedCaIds } from '../../targets/shared-annotation.ts';
 import { type RevokedCaIds, revokedCasIn } from '../selection/index.ts';
 import type { StepContext } from '../step/index.ts';
-import { type BundleMemory, bundleKey, type RememberedBundle } from './memory.ts';
+import { bundleKey, type InjectionMemory, type RememberedBundle } from './memory.ts';
 
 export interface InjectionRequest {
   secret: SecretState;
@@ -46,7 +48,7 @@ export interface Injection extends InjectionRequest {
   revokesOtherCas: boolean;
   /** False with -f and without --live. A caBundle in a manifest may be a vendor's sample, so it is simply replaced. */
   readsCluster: boolean;
-  remembered: BundleMemory;
+  remembered: InjectionMemory;
   now: number;
   casOf(entry: Pick<Entry, 'bundle'>): Certificate[];
 }
@@ -54,7 +56,7 @@ export interface Injection extends InjectionRequest {
 export function prepareInjection(
   { options, clock, readsCluster, usesManifests }: StepContext,
   request: InjectionRequest,
-  remembered: BundleMemory,
+  remembered: InjectionMemory,
 ): Injection {
   const { secret: state, revoked, drop } = request;
   const { secret, bundle, live } = state;
@@ -69,7 +71,7 @@ export function prepareInjection(
     trustsItself: bundleTrusts(bundle.cas, live.chain, now),
     revokesOtherCas: drop !== undefined && options.dropPrevious === true,
     readsCluster,
-    remembered: usesManifests ? new Map() : remembered,
+    remembered: usesManifests ? { ...remembered, bundles: new Map() } : remembered,
     now,
     casOf: (entry) => parse(entry.bundle),
   };
@@ -84,18 +86,33 @@ export interface TargetPlan {
 export function planTargetUpdate(injection: Injection, target: Target): TargetPlan {
   const entriesByHost = [...groupBy(target.entries, ({ host }) => host).values()];
   const updates = entriesByHost.flatMap((sameHost) => planEntryUpdates(injection, target, sameHost));
-  const [firstEntry] = target.deployedEntries ?? target.allEntries;
-  const recorded = firstEntry?.revokedCaIds ?? [];
+  const recorded = revokedCaIdsOf(injection, target);
   // Only --drop-previous adds to the record, because that flag is the response to a leak.
   if (!injection.revokesOtherCas || !injection.readsCluster) return { updates, revokedCaIds: recorded };
   const removed = updates.flatMap((update) => update.removed).map(shortFingerprint);
   return { updates, revokedCaIds: withRevokedCaIds(recorded, [...injection.source.dropped, ...removed]) };
 }
 
+function revokedCaIdsOf({ remembered }: Injection, { ref }: Target): readonly string[] {
+  return remembered.revocations.get(displayName(ref)) ?? [];
+}
+
+/**
+ * Returns the CAs that the entry's servers may need, and that neither the entry nor the Secret holds any more. That happens
+ * if both are restored from backups. A CA that was dropped or revoked on purpose does not count.
+ */
+export function lostCas(injection: Injection, target: Target, entry: Entry): Certificate[] {
+  const { remembered, source, now, casOf } = injection;
+  const needed = unexpired(remembered.neededCas.get(bundleKey(target.ref, entry)) ?? [], now);
+  const removedIds = [...source.dropped, ...revokedCaIdsOf(injection, target)];
+  const lost = excludeCertificates(needed, [...casOf(entry), ...source.cas]);
+  return lost.filter((ca) => !removedIds.includes(shortFingerprint(ca)));
+}
+
 /** Returns the bundle that this process has injected into the entry before, if the entry has lost all of those CAs since. */
 export function bundleBeforeWipe(injection: Injection, target: TargetRef, entry: Entry): RememberedBundle | undefined {
   const { source, casOf } = injection;
-  const remembered = injection.remembered.get(bundleKey(target, entry));
+  const remembered = injection.remembered.bundles.get(bundleKey(target, entry));
   if (!remembered) return undefined;
   const cas = casOf(entry);
   const wasWiped = excludeCertificates(cas, [...source.cas, ...casOf(remembered)]).length === cas.length;
@@ -106,7 +123,9 @@ export function bundleBeforeWipe(injection: Injection, target: TargetRef, entry:
 function trustedBundleOf(injection: Injection, target: Target, entry: Entry): RememberedBundle {
   const remembered = bundleBeforeWipe(injection, target.ref, entry);
   if (!remembered) return deployedEntryFor(target, entry) ?? { bundle: '', owners: undefined };
-  const cas = injection.casOf(remembered).filter((ca) => !entry.revokedCaIds.includes(shortFingerprint(ca)));
+  const cas = injection
+    .casOf(remembered)
+    .filter((ca) => !revokedCaIdsOf(injection, target).includes(shortFingerprint(ca)));
   return { bundle: formatCertificates([...cas, ...injection.casOf(entry)]), owners: remembered.owners };
 }
 
@@ -125,8 +144,11 @@ function planEntryUpdates(injection: Injection, target: Target, entries: [Entry,
     ? []
     : uniqueCertificates(entries.flatMap((entry) => otherCasToKeep(currentBundle(entry), source, now)));
 
-  // A CA that would be removed stays after all if a probe shows that a server still needs it.
-  const neededCas = entries.flatMap((entry) => drop?.casInUse.get(entry) ?? []);
+  // A CA that a server still needs stays after all, or comes back.
+  const neededCas = entries.flatMap((entry) => [
+    ...(drop?.casInUse.get(entry) ?? []),
+    ...lostCas(injection, target, entry),
+  ]);
   const keptCas = uniqueCertificates([...otherCas, ...neededCas]);
   const replacesBundle = dropsOtherCas && neededCas.length === 0;
   return entries.map((entry) => {

@@ -13,8 +13,8 @@ import type { Target } from '../../targets/selection.ts';
 import { type RevokedCaIds, revokedCasIn, type SelectedTargets } from '../selection/index.ts';
 import { currentConflict, type StepContext, type StepResult, withRound } from '../step/index.ts';
 import { applyInjection } from './inject.ts';
-import type { BundleMemory, WipeMemory } from './memory.ts';
-import { bundleBeforeWipe, prepareInjection } from './plan.ts';
+import type { BundleMemory, InjectionMemory, WipeMemory } from './memory.ts';
+import { bundleBeforeWipe, lostCas, prepareInjection } from './plan.ts';
 
 interface RepairMemory {
   bundles: BundleMemory;
@@ -26,19 +26,22 @@ export async function repairBundles(
   context: StepContext,
   selected: SelectedTargets,
   { secret, revoked }: { secret: SecretState | undefined; revoked: RevokedCaIds },
-  memory: RepairMemory,
+  memory: RepairMemory & InjectionMemory,
 ): Promise<StepResult<RepairMemory> & { selected: SelectedTargets }> {
   if (!secret || context.usesManifests) return { selected };
   // A later step replaces such a Secret, or reports it.
   if (containsPrivateKey(secret.bundle.pem) || isRevoked(secret.live, revokedCasIn(secret, revoked)))
     return { selected };
-  const injection = prepareInjection(context, { secret, revoked }, memory.bundles);
+  const injection = prepareInjection(context, { secret, revoked }, memory);
   // Injecting a CA that does not make the Secret's own certificate trusted would repair nothing.
   if (secret.live.chain.length > 0 && !injection.trustsItself) return { selected };
 
   const needed = excludeCertificates(unexpired(injection.source.cas, injection.now), stagedCas(secret));
   const needsRepair = (target: Target): boolean =>
-    target.entries.some((entry) => excludeCertificates(needed, injection.casOf(entry)).length > 0);
+    target.entries.some(
+      (entry) =>
+        [...excludeCertificates(needed, injection.casOf(entry)), ...lostCas(injection, target, entry)].length > 0,
+    );
   const broken = new Set(selected.targets.filter(needsRepair));
   if (broken.size === 0) return { selected };
 

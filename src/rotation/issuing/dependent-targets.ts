@@ -16,7 +16,7 @@ export async function findDependentTargets(
   memory: PolicyMemory,
 ): Promise<StepResult & { dependents: TargetRef[] | undefined }> {
   if (!context.mergesWithCluster || !wouldRenew(context, state, inManifests, memory)) return { dependents: undefined };
-  const found = await findUnselectedEntries(context, [], brokenByPromotion(state, context.clock.now()));
+  const found = await findUnselectedEntries(context, [], brokenByPromotion(state, context.clock));
   const updated = new Set(inManifests.map(({ ref }) => displayName(ref)));
   const dependents = targetRefsOf(found.targetEntries).filter((ref) => !updated.has(displayName(ref)));
   if (found.isComplete || dependents.length > 0) return { dependents };

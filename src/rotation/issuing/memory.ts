@@ -1,10 +1,12 @@
 // What a process remembers about the Secret, and what a single run remembers about its own rounds.
 
-import type { KeyPair, SecretState } from '../../secret/state.ts';
+import { type KeyPair, mayModify, type SecretState } from '../../secret/state.ts';
 
 export interface SecretMemory {
   /** The last version of the Secret that held a CA, a certificate and a private key. */
   readonly lastComplete?: SecretState | undefined;
+  /** True if another tool managed the Secret when it last had any content. */
+  readonly wasUnmanaged?: boolean | undefined;
   /** The UID of the Secret as it was last read or written, whatever it held. */
   readonly uid?: unknown;
 }
@@ -23,7 +25,11 @@ export const NO_RUN_HISTORY: RunHistory = { firstRead: undefined, issued: new Ma
 export function withSecretSeen(memory: SecretMemory, state: SecretState): SecretMemory {
   const { secret, bundle, live } = state;
   const isComplete = bundle.cas.length > 0 && live.chain.length > 0 && live.privateKey !== undefined;
-  return { lastComplete: isComplete ? state : memory.lastComplete, uid: secret.metadata.uid ?? memory.uid };
+  return {
+    lastComplete: isComplete ? state : memory.lastComplete,
+    wasUnmanaged: state.origin === 'placeholder' ? memory.wasUnmanaged : !mayModify(state),
+    uid: secret.metadata.uid ?? memory.uid,
+  };
 }
 
 /** Returns true if the pair was not in the Secret at the first read. This run or a concurrent one has added it. */

@@ -14,7 +14,7 @@ import {
   type StepContext,
   type StepResult,
   updateIfAllowed,
-  warning,
+  warningWithCause,
 } from '../step/index.ts';
 
 /** The owner matters only for cleanup, so an owner that cannot be used has a `problem`, which is only a warning. */
@@ -71,7 +71,7 @@ export async function setOwner(
   const { name } = secret;
   const notOwned = (why: string): SecretResult => ({
     secret,
-    notices: [warning(`${displayName(owner.ref)} was not set as the owner of ${name}. ${why}`)],
+    notices: [warningWithCause(`${displayName(owner.ref)} was not set as the owner of ${name}.`, why)],
   });
   if ('problem' in owner) return notOwned(owner.problem);
   const owned = withOwner(secret.secret, owner.object);

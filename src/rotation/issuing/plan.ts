@@ -1,16 +1,13 @@
 // Decides what the Secret should hold, and issues the certificate that it needs. Nothing is written here.
 
 import { Failure } from '../../common/failure.ts';
-import { withValue } from '../../common/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import type { Options } from '../../options/flags.ts';
-import { secretRefOf } from '../../options/options.ts';
+import type { Certificate } from '../../pki/certificate.ts';
 import { type CertificateRequest, type IssuedCertificate, issueCertificate } from '../../pki/issue.ts';
 import { isBundleFull } from '../../secret/ca-retention.ts';
 import { clockSkewWarning, coversAnyHost } from '../../secret/checks.ts';
 import { liveValidity, renewalTime } from '../../secret/deadlines.ts';
 import * as edit from '../../secret/edit.ts';
-import { formatLayout, LAYOUT_ANNOTATION } from '../../secret/layout.ts';
 import { type IssuingPolicy, planSecret, type SecretPlan } from '../../secret/plan.ts';
 import { mayModify, type SecretState, withOccupiedKeys } from '../../secret/state.ts';
 import { calledHosts } from '../../targets/selection.ts';
@@ -19,7 +16,6 @@ import {
   currentConflict,
   type Notice,
   ProblemFailure,
-  parseStoredSecret,
   type StepContext,
   type StepResult,
   warning,
@@ -28,7 +24,7 @@ import {
 import { checkCertificateResource } from './adoption.ts';
 import { nextReplacementTime, type SecretConflicts, shouldRestore, whyDisputed } from './conflicts.ts';
 import { findDependentTargets } from './dependent-targets.ts';
-import type { SecretMemory } from './memory.ts';
+import { blankSecret, throwIfOwnerWillRecreate, withKeyNames } from './lost-secret.ts';
 import { issuingPolicy, type PolicyMemory, type SecretRequest, withUsableWindow, wouldRenew } from './policy.ts';
 import { describeUnmanagedSecret } from './unmanaged-secret.ts';
 
@@ -64,8 +60,9 @@ export async function planSecretWrite(
   memory: PlanningMemory,
 ): Promise<Planned> {
   const { options, clock } = context;
+  if (!found || found.origin === 'placeholder') throwIfOwnerWillRecreate(options, memory.secret);
   if (!found) {
-    const blank = withLastKeyNames(options, blankSecret(options, memory.secret), memory.secret);
+    const blank = withKeyNames(context, blankSecret(options, memory.secret), request, memory.secret);
     const planned = await planCertificates(context, blank, request, memory);
     return { ...planned, write: { ...planned.write, action: 'create' } };
   }
@@ -87,7 +84,7 @@ export async function planSecretWrite(
     return { write: noWrite('none', found), notices };
   }
 
-  const state = withLastKeyNames(options, withOccupiedKeys(found), memory.secret);
+  const state = withKeyNames(context, withOccupiedKeys(found), request, memory.secret);
   const planned = await planCertificates(context, state, { ...request, immediate: staging.immediate }, memory);
   notices.push(...(planned.notices ?? []));
   return { ...planned, notices, write: { ...planned.write, action: 'update' } };
@@ -95,20 +92,6 @@ export async function planSecretWrite(
 
 function noWrite(action: 'none' | 'wait', state: SecretState): SecretWrite {
   return { action, state, plan: { step: 'keep' }, next: state.secret };
-}
-
-function blankSecret(options: Options, { lastComplete }: SecretMemory): SecretState {
-  const { name, namespace } = secretRefOf(options);
-  const type = options.secretType ?? lastComplete?.type ?? 'Opaque';
-  return parseStoredSecret(options, { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type });
-}
-
-/** Gives a Secret that was deleted or emptied the key names that it had before, because pods read those keys. */
-function withLastKeyNames(options: Options, state: SecretState, { lastComplete }: SecretMemory): SecretState {
-  if (!lastComplete || state.origin !== 'placeholder') return state;
-  const path = ['metadata', 'annotations', LAYOUT_ANNOTATION];
-  const annotated = withValue(state.secret, path, formatLayout(lastComplete.layout));
-  return { ...state, layout: parseStoredSecret(options, annotated).layout };
 }
 
 /** `ensure` skips the staging only if nothing relies on the live certificate, as with --live after a Service was renamed. */
@@ -150,8 +133,11 @@ async function planCertificates(
   }
   if (plan.step === 'keep') return { write: keep(), notices, nextWorkAt: nextRenewalTime(state, policy, now) };
   if (plan.step === 'promote') return { write: { state, plan, next: edit.promoteStaged(state, now) }, notices };
-  if (plan.step === 'discard')
-    return { write: { state, plan, dispute, next: edit.discardStaged(state, now) }, notices };
+  if (plan.step === 'discard') {
+    const { cas, history } = await findCasToRetain(context, state, request, memory.probes);
+    const next = edit.discardStaged(state, now, cas);
+    return { write: { state, plan, dispute, next }, notices, memory: { probes: history } };
+  }
   const planned = await planNewCertificate(context, { state, plan, policy }, request, memory);
   return { ...planned, notices, write: { ...planned.write, dispute } };
 }
@@ -171,23 +157,33 @@ interface NewCertificatePlan {
 async function planNewCertificate(
   context: StepContext,
   { state, plan, policy }: NewCertificatePlan,
-  { targets = [] }: SecretRequest,
+  request: SecretRequest,
   { secret, secretConflicts, run, probes }: PlanningMemory,
 ): Promise<CertificatesPlanned> {
   const { clock } = context;
+  const { targets = [] } = request;
   const lost = state.live.chain.length === 0 ? secret.lastComplete : undefined;
   const isRestored = lost !== undefined && shouldRestore(lost, secretConflicts, targets, policy, clock);
   const content = isRestored ? { ...lost.live, ca: lost.bundle.pem } : await issue(context, state, plan.request);
   const issued = isRestored ? run.issued : new Map(run.issued).set(content.cert, plan.request.hosts);
 
-  // The limit on the size of the bundle must not remove a CA that a server needs.
-  const mustProbe = targets.length > 0 && isBundleFull(state, clock.now());
-  const inUse = mustProbe ? await findCasInUse(context, state, targets, probes) : { cas: [], history: probes };
+  const inUse = await findCasToRetain(context, state, request, probes);
   const store = plan.step === 'stage' ? edit.stageCertificate : edit.replaceCertificate;
   return {
     write: { state, plan, isRestored, next: store(state, content, clock.now(), inUse.cas) },
     memory: { run: { ...run, issued }, probes: inUse.history },
   };
+}
+
+/** Probes the servers if the bundle is about to lose a CA, either to its size limit or with a discarded certificate. */
+async function findCasToRetain(
+  context: StepContext,
+  state: SecretState,
+  { targets = [] }: SecretRequest,
+  history: ProbeHistory,
+): Promise<{ cas: Certificate[]; history: ProbeHistory }> {
+  const losesCa = state.staged !== undefined || isBundleFull(state, context.clock.now());
+  return losesCa && targets.length > 0 ? findCasInUse(context, state, targets, history) : { cas: [], history };
 }
 
 async function issue(

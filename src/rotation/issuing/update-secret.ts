@@ -21,6 +21,7 @@ import {
   unchanged,
   updateIfAllowed,
   warning,
+  warningWithCause,
 } from '../step/index.ts';
 import { recreateSecret } from './recreate-secret.ts';
 
@@ -194,7 +195,7 @@ function describeNotUpdated(state: SecretState, plan: SecretPlan, rejection: Fai
 
 function describeMetadataNotUpdated(name: string, rejection: Failure): Notice {
   const message = `${name} could not be updated with the labels, annotations or key names that the flags request.`;
-  return warning(`${message} ${rejection.message}`);
+  return warningWithCause(message, rejection.message);
 }
 
 function remedyWithDeletion({ secret: { metadata } }: SecretState, { remedy }: Failure): string {

@@ -7,8 +7,8 @@ import type { Options } from '../../options/flags.ts';
 import { selectsTargets, settleTimeOf } from '../../options/options.ts';
 import { createBundleParser, excludeCertificates } from '../../pki/bundle.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
-import { hostsLostByPromotion, whyUnusable } from '../../secret/checks.ts';
-import { liveValidity, waitDeadline } from '../../secret/deadlines.ts';
+import { hostsCoveredOnlyBy, whyUnusable } from '../../secret/checks.ts';
+import { issueTime, liveValidity, waitDeadline } from '../../secret/deadlines.ts';
 import { earliestPromotionTime } from '../../secret/plan.ts';
 import type { SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
@@ -77,7 +77,8 @@ export async function planPromotion(
   if (clock.now() + pause < dueAt) return { step: 'not-due', dueAt };
 
   const validity = liveValidity(secret);
-  const deadline = validity ? waitDeadline(validity, options.renewBefore) : 0;
+  const stagedAt = secret.staged.chain[0] && issueTime(secret.staged.chain[0]);
+  const deadline = validity ? waitDeadline(validity, options.renewBefore, stagedAt) : 0;
   // If no selected entry trusts the new CA, a promotion could only break webhooks sooner than the expiry would.
   const lacksEntries = selectsTargets(options) && !hasEntries(selected.targets);
   const check = await checkTargets(selected, !lacksEntries && clock.now() >= deadline, observer);
@@ -103,36 +104,51 @@ function whyDeferred(settings: PromotionSettings, input: PromotionInput): string
 
 function whyStagedCannotServe({ secret, selected, revoked }: PromotionInput, time: TimeSource): string | undefined {
   const { live, staged = live, bundle } = secret;
-  const hosts = hostsLostByPromotion(live, staged, calledHosts(selected.targets));
+  const hosts = hostsCoveredOnlyBy(live, staged, calledHosts(selected.targets));
   const lacking = hosts.length > 0 ? `it does not cover ${hosts.join(', ')}, which a target calls` : undefined;
   const cas = excludeCertificates(bundle.cas, revokedCasIn(secret, revoked));
   return whyUnusable(staged, { ...bundle, cas }, time)?.text ?? lacking;
 }
 
-/**
- * Compares the targets before and after the wait of --settle, and returns one that has changed or does not trust the staged
- * certificate. A deploy or a GitOps tool may have restored an earlier bundle. Even if another run has repaired that
- * since, the API servers' caches may still hold it.
- */
-export function findChangedTarget(
+export interface TargetChanges {
+  /** A target whose entries have changed, or that does not trust the staged certificate. */
+  changed: Target | undefined;
+  /**
+   * True if a target has been written, but has the same entries as before. Usually the write was to another field. But the
+   * bundle may also have been replaced and repaired, and then the API servers' caches may still hold the wrong one.
+   */
+  wasEdited: boolean;
+}
+
+/** Compares the targets before and after the wait of --settle. */
+export function compareTargets(
   secret: SecretState,
   before: SelectedTargets,
   after: Target[],
   now: number,
-): Target | undefined {
+): TargetChanges {
   // The promotion is going ahead without the targets that exist but could not be patched.
   const unpatched = before.failed
     .filter(({ failure }) => failure.code !== 'missing')
     .map(({ ref }) => displayName(ref));
   const current = after.filter(({ ref }) => !unpatched.includes(displayName(ref)));
 
-  const revisionsOf = (list: Target[]): Map<string, string> =>
-    new Map(list.map(({ ref, revision }) => [displayName(ref), revision]));
-  const earlierRevisions = revisionsOf(before.targets);
-  const currentRevisions = revisionsOf(current);
-  const hasChanged = ({ ref }: Target): boolean =>
-    earlierRevisions.get(displayName(ref)) !== currentRevisions.get(displayName(ref));
-  return [...before.targets, ...current].find(hasChanged) ?? findTargetWithoutStagedCa(secret, current, now);
+  const findDifference = (describe: (target: Target) => string): Target | undefined => {
+    const byName = (list: Target[]): Map<string, string> =>
+      new Map(list.map((target) => [displayName(target.ref), describe(target)]));
+    const earlier = byName(before.targets);
+    const later = byName(current);
+    return [...before.targets, ...current].find(
+      ({ ref }) => earlier.get(displayName(ref)) !== later.get(displayName(ref)),
+    );
+  };
+  const withOtherEntries = findDifference(({ allEntries }) =>
+    JSON.stringify(allEntries.map(({ host, bundle }) => [host, bundle])),
+  );
+  return {
+    changed: withOtherEntries ?? findTargetWithoutStagedCa(secret, current, now),
+    wasEdited: findDifference(({ revision }) => revision) !== undefined,
+  };
 }
 
 function findTargetWithoutStagedCa(secret: SecretState, targets: Target[], now: number): Target | undefined {

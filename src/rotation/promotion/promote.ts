@@ -3,6 +3,7 @@
 import { catchFailure, Failure } from '../../common/failure.ts';
 import { formatDuration, formatTime } from '../../common/time.ts';
 import { displayName } from '../../kube/objects.ts';
+import { hasStuckOldPods } from '../../kube/workloads.ts';
 import { selectionOf } from '../../options/options.ts';
 import { liveValidity } from '../../secret/deadlines.ts';
 import { promoteStaged } from '../../secret/edit.ts';
@@ -16,6 +17,7 @@ import {
   type TargetCheck,
   targetNamesOf,
 } from '../selection/index.ts';
+import { readWorkloads } from '../servers/index.ts';
 import {
   failed,
   logDetails,
@@ -31,7 +33,10 @@ import {
   warning,
   writeWarning,
 } from '../step/index.ts';
-import { findChangedTarget, type PromotionInput, planPromotion } from './plan.ts';
+import { compareTargets, type PromotionInput, planPromotion } from './plan.ts';
+
+/** Some controllers edit a target every second, so a run waits for --settle only this often before it goes ahead. */
+const MAX_SETTLE_PERIODS = 3;
 
 export interface PromotionResult extends SecretResult {
   wasPromoted?: boolean;
@@ -42,7 +47,7 @@ export async function promoteIfSafe(context: StepContext, input: PromotionInput)
   const { secret, selected } = input;
   const { clock } = context;
   const plan = await planPromotion(context, input, {
-    findBrokenEntries: () => findUnselectedEntries(context, selected.targets, brokenByPromotion(secret, clock.now())),
+    findBrokenEntries: () => findUnselectedEntries(context, selected.targets, brokenByPromotion(secret, clock)),
   });
   switch (plan.step) {
     case 'skip':
@@ -55,12 +60,13 @@ export async function promoteIfSafe(context: StepContext, input: PromotionInput)
       const notices = plan.obstacle ? [reportWait(secret, plan.obstacle)] : [];
       return { secret, notices, nextWorkAt: clock.now() < plan.deadline ? plan.deadline : undefined };
     }
-    case 'promote':
+    case 'promote': {
+      const hasStuckRollout = (await readWorkloads(context)).some(hasStuckOldPods);
       // The pause is needed even if this run wrote nothing, because the run that did may have been killed a moment ago.
       // It follows the search for other targets, so that it also covers one that another run has only just patched.
-      if (plan.pause > 0) await waitForCaches(context, secret, plan.pause);
-      if (context.writesToCluster) await checkTargetsUnchanged(context, input);
-      return promote(context, secret, plan.check);
+      await settle(context, input, plan.pause);
+      return promote(context, secret, plan.check, hasStuckRollout);
+    }
   }
 }
 
@@ -73,22 +79,36 @@ async function waitForCaches({ log, clock }: StepContext, { name }: SecretState,
   throw new Failure('timeout', message, remedy, { cause });
 }
 
-/** Reads the targets again, and throws a conflict if another writer has changed one. */
-async function checkTargetsUnchanged(context: StepContext, { secret, selected }: PromotionInput): Promise<void> {
-  const { targets } = await readTargets(context, selectionOf(context.options), PER_OBJECT_FAILURE_CODES, withoutObject);
-  const changed = findChangedTarget(secret, selected, targets, context.clock.now());
-  if (!changed) return;
-  throw new Failure(
-    'conflict',
-    `${displayName(changed.ref)} changed during the --settle wait before the promotion.`,
-    'If this keeps happening, find out what else updates the target. A chart or a GitOps tool must not set the caBundle.',
-  );
+/** Waits for the API servers' caches, and reads the targets again. Throws a conflict if another writer has changed an entry. */
+async function settle(context: StepContext, { secret, selected }: PromotionInput, pause: number): Promise<void> {
+  const { options, clock, writesToCluster } = context;
+  let before = selected;
+  for (let period = 1; period <= MAX_SETTLE_PERIODS; period++) {
+    if (pause > 0) await waitForCaches(context, secret, pause);
+    if (!writesToCluster) return;
+    const { targets } = await readTargets(context, selectionOf(options), PER_OBJECT_FAILURE_CODES, withoutObject);
+    const { changed, wasEdited } = compareTargets(secret, before, targets, clock.now());
+    if (changed)
+      throw new Failure(
+        'conflict',
+        `${displayName(changed.ref)} changed during the --settle wait before the promotion.`,
+        'If this keeps happening, find out what else updates the target. A chart or a GitOps tool must not set the caBundle.',
+      );
+    if (!wasEdited || clock.timeLeft() < 2 * pause) return;
+    const watched = new Set(before.targets.map(({ ref }) => displayName(ref)));
+    before = { ...before, targets: targets.filter(({ ref }) => watched.has(displayName(ref))) };
+  }
 }
 
-async function promote(context: StepContext, before: SecretState, check: TargetCheck): Promise<PromotionResult> {
+async function promote(
+  context: StepContext,
+  before: SecretState,
+  check: TargetCheck,
+  hasStuckRollout: boolean,
+): Promise<PromotionResult> {
   const { options, log, clock } = context;
   const { name } = before;
-  const stored = await updateIfAllowed(context, before.secret, promoteStaged(before, clock.now()));
+  const stored = await updateIfAllowed(context, before.secret, promoteStaged(before, clock.now(), hasStuckRollout));
   if (stored instanceof Failure) {
     const rejection = problem('renewal-overdue', `${stillStagedMessage(before)} ${stored.problem}`, stored.remedy);
     return { secret: before, notices: [rejection] };

@@ -1,6 +1,12 @@
 // Reads the targets that the flags select, and finds the ones that the flags leave out. Nothing here writes.
 
-export { findRevokedCaIds, type RevokedCaIds, revokedCasIn, throwIfLiveRevoked } from './revocation.ts';
+export {
+  findRevokedCas,
+  type RevocationMemory,
+  type RevokedCaIds,
+  revokedCasIn,
+  throwIfLiveRevoked,
+} from './revocation.ts';
 export { includingUnpatched, NO_TARGETS, readSelectedTargets, type SelectedTargets } from './selected-targets.ts';
 export { ALLOW_LIST_REMEDY, checkTargets, type TargetCheck, type TargetObserver } from './target-check.ts';
 export {

@@ -2,6 +2,7 @@
 // so the record of revoked CAs is on the targets.
 
 import { Failure } from '../../common/failure.ts';
+import { displayName } from '../../kube/objects.ts';
 import type { Options } from '../../options/flags.ts';
 import { suggestedCommand } from '../../options/options.ts';
 import { createBundleParser, shortFingerprint } from '../../pki/bundle.ts';
@@ -9,24 +10,37 @@ import type { Certificate } from '../../pki/certificate.ts';
 import { isRevoked } from '../../secret/checks.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
 import { deployedEntryFor, type Target } from '../../targets/selection.ts';
+import { withRevokedCaIds } from '../../targets/shared-annotation.ts';
+import type { StepResult } from '../step/index.ts';
 
 /** The short fingerprints of the CAs that the targets must not trust again. */
 export type RevokedCaIds = ReadonlySet<string>;
 
+/** Each target's record of revoked CAs, by the target's display name. */
+export type RevocationMemory = ReadonlyMap<string, readonly string[]>;
+
 /**
- * Returns the CAs that a target has recorded as revoked. A CA that someone has put back into that target does not count,
- * because a working webhook may depend on it.
+ * Returns the CAs that a target has recorded as revoked, now or earlier, because "kubectl replace" removes the record. A CA
+ * that someone has put back into that target does not count, because a working webhook may depend on it.
  */
-export function findRevokedCaIds(targets: Target[]): RevokedCaIds {
+export function findRevokedCas(
+  targets: Target[],
+  earlier: RevocationMemory,
+): StepResult<{ revocations: RevocationMemory }> & { revoked: RevokedCaIds } {
   const parse = createBundleParser();
-  const ids = targets.flatMap((target) => {
+  const revocations = new Map(earlier);
+  const revoked = new Set<string>();
+  for (const target of targets) {
+    const name = displayName(target.ref);
+    const [firstEntry] = target.deployedEntries ?? target.allEntries;
+    const recorded = withRevokedCaIds(firstEntry?.revokedCaIds ?? [], earlier.get(name) ?? []);
+    if (recorded.length === 0) continue;
+    revocations.set(name, recorded);
     const entries = target.entries.flatMap((entry) => deployedEntryFor(target, entry) ?? []);
-    const recorded = entries[0]?.revokedCaIds ?? [];
-    if (recorded.length === 0) return [];
     const trusted = new Set(entries.flatMap((entry) => parse(entry.bundle)).map(shortFingerprint));
-    return recorded.filter((id) => !trusted.has(id));
-  });
-  return new Set(ids);
+    for (const id of recorded) if (entries.length > 0 && !trusted.has(id)) revoked.add(id);
+  }
+  return { revoked, memory: { revocations } };
 }
 
 export function revokedCasIn({ bundle }: SecretState, revoked: RevokedCaIds): Certificate[] {
@@ -40,6 +54,6 @@ export function throwIfLiveRevoked(cliOptions: Options, secret: SecretState, rev
   const replace = mayModify(secret)
     ? `To replace the certificate, run "${suggestedCommand(cliOptions, 'ensure')}" with permission to update the Secret.`
     : 'Issue a new certificate from a new CA with the tool that manages the Secret, or run "ensure --adopt".';
-  const remedy = `${replace} If the key did not leak and you want to trust it again, remove the annotation webhook-certgen/shared from the targets.`;
+  const remedy = `${replace} If the key did not leak and you want to trust it again, stop any process that runs with --interval, and remove the annotation webhook-certgen/shared from the targets.`;
   throw new Failure('input', problem, remedy);
 }

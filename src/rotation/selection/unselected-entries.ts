@@ -1,82 +1,61 @@
 // Finds the entries that rely on a Secret although the flags do not select them, and says how to select them.
 
+import type { TimeSource } from '../../common/time.ts';
 import { displayName } from '../../kube/objects.ts';
-import { flagNamesIn, TARGET_FLAGS } from '../../options/flags.ts';
-import {
-  readOptions,
-  selectionOf,
-  selectsTargets,
-  suggestedCommand,
-  toArguments,
-  usesCertificateResources,
-  withTargets,
-} from '../../options/options.ts';
-import { createBundleParser } from '../../pki/bundle.ts';
+import { flagsThatSelect } from '../../options/missing-flags.ts';
+import { selectsTargets, suggestedCommand, usesCertificateResources, withTargets } from '../../options/options.ts';
+import { createBundleParser, excludeCertificates } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
-import { bundleTrusts } from '../../pki/trust.ts';
-import { uncoveredHosts } from '../../secret/checks.ts';
-import type { KeyPair, SecretState } from '../../secret/state.ts';
-import type { Entry } from '../../targets/entries.ts';
-import { readTargets } from '../../targets/read.ts';
+import { isIssuedByUs } from '../../pki/issue.ts';
+import type { SecretState } from '../../secret/state.ts';
+import { type Target, type TargetEntry, type TargetRef, targetEntriesOf, uniqueRefs } from '../../targets/selection.ts';
 import {
-  hasNoTargetFlags,
-  type Target,
-  type TargetEntry,
-  type TargetRef,
-  targetEntriesOf,
-  uniqueRefs,
-  withoutObject,
-} from '../../targets/selection.ts';
+  accepting,
+  callingHostOf,
+  type EntryFilter,
+  searchUnselectedEntries,
+  type UnselectedSearch,
+} from '../../targets/unselected.ts';
 import type { StepContext } from '../step/index.ts';
 
 /** The entries outside the selection that a step would affect. */
-export interface UnselectedEntries {
-  targetEntries: TargetEntry[];
-  /** False if RBAC hid some kind of target, so that there may be more such entries. */
-  isComplete: boolean;
+export interface UnselectedEntries extends UnselectedSearch {
   /** Says how to make a run select the entries, or how to get rid of them. */
   remedy: string;
 }
 
-/** Says whether a step affects an entry that calls `host` and trusts `cas`. */
-export type EntryFilter = (host: string, cas: Certificate[]) => boolean;
-
-/** Lists every target in the cluster, and returns the entries that pass the filter and are not among `selected`. */
 export async function findUnselectedEntries(
   context: StepContext,
   selected: Target[],
   isAffected: EntryFilter,
 ): Promise<UnselectedEntries> {
-  const keyOf = (ref: TargetRef, { name }: Entry): string => `${displayName(ref)} ${name}`;
-  const selectedKeys = new Set(selected.flatMap(({ ref, entries }) => entries.map((entry) => keyOf(ref, entry))));
-  const parse = createBundleParser();
-
-  context.log.progress('Looking for other targets of the Secret');
-  const store = context.cluster ?? context.store;
-  const everything = { named: [], crdGroups: [], services: [], all: true };
+  const source = { store: context.cluster ?? context.store, log: context.log };
   // Most charts do not let their Job list targets, so a denial is not an error.
-  const listed = await readTargets({ store, log: context.log }, everything, ['denied'], withoutObject);
-  // Even without that permission, the run knows the entries that --service excludes from the named targets.
-  const read = selected.map((target) => ({ ...target, entries: target.deployedEntries ?? target.allEntries }));
-  const targetEntries = targetEntriesOf([...listed.targets, ...read]).filter(
-    ({ target, entry }) =>
-      !selectedKeys.has(keyOf(target.ref, entry)) && isAffected(entry.host ?? '', parse(entry.bundle)),
-  );
-  const remedy = targetEntries.length > 0 ? selectEntriesRemedy(context, targetEntries) : '';
-  return { targetEntries, isComplete: listed.unreadTargets.length === 0, remedy };
+  const found = await searchUnselectedEntries(source, selected, isAffected, ['denied']);
+  return { ...found, remedy: found.targetEntries.length > 0 ? selectEntriesRemedy(context, found.targetEntries) : '' };
 }
 
 /** Matches the entries that accept the live certificate, but not the staged one. If none is staged, any new one counts. */
-export function brokenByPromotion({ live, staged }: SecretState, now: number): EntryFilter {
-  const accepts = (pair: KeyPair | undefined, host: string, cas: Certificate[]): boolean =>
-    pair !== undefined && uncoveredHosts(pair, [host]).length === 0 && bundleTrusts(cas, pair.chain, now);
-  return (host, cas) => accepts(live, host, cas) && !accepts(staged, host, cas);
+export function brokenByPromotion({ live, staged }: SecretState, time: TimeSource): EntryFilter {
+  const acceptsLive = accepting(live.chain, time);
+  const acceptsStaged = accepting(staged?.chain ?? [], time);
+  return (entry, cas) => acceptsLive(entry, cas) && !acceptsStaged(entry, cas);
 }
 
-/** Matches the entries that call a host of the live certificate, and trust only other CAs. */
-export function brokenByReload({ live }: SecretState, now: number): EntryFilter {
-  return (host, cas) =>
-    cas.length > 0 && uncoveredHosts(live, [host]).length === 0 && !bundleTrusts(cas, live.chain, now);
+/**
+ * Matches the entries that would reject a server which has loaded the live certificate, although they use that server. A
+ * recreated Secret may lack such an entry's host. The entry is then recognized by an earlier CA from webhook-certgen that
+ * it shares with the selected targets, because each of those CAs has signed only one certificate.
+ */
+export function brokenByReload({ live }: SecretState, selected: Target[], time: TimeSource): EntryFilter {
+  const callsHost = callingHostOf(live.chain);
+  const acceptsLive = accepting(live.chain, time);
+  const parse = createBundleParser();
+  const ownCas = targetEntriesOf(selected)
+    .flatMap(({ entry }) => parse(entry.bundle))
+    .filter(isIssuedByUs);
+  const sharesCa = (cas: Certificate[]): boolean => excludeCertificates(cas, ownCas).length < cas.length;
+  return (entry, cas) => cas.length > 0 && (callsHost(entry, cas) || sharesCa(cas)) && !acceptsLive(entry, cas);
 }
 
 export function targetRefsOf(targetEntries: TargetEntry[]): TargetRef[] {
@@ -93,26 +72,15 @@ function selectEntriesRemedy(context: StepContext, targetEntries: TargetEntry[])
   return `${howToSelect(context, targetEntries)} If a target is no longer used, delete it instead, for example with "kubectl delete ${kind.toLowerCase()} ${name}".${loss}`;
 }
 
-function howToSelect(
-  { options, cliOptions, cluster }: Pick<StepContext, 'options' | 'cliOptions' | 'cluster'>,
-  targetEntries: TargetEntry[],
-): string {
-  const refs = targetRefsOf(targetEntries);
+function howToSelect({ options, cliOptions, cluster }: StepContext, targetEntries: TargetEntry[]): string {
   const annotate = 'Add those targets to the manifests, with the annotation cert-manager.io/inject-ca-from.';
   if (usesCertificateResources(cliOptions)) return annotate;
-  if (!selectsTargets(options))
-    return `${annotate} If you cannot, inject the new CA with "${suggestedCommand(withTargets(options, refs), 'patch')}", and repeat this run.`;
-
-  const narrowed = options.service.length > 0;
-  const services = targetEntries.flatMap(({ entry: { service } }) =>
-    narrowed && service && service.namespace === options.namespace ? service.name : [],
-  );
-  if (narrowed && services.length < targetEntries.length)
-    return "Run the command again without --service, and name all of the Secret's targets.";
-
-  const named = hasNoTargetFlags(selectionOf(options)) ? [] : refs;
-  const missingOptions = withTargets({ ...readOptions({}), service: [...new Set(services)] }, named);
-  const flags = toArguments(missingOptions, flagNamesIn(TARGET_FLAGS)).join(' ');
+  if (!selectsTargets(options)) {
+    const patch = suggestedCommand(withTargets(options, targetRefsOf(targetEntries)), 'patch');
+    return `${annotate} If you cannot, inject the new CA with "${patch}", and repeat this run.`;
+  }
+  const flags = flagsThatSelect(options, targetEntries);
+  if (!flags) return "Run the command again without --service, and name all of the Secret's targets.";
   if (!cluster?.connection.inCluster) return `Run the command again with ${flags} added.`;
   return `Add ${flags} to the command, and let its ServiceAccount update those targets. To do both, pass the flags to "manifests" and apply its output, or add the targets to the library chart's settings.`;
 }

@@ -10,4 +10,4 @@ export {
   wasRestarted,
   workloadsOf,
 } from './rollouts.ts';
-export { findCasInUse, type ProbesByEntry, probeAllServers } from './server-probes.ts';
+export { addressOf, findCasInUse, type ProbesByEntry, probeAllServers } from './server-probes.ts';

@@ -1,7 +1,7 @@
 // What earlier probes have shown about each server. A drop that waits probes again and again, and one failed probe must
 // not erase what the others saw.
 
-import { type Probe, servesCertificate } from '../../probe/result.ts';
+import type { Probe } from '../../probe/result.ts';
 import { endpointId } from '../../probe/routes.ts';
 
 /** For each address that entries call, the last probes that showed an outdated certificate. */
@@ -19,11 +19,9 @@ export function withEarlierProbes(
   const stillCounts = (earlier: Probe): boolean => {
     const id = serverId(earlier);
     const again = latest.filter((probe) => serverId(probe) === id);
-    const isReplaced = again.length > 0 && again.every(({ outcome }) => outcome === 'certificate');
-    // If the server has shown the same certificate again, `latest` already holds that probe.
-    const isRepeated = again.some((probe) => servesCertificate(probe, earlier.chain[0]));
+    const isSeenAgain = again.some(({ outcome }) => outcome === 'certificate');
     const isGone = running !== undefined && !running.has(id);
-    return !isReplaced && !isRepeated && !isGone;
+    return !isSeenAgain && !isGone;
   };
   return [...latest, ...earlierProbes.filter(stillCounts)];
 }

@@ -1,5 +1,6 @@
 // Finds out whether the workloads of --restart have been restarted for the live certificate, and have finished rolling out.
 
+import { catchFailure, Failure } from '../../common/failure.ts';
 import { fieldAt } from '../../common/json.ts';
 import { displayName, type KubeObject, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { isRolledOut, restartAnnotationPath } from '../../kube/workloads.ts';
@@ -40,10 +41,10 @@ export async function findUnfinishedRollouts(
   return refs.filter((_ref, index) => !done[index]);
 }
 
-/** Returns the workloads in --restart that exist. */
+/** Returns the workloads in --restart that exist and can be read. The step that restarts them reports the others. */
 export async function readWorkloads({ store, options }: StepContext): Promise<KubeObject[]> {
-  const workloads = await Promise.all(workloadsOf(options).map((ref) => store.get(ref)));
-  return workloads.filter((workload) => workload !== undefined);
+  const workloads = await Promise.all(workloadsOf(options).map((ref) => catchFailure(store.get(ref), 'denied')));
+  return workloads.flatMap((workload) => (workload instanceof Failure ? [] : (workload ?? [])));
 }
 
 /** A rollout is complete once its last old pod is terminating, but the Service sends calls to that pod a moment longer. */

@@ -19,6 +19,11 @@ import { type ProbeHistory, withEarlierProbes } from './probe-history.ts';
 
 export type ProbesByEntry = ReadonlyMap<Entry, Probe[]>;
 
+/** Entries with the same address call the same servers. */
+export function addressOf({ host, port }: Entry): string {
+  return `${host}:${port}`;
+}
+
 /**
  * Returns the probes of each entry's servers, whether those are ready or not. A probe for which `isOutdated` is true goes
  * into the returned history, and counts until that server presents another certificate or is gone.
@@ -43,7 +48,7 @@ export async function probeAllServers(
   // The API server ignores the caBundle of a webhook that it serves itself.
   for (const targetEntry of targetEntries.filter((candidate) => !callsApiServer(candidate))) {
     const { entry } = targetEntry;
-    const address = `${entry.host}:${entry.port}`;
+    const address = addressOf(entry);
     const running = runningEndpointIds(entry, serviceSnapshots.get(entry.service?.namespace ?? ''));
     const latest = probesOf(targetEntry).map(withReadyPodNeverAbsent);
     const all = withEarlierProbes(latest, history.get(address) ?? [], running);

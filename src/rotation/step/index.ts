@@ -9,6 +9,7 @@ export {
   PROBLEM_KINDS,
   type Problem,
   type ProblemCode,
+  problemKey,
   problemText,
   REJECTED_WRITE_CODES,
   RETRY_AT_ONCE_CODES,
@@ -24,5 +25,6 @@ export {
   type StepResult,
   unchanged,
   warning,
+  warningWithCause,
   writeWarning,
 } from './result.ts';

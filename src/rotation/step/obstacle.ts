@@ -29,6 +29,8 @@ export interface Obstacle {
   /** One or more whole sentences. */
   problem: string;
   remedy: string;
+  /** How long a single run should pause before it looks again. */
+  retryAfterMs?: number;
 }
 
 /** The step that an obstacle holds up. */
@@ -46,5 +48,8 @@ export function reportObstacle(obstacle: Obstacle, step: BlockedStep): ProblemNo
   const message = [step.summary, obstacle.problem, step.consequence].filter(Boolean).join(' ');
   const failureCode = FAILURE_CODES[obstacle.code];
   if (!step.failsRun || !failureCode) return problem(step.code, message, obstacle.remedy);
-  return failed(new Failure(failureCode, message, obstacle.remedy), step.code);
+  return failed(
+    new Failure(failureCode, message, obstacle.remedy, { retryAfterMs: obstacle.retryAfterMs ?? 0 }),
+    step.code,
+  );
 }

@@ -41,3 +41,8 @@ export interface Problem {
 export function problemText({ message, remedy }: Pick<Problem, 'message' | 'remedy'>): string {
   return `${message} ${remedy}`.trim();
 }
+
+/** Identifies a problem from one pass to the next. Its message cannot, because that may quote the current time. */
+export function problemKey({ code, object }: Problem): string {
+  return `${code} ${object}`;
+}

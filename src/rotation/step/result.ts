@@ -35,7 +35,7 @@ export interface ProblemNotice extends Omit<Problem, 'object'> {
 export type Notice =
   | { type: 'unchanged'; object: string; message: string; details?: LogDetails | undefined }
   | { type: 'info'; message: string }
-  | { type: 'warning'; message: string; isAboutWrite?: boolean }
+  | { type: 'warning'; message: string; isAboutWrite?: boolean; identity?: string }
   /** A staged certificate cannot be promoted before the time `until`. */
   | { type: 'postponed'; message: string; until: number }
   | ProblemNotice;
@@ -46,6 +46,11 @@ export function unchanged(object: string, message: string, details?: LogDetails)
 
 export function warning(message: string): Notice {
   return { type: 'warning', message };
+}
+
+/** Returns a warning that goes on to quote the API server, whose text may differ each time. */
+export function warningWithCause(message: string, cause: string): Notice {
+  return { type: 'warning', message: `${message} ${cause}`, identity: message };
 }
 
 export function writeWarning(message: string): Notice {

@@ -8,19 +8,20 @@ import { displayName } from '../../kube/objects.ts';
 import { requestedKeys, requestsProbes, secretRefOf, selectionOf } from '../../options/options.ts';
 import { probeServer, probeServers } from '../../probe/probe.ts';
 import type { Probe } from '../../probe/result.ts';
-import { callsApiServer, type Route, routeOf } from '../../probe/routes.ts';
+import { callsApiServer, type Route, routeOf, type ServiceSnapshot } from '../../probe/routes.ts';
 import { parseSecret, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import { matchesPodCreation, namespaceLabelsOf } from '../../targets/pod-admission.ts';
 import { emptyGroupWarning, readTargets, type TargetsRead } from '../../targets/read.ts';
 import {
-  hasNoTargetFlags,
+  hasEntries,
+  isValidCertificateHost,
   type Target,
   type TargetEntry,
-  type TargetRef,
   targetEntriesOf,
   withoutObject,
 } from '../../targets/selection.ts';
+import { accepting, type EntryFilter, searchUnselectedEntries } from '../../targets/unselected.ts';
 import { podsToProbeByDefault } from './default-probe.ts';
 import { type NamespaceSnapshot, readNamespace } from './namespace.ts';
 
@@ -43,8 +44,8 @@ export interface ClusterSnapshot {
   probes: ReadonlyMap<Entry, Probe[]>;
   /** Without --probe, the probes that saw no certificate. */
   failedDefaultProbes: Probe[];
-  /** With --secret-name, the targets that the flags leave out although they call a Service that is being checked. */
-  unselectedTargets: TargetRef[];
+  /** With --secret-name, the entries that the flags leave out although they use the Secret. */
+  unselectedEntries: TargetEntry[];
   /** The labels of the namespaces whose pods a checked webhook may block. */
   namespaceLabels: ReadonlyMap<string, JsonObject>;
   /** The probes of the address in --probe, if there is a named Secret but no entry. */
@@ -61,7 +62,7 @@ export async function collect(workspace: Workspace, previous?: NamespaceSnapshot
   // Secrets are read after the targets, so that a renewal in progress never makes a target look newer than its Secret.
   const namedSecret = options.secretName ? await readNamedSecret(workspace) : undefined;
   const namespaces = await readCalledNamespaces(workspace, targetEntries, previous);
-  const unselectedTargets = await findUnselectedTargets(workspace, targetEntries);
+  const unselectedEntries = await findUnselectedEntries(workspace, targetsRead, namedSecret?.state);
   const namespaceLabels = await readNamespaceLabels(workspace, targetEntries);
   const { probes, failedDefaultProbes } = await probeEntries(workspace, targetEntries, namespaces);
   const standaloneProbes = namedSecret && targetEntries.length === 0 ? await probeAddress(workspace, namedSecret) : [];
@@ -70,7 +71,7 @@ export async function collect(workspace: Workspace, previous?: NamespaceSnapshot
   return {
     targetsRead,
     targetEntries,
-    unselectedTargets,
+    unselectedEntries,
     namedSecret,
     namespaces,
     namespaceLabels,
@@ -87,20 +88,23 @@ function keepPodWebhooks(target: Target): Target {
 }
 
 /**
- * Returns the targets that call a checked Service but are not selected, as far as the run may list them. --wait skips
- * this search, because it would list every CRD each second.
+ * Returns the entries that are not selected, although they call a checked Service or accept the Secret's certificate. --wait
+ * skips this search, because it would list every CRD each second.
  */
-async function findUnselectedTargets(workspace: Workspace, selected: TargetEntry[]): Promise<TargetRef[]> {
-  const { options, usesManifests } = workspace;
-  const services = selected.flatMap(({ entry }) => entry.service ?? []);
-  const isNarrowed = !hasNoTargetFlags(selectionOf(options));
-  if (!options.secretName || options.wait || usesManifests || !isNarrowed || services.length === 0) return [];
-  const callers = { named: [], crdGroups: [], services, all: true };
-  const { targets } = await readTargets(workspace, callers, READ_FAILURE_CODES, withoutObject);
+async function findUnselectedEntries(
+  workspace: Workspace,
+  { targets, unreadTargets }: TargetsRead,
+  state: SecretState | undefined,
+): Promise<TargetEntry[]> {
+  const { options, usesManifests, clock } = workspace;
+  if (!options.secretName || options.wait || usesManifests || !hasEntries(targets)) return [];
+  const checkedHosts = new Set(targetEntriesOf(targets).flatMap(({ entry }) => (entry.service ? entry.host : [])));
+  const acceptsLive = accepting(state?.live.chain ?? [], clock);
+  const usesSecret: EntryFilter = (entry, cas) => checkedHosts.has(entry.host) || acceptsLive(entry, cas);
+  const { targetEntries } = await searchUnselectedEntries(workspace, targets, usesSecret, READ_FAILURE_CODES);
   // A target that a flag names is selected even if it could not be read.
-  const selectedRefs = [...selectionOf(options).named, ...selected.map(({ target }) => target.ref)];
-  const selectedNames = new Set(selectedRefs.map(displayName));
-  return targets.map(({ ref }) => ref).filter((ref) => !selectedNames.has(displayName(ref)));
+  const unread = new Set(unreadTargets.map(({ ref }) => displayName(ref)));
+  return targetEntries.filter(({ target }) => !unread.has(displayName(target.ref)));
 }
 
 async function readNamespaceLabels(
@@ -151,7 +155,9 @@ async function probeEntries(
 
   const defaultRoute = (entry: Entry): Route =>
     podsToProbeByDefault(entry, namespaces.get(entry.service?.namespace ?? ''));
-  const probesOf = await probeServers(workspace, targetEntries, namespaces, isDefault ? defaultRoute : routeOf);
+  const requestedRoute = (entry: Entry, snapshot: ServiceSnapshot | undefined): Route =>
+    withServiceFallback(workspace, entry, routeOf(entry, snapshot));
+  const probesOf = await probeServers(workspace, targetEntries, namespaces, isDefault ? defaultRoute : requestedRoute);
   const probes = new Map<Entry, Probe[]>();
   const failed = new Set<Probe>();
   for (const targetEntry of targetEntries) {
@@ -164,6 +170,12 @@ async function probeEntries(
     );
   }
   return { probes, failedDefaultProbes: [...failed] };
+}
+
+/** A pod that may not list the endpoints can still sample the servers, through the Service's DNS name. */
+function withServiceFallback({ cluster }: Workspace, { host, port }: Entry, route: Route): Route {
+  if (route !== 'unknown' || !host || !isValidCertificateHost(host) || !cluster?.connection.inCluster) return route;
+  return [{ type: 'service', address: { host, port } }];
 }
 
 /** Probes the address in --probe, if one was given, with a server name from the Secret's live certificate. */

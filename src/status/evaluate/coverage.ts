@@ -1,11 +1,13 @@
 // Findings about the check itself: targets that were not found, and objects or servers that could not be checked.
 
 import type { Workspace } from '../../backends/workspace.ts';
+import { groupBy } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';
 import { pluralize } from '../../common/text.ts';
 import { type Kind, TARGETS } from '../../kube/kinds.ts';
 import { displayName, notFoundMessage } from '../../kube/objects.ts';
-import { readOptions, toArguments, withTargets } from '../../options/options.ts';
+import type { Options } from '../../options/flags.ts';
+import { flagsThatSelect } from '../../options/missing-flags.ts';
 import { type Probe, serverNamesOf } from '../../probe/result.ts';
 import { isListed } from '../../probe/routes.ts';
 import { otherInjectorMessage } from '../../targets/other-injectors.ts';
@@ -17,7 +19,7 @@ import {
   type TargetsRead,
   uncalledServicesMessage,
 } from '../../targets/read.ts';
-import type { TargetEntry, TargetRef } from '../../targets/selection.ts';
+import type { TargetEntry } from '../../targets/selection.ts';
 import type { ClusterSnapshot, NamespaceSnapshots } from '../collect/collect.ts';
 import { error, type Finding, isHealthy, unreadable, warning } from '../findings.ts';
 import type { EntryEvaluation } from './entry.ts';
@@ -61,7 +63,7 @@ export function selectionFindings({ options, usesManifests }: Workspace, targets
 /** Returns the findings about the parts of the check that were skipped or interrupted. */
 export function coverageFindings(
   workspace: Workspace,
-  { namespaces, probeInterruption, namedSecret, unselectedTargets, failedDefaultProbes }: ClusterSnapshot,
+  { namespaces, probeInterruption, namedSecret, unselectedEntries, failedDefaultProbes }: ClusterSnapshot,
   entries: (TargetEntry & EntryEvaluation)[],
 ): Finding[] {
   const findings = unlistedKindFindings(workspace, namespaces);
@@ -69,18 +71,22 @@ export function coverageFindings(
   if (probeInterruption)
     findings.push(error('unreadable', `Some servers were not probed. ${probeInterruption.message}`));
   findings.push(
-    ...unselectedTargets.map((ref) => unselectedTargetFinding(ref)),
+    ...unselectedTargetFindings(workspace.options, unselectedEntries),
     ...failedProbeFindings(failedDefaultProbes),
   );
   if (!namedSecret) findings.push(...bundleOnlyFindings(entries));
   return findings;
 }
 
-function unselectedTargetFinding(ref: TargetRef): Finding {
-  const flag = toArguments(withTargets(readOptions({}), [ref]), [TARGETS[ref.kind].option]).join(' ');
-  const problem = `${displayName(ref)} calls the same Service, but the flags do not select it, so it was not checked.`;
-  const advice = `Add ${flag} to this command, and to the command that renews the certificate.`;
-  return warning('target-not-selected', problem, [{ advice }], ref);
+function unselectedTargetFindings(options: Options, unselected: TargetEntry[]): Finding[] {
+  return [...groupBy(unselected, ({ target }) => displayName(target.ref))].map(([name, targetEntries]) => {
+    const problem = `${name} uses the same certificate, but the flags do not select it, so it was not checked. It would block the next renewal.`;
+    const flags = flagsThatSelect(options, targetEntries);
+    const advice = flags
+      ? `Add ${flags} to this command, and to the command that renews the certificate.`
+      : "Remove --service, and name all of the Secret's targets.";
+    return warning('target-not-selected', problem, [{ advice }], targetEntries[0].target.ref);
+  });
 }
 
 /** The user has not asked for these probes, so their failures are one warning. */

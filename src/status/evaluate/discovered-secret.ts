@@ -2,7 +2,7 @@
 
 import { formatTime } from '../../common/time.ts';
 import { isIssuedByUs } from '../../pki/issue.ts';
-import { reloadDeadline, renewalTime } from '../../secret/deadlines.ts';
+import { alarmTime, renewalTime } from '../../secret/deadlines.ts';
 import { parseSecret } from '../../secret/state.ts';
 import { type Finding, warning } from '../findings.ts';
 import type { EntryContext } from './entry-context.ts';
@@ -34,7 +34,7 @@ export function discoveredSecretFindings(context: EntryContext, callsWork: boole
 function overdueRenewalFindings({ workspace, entry, stored, probes }: EntryContext): Finding[] {
   const leaves = stored ? [stored.leaf] : probes.flatMap(({ chain }) => chain[0] ?? []);
   const leaf = leaves.find(
-    (candidate) => isIssuedByUs(candidate) && workspace.clock.now() >= reloadDeadline(candidate, undefined),
+    (candidate) => isIssuedByUs(candidate) && workspace.clock.now() >= alarmTime(candidate, undefined, true),
   );
   if (!leaf) return [];
   const problem = `The certificate expires at ${formatTime(leaf.notAfter)}. With the default settings, webhook-certgen would have renewed it at ${formatTime(renewalTime(leaf, undefined))}.`;

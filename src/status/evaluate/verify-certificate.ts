@@ -3,9 +3,8 @@
 import { joinList } from '../../common/text.ts';
 import { formatTime, type TimeSource } from '../../common/time.ts';
 import { type Certificate, isReadableByGo } from '../../pki/certificate.ts';
-import { coversHost } from '../../pki/hosts.ts';
-import { whyUntrustedAllowingSkew } from '../../pki/trust.ts';
 import { validityOf } from '../../secret/deadlines.ts';
+import { type Acceptance, checkAcceptance } from '../../targets/acceptance.ts';
 import type { Entry } from '../../targets/entries.ts';
 import { capitalize, error, type Finding, warning } from '../findings.ts';
 
@@ -74,7 +73,12 @@ export function verifyCertificate(
   const expires = expiryOf(serving?.chain ?? [], cas);
   const input: CheckInput = { ...options, entry, bundle, cas, serving, expires, now: options.time.now() };
 
-  const failed = [checkBundle(input) ?? checkChain(input), checkHost(input)].flatMap((result) => result ?? []);
+  // The API server's system roots are not known here, so the leaf acts as its own root and only its dates are checked.
+  const roots = usesSystemRoots(input) ? (serving?.chain.slice(0, 1) ?? []) : cas;
+  const acceptance = serving && checkAcceptance(entry.host, roots, serving.chain, options.time);
+  const failed = [checkBundle(input) ?? checkChain(input, acceptance), checkHost(input, acceptance)].flatMap(
+    (result) => result ?? [],
+  );
   const expiring = failed.length === 0 ? checkExpiry(input) : undefined;
   if (expiring) failed.push(expiring);
 
@@ -123,13 +127,9 @@ function checkBundle(input: CheckInput): FailedCheck | undefined {
   return undefined;
 }
 
-function checkChain(input: CheckInput): FailedCheck | undefined {
-  const { serving, cas, time } = input;
-  if (!serving) return undefined;
-  // The API server's system roots are not known here, so the leaf acts as its own root and only its dates are checked.
-  const roots = usesSystemRoots(input) ? serving.chain.slice(0, 1) : cas;
-  const reason = whyUntrustedAllowingSkew(serving.chain, roots, time);
-  if (!reason) return undefined;
+function checkChain({ serving }: CheckInput, acceptance: Acceptance | undefined): FailedCheck | undefined {
+  const reason = acceptance?.untrusted;
+  if (!serving || !reason) return undefined;
 
   const problem = `The API server does not trust ${serving.name}. ${capitalize(reason.text)}.`;
   if (reason.code === 'unknown-authority')
@@ -138,10 +138,12 @@ function checkChain(input: CheckInput): FailedCheck | undefined {
   return { verdict: 'untrusted', finding: error(code, problem, 'renew') };
 }
 
-function checkHost({ entry: { host, skipsVerification }, serving, lenient }: CheckInput): FailedCheck | undefined {
+function checkHost(
+  { entry: { host, skipsVerification }, serving, lenient }: CheckInput,
+  acceptance: Acceptance | undefined,
+): FailedCheck | undefined {
   const leaf = serving?.chain[0];
-  if (host === undefined || !leaf || (lenient && skipsVerification)) return undefined;
-  if (coversHost(leaf.hosts, host)) return undefined;
+  if (!leaf || !acceptance?.lacksHost || (lenient && skipsVerification)) return undefined;
   const problem =
     leaf.hosts.size === 0
       ? `${capitalize(serving.name)} has no subject alternative names. It needs ${host}, because the API server ignores the common name.`

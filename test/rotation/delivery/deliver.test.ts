@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
 import { fieldAt } from '../../../src/common/json.ts';
 import { DAY } from '../../../src/common/time.ts';
-import { ALL } from '../../support/model.ts';
+import { ALL, HOST } from '../../support/model.ts';
 import { scratch } from '../../support/process.ts';
 import { addServer, denying, ensure, install, object, RESTART, renew, timeOut, world } from '../../support/rotation.ts';
 
@@ -37,7 +37,11 @@ test.each([
 ])('%s (%$), with the names %s. May list: %s. After %i ms, the servers switch: %s', async (...row) => {
   const [, changes, names, mayList, age, switches, message] = row;
   for (const change of changes) change();
-  Object.assign(world, { mayList, now: world.now + age });
+  // The wait for a missing target begins when the certificate is staged, at the start of the renewal window.
+  const stagedAt = Math.min(age, 60 * DAY);
+  world.now += stagedAt;
+  if (age > stagedAt) await world.run(`create --host ${HOST}`);
+  Object.assign(world, { mayList, now: world.now + age - stagedAt });
   const folder = scratch();
   const error = await world
     .run(`ensure --validating-name ${names} ${RESTART} --cert-dir ${folder}`, timeOut)
@@ -69,7 +73,7 @@ test('--cert-dir alone does not get the certificate of a recreated Secret while 
 });
 
 test('files that are up to date cost no list of the targets, although the entries keep another CA', async () => {
-  const line = `ensure ${ALL} --cert-dir ${scratch()}`;
+  const line = `ensure ${ALL} --cert-dir ${scratch()} --probe none`;
   deleteSecret();
   world.mayList = true;
   await world.run(line);
@@ -79,7 +83,13 @@ test('files that are up to date cost no list of the targets, although the entrie
 test('a restart after a promotion costs no list of the targets', async () => {
   await renew();
   world.mayList = true;
-  expect((await ensure(RESTART)).steps).toEqual(['get a', 'get b', 'get tls', 'get server', 'update server']);
+  expect((await ensure(`${RESTART} --probe none`)).steps).toEqual([
+    'get a',
+    'get b',
+    'get tls',
+    'get server',
+    'update server',
+  ]);
 });
 
 test('a target that may not be patched holds back the restart, and is the only failure', async () => {

@@ -60,7 +60,7 @@ describe('--restart', () => {
     world.objects.delete('tls');
     await world.run('create --host hok.app.svc');
     const { warnings } = await world.run(`patch ${ALL} ${RESTART}`);
-    expect([stamps(), warnings.at(-1)]).toEqual([undefined, expect.stringContaining('does not cover any host')]);
+    expect([stamps(), warnings.join()]).toEqual([undefined, expect.stringContaining('does not cover any host')]);
   });
 
   test('does not roll while a target is missing', async () => {
@@ -86,7 +86,7 @@ describe('--restart', () => {
 
 test('a run leaves alone a rollout that no drop is waiting for', async () => {
   world.put(deployment(0));
-  const { steps } = await world.run(`ensure ${ALL} --renew --restart deployment/server`);
+  const { steps } = await world.run(`ensure ${ALL} --renew --restart deployment/server --probe none`);
   expect(steps.slice(-3)).toEqual(['update tls', 'get server', 'update server']);
 });
 

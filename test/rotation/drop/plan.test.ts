@@ -30,7 +30,13 @@ interface Situation {
 
 function probeOf(shows: string) {
   const cert = { old: firstCert, new: world.values.cert }[shows];
-  return { server: shows, outcome: cert ? 'certificate' : shows, chain: parseCertificates(cert ?? ''), reason: shows };
+  return {
+    server: shows,
+    outcome: cert ? 'certificate' : shows.replace('no-service', 'absent'),
+    cause: shows,
+    chain: parseCertificates(cert ?? ''),
+    reason: shows,
+  };
 }
 
 /** Returns the plan's step, or the code of the obstacle if the step is to wait. */
@@ -101,4 +107,11 @@ test.each([
   [7 * DAY, 'drop'],
 ])('--force does not shorten --drop-previous-after 7d: %i ms after the promotion gives %s', async (age, expected) => {
   expect(await decide('--drop-previous-after 7d --force', { age })).toBe(expected);
+});
+
+test.each([
+  ['--drop-previous', 'drop'],
+  ['--drop-previous-after 0', 'unknown-server'],
+])('while the Service is missing, %s gives %s', async (flag, expected) => {
+  expect(await decide(flag, { servers: ['no-service'] })).toBe(expected);
 });

@@ -261,7 +261,38 @@ describe('a run fails', () => {
 const DEADLINE = 82.5 * DAY;
 const leaveOut = (name: string) => world.run(`ensure --validating-name ${TARGETS.filter((other) => other !== name)}`);
 
+/** Stages a certificate on day 60, when the renewal is due, and moves on until the first certificate has this age. */
+async function stageAndWait(age: number): Promise<void> {
+  world.now += 60 * DAY;
+  await world.run(`create --host ${HOST}`);
+  world.now += age - 60 * DAY;
+}
+
 describe('when a renewal is due,', () => {
+  test.each([
+    [2 * DAY - 1, false],
+    [2 * DAY, true],
+  ])(
+    'a run that first sees an unselected target four days before the expiry promotes after %i ms: %s',
+    async (...row) => {
+      const [wait, promotes] = row;
+      Object.assign(world, { mayList: true, now: world.now + 86 * DAY });
+      await expect(leaveOut('b')).rejects.toThrow('was not promoted');
+      world.now += wait;
+      await expect(leaveOut('b')).rejects.toThrow();
+      expect(world.values.cert !== firstCert).toBe(promotes);
+    },
+  );
+
+  test('a target whose other fields are edited all the time delays the promotion by two more --settle periods', async () => {
+    world.now += 60 * DAY;
+    const { steps } = await ensure('', (step) => step === 'sleep 2000' && world.put(object('a')));
+    expect([steps.filter((step) => step.startsWith('sleep')).length, world.values.cert === firstCert]).toEqual([
+      3,
+      false,
+    ]);
+  });
+
   test.each([
     ['may list', true, 60 * DAY, true],
     ['may not list', false, DEADLINE - 1, false],
@@ -269,7 +300,8 @@ describe('when a renewal is due,', () => {
   ])(
     'a deleted target fails a run that %s (%s). After %i ms, it promotes: %s',
     async (_name, mayList, age, promotes) => {
-      Object.assign(world, { mayList, now: world.now + age });
+      world.mayList = mayList;
+      await stageAndWait(age);
       world.objects.delete('b');
       const blocked = /b does not exist\..*may be a typo.*expires at 2030-04-01.*allow "list"/;
       await expect(ensure('', timeOut)).rejects.toThrow(promotes ? 'b does not exist' : blocked);
@@ -312,7 +344,8 @@ describe('when a renewal is due,', () => {
     [DEADLINE - 1, false, 'was not promoted'],
     [DEADLINE, true, 'was promoted because the previous one expires soon'],
   ])('an unselected target fails the run. After %i ms, it promotes: %s', async (age, promotes, message) => {
-    Object.assign(world, { mayList: true, now: world.now + age });
+    world.mayList = true;
+    await stageAndWait(age);
     await expect(leaveOut('b')).rejects.toThrow(new RegExp(`${message}.*--validating-name=b added`));
     expect(world.values.cert !== firstCert).toBe(promotes);
   });
@@ -321,7 +354,7 @@ describe('when a renewal is due,', () => {
     [DEADLINE - 1, false],
     [DEADLINE, true],
   ])('a target that may not be updated fails the run. After %i ms, it promotes: %s', async (age, promotes) => {
-    world.now += age;
+    await stageAndWait(age);
     await expect(ensure('', denying(/^update b/))).rejects.toThrow('Denied');
     const warns = world.said.includes('although a named target does not have the new CA');
     expect([world.values.cert !== firstCert, warns]).toEqual([promotes, promotes]);

@@ -3,6 +3,7 @@
 import { beforeEach, expect, test } from 'vitest';
 import { withValue } from '../../../src/common/json.ts';
 import { crd, webhooks } from '../../support/objects.ts';
+import { makeCa } from '../../support/openssl.ts';
 import { addServer, ensure, install, object, RESTART, SERVICE, world } from '../../support/rotation.ts';
 
 beforeEach(async () => {
@@ -14,14 +15,15 @@ test.each([
   ['trusts only the old CA', 'hook', 'old', false],
   ['already trusts the new CA', 'hook', 'new', true],
   ['has no CA, and so does not work now either', 'hook', 'none', true],
-  ['calls another host', 'other', 'old', true],
+  ['calls another host of the lost certificate', 'other', 'old', false],
+  ['calls another host', 'other', 'unrelated', true],
 ])('after the Secret is recreated, a target that %s (%s, %s) allows a restart: %s', async (...row) => {
   const [, name, trusts, restarts] = row;
   addServer();
   const old = world.values.ca;
   world.objects.delete('tls');
   await ensure();
-  const bundle = btoa({ old, new: world.values.ca, none: '' }[trusts]);
+  const bundle = btoa({ old, new: world.values.ca, unrelated: makeCa().cert, none: '' }[trusts]);
   const target = webhooks('Mutating', 'c', { ...SERVICE, name });
   world.put(withValue(target, ['webhooks', 0, 'clientConfig', 'caBundle'], bundle));
   await ensure(RESTART).catch(String);

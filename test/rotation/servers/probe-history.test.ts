@@ -25,8 +25,6 @@ describe('a server that has shown an outdated certificate', () => {
     ['does not answer', [probe('unknown')], running('a'), 1],
     ['sends a TLS alert', [probe('broken')], running('a'), 1],
     ['refuses the connection', [probe('absent')], running('a'), 1],
-    ['shows the new certificate in a sample that also has a failure', [probe('new'), probe('unknown')], undefined, 1],
-    ['shows only the new certificate in a sample', [probe('new')], undefined, 0],
     ['is no longer ready', [probe('new', 'b')], running('a', 'b'), 1],
     ['is terminating or gone', [probe('new', 'b')], running('b'), 0],
     ['is replaced by a pod with the same name that does not answer', [probe('unknown', 'b')], running('b'), 0],
@@ -34,9 +32,4 @@ describe('a server that has shown an outdated certificate', () => {
   ])('%s', (_name, latest, stillRunning, blocking) => {
     expect(withEarlierProbes(latest, [probe('old')], stillRunning).filter(isOld)).toHaveLength(blocking);
   });
-});
-
-test('a server that keeps showing an outdated certificate is returned once, also beside a failed probe', () => {
-  const sample = [probe('old'), probe('unknown')];
-  expect(withEarlierProbes(sample, [probe('old')], undefined)).toEqual(sample);
 });

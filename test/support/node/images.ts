@@ -8,9 +8,9 @@ import { ROOT } from '../tools.ts';
 import { IMAGE_NODE, PROGRAMS } from './programs.ts';
 
 /** The image that our Dockerfile builds, under the name that the examples use. */
-export const IMAGE = 'registry.example/webhook-certgen:0.1.0';
+export const IMAGE = 'registry.example/webhook-certgen:0.2.0';
 /** The other names under which the examples and the fixtures of earlier releases ask for that image. */
-export const IMAGE_ALIASES = ['mirror.example/tools/webhook-certgen:0.1.0'];
+export const IMAGE_ALIASES = ['mirror.example/tools/webhook-certgen:0.2.0', 'registry.example/webhook-certgen:0.1.0'];
 export const PAUSE_IMAGE = 'registry.example/pause:1';
 
 const folder = () => join(process.env.TEST_SCRATCH as string, 'images');

@@ -1,13 +1,18 @@
 // When a pass asks to be woken, and which problems it returns instead of waiting.
 
 import { beforeEach, expect, test } from 'vitest';
-import { DAY, MINUTE } from '../../../src/common/time.ts';
-import { ALL, HOST, TARGETS } from '../../support/model.ts';
-import { secret, webhooks } from '../../support/objects.ts';
-import { foreignValues } from '../../support/openssl.ts';
-import { denying, install, object, putForeignSecret, renew, SERVICE, world } from '../../support/rotation.ts';
+import { DAY, MINUTE } from '../../src/common/time.ts';
+import { ALL, HOST, TARGETS } from '../support/model.ts';
+import { secret, webhooks } from '../support/objects.ts';
+import { foreignValues } from '../support/openssl.ts';
+import { denying, firstCert, install, object, putForeignSecret, renew, SERVICE, world } from '../support/rotation.ts';
 
 beforeEach(install);
+
+async function renewBesideServer(): Promise<void> {
+  world.served = firstCert;
+  await world.run(`ensure ${ALL} --renew --validity 1y`);
+}
 
 test.each([
   ['the renewal', '', () => {}, 60 * DAY],
@@ -15,7 +20,7 @@ test.each([
   ['the drop', '--drop-previous-after 7d', renew, 7 * DAY],
   ['the promotion of a client certificate', '--client-auth', () => {}, 5 * MINUTE],
   ['the pass after a promotion', '--validity 30d', () => {}, 0],
-  ['the check of the servers', '--validity 1y', () => world.run(`ensure ${ALL} --renew --validity 1y`), 75 * DAY],
+  ['the end of the time that a server has to reload', '--validity 1y', renewBesideServer, 75 * DAY],
 ])('the loop wakes for %s', async (_name, flags, setUp, delay) => {
   await setUp();
   expect(await world.loop(`${ALL} ${flags}`)()).toMatchObject({ wakeAt: world.now + delay, codes: [] });
@@ -51,12 +56,13 @@ test.each([
   ['a workload is missing', `${ALL} --restart deployment/late`, () => {}, 0, ['workload-missing']],
   ['the Secret is immutable', ALL, makeImmutable, 59, []],
   ['the Secret is immutable and due', ALL, makeImmutable, 60, ['renewal-overdue']],
-  ['nobody promotes', `${ALL} --promote=false`, () => {}, 60, ['renewal-overdue']],
+  ['nobody promotes', `${ALL} --promote=false`, () => {}, 74, []],
+  ['nobody promotes for half of the window', `${ALL} --promote=false`, () => {}, 75, ['renewal-overdue']],
   [
     'nobody promotes, and a workload is missing',
     `${ALL} --promote=false --restart deployment/late`,
     () => {},
-    60,
+    75,
     ['workload-missing', 'renewal-overdue'],
   ],
   ["another tool's Secret holds only a CA", ALL, () => putForeignSecret({ 'tls.crt': '', 'tls.key': '' }), 0, []],
@@ -77,14 +83,14 @@ test('an unselected target makes the renewal overdue, and the loop wakes when it
   Object.assign(world, { mayList: true, now: world.now + 60 * DAY });
   const pass = world.loop('--validating-name a');
   expect(await pass()).toMatchObject({ codes: ['renewal-overdue'], wakeAt: expect.any(Number) });
-  world.now += DAY;
-  expect((await pass()).wakeAt).toBe(world.now + 21.5 * DAY);
+  world.now += 16 * DAY;
+  expect((await pass()).wakeAt).toBe(world.now + 6.5 * DAY);
 });
 
 test.each([
-  [330, []],
-  [340, ['renewal-overdue']],
-])("another tool's certificate for a year is overdue after %i days: %j", async (days, codes) => {
+  [364.4, []],
+  [364.6, ['renewal-overdue']],
+])("another tool's certificate for a year is overdue after %f days: %j", async (days, codes) => {
   world.put(secret('app', foreignValues([HOST])));
   world.now = Date.now() + days * DAY;
   expect((await world.loop(ALL)()).codes).toEqual(codes);
@@ -92,4 +98,47 @@ test.each([
 
 test('a target that may not be read fails the pass, unlike one that is missing', async () => {
   expect((await world.loop(ALL)(denying(/^get b/))).codes).toEqual(['pass-failed']);
+});
+
+test('a pass probes at its start, after each change, while a problem lasts, and otherwise every ten minutes', async () => {
+  world.served = firstCert;
+  const pass = world.loop(ALL);
+  const probesAfter = async (change: () => unknown) => {
+    await change();
+    world.probeCount = 0;
+    await pass();
+    return world.probeCount;
+  };
+  const wait = (time: number) => () => (world.now += time);
+  expect([
+    await probesAfter(wait(0)),
+    await probesAfter(wait(10 * MINUTE - 1)),
+    await probesAfter(wait(1)),
+    await probesAfter(() => world.put(object('a'))),
+    await probesAfter(() => world.run(`ensure ${ALL} --renew --probe none`)),
+    await probesAfter(wait(0)),
+    await probesAfter(wait(75 * DAY)),
+    await probesAfter(wait(0)),
+  ]).toEqual([1, 0, 1, 0, 1, 0, 1, 1]);
+});
+
+test('a pass whose probes a change has cut short is followed by new probes', async () => {
+  world.served = '';
+  const pass = world.loop(ALL);
+  await pass(undefined, AbortSignal.abort());
+  await pass();
+  await pass();
+  expect(world.probeCount).toBe(2);
+});
+
+test('a loop that starts on an emptied Secret and emptied bundles looks at the servers at once', async () => {
+  world.served = firstCert;
+  world.objects.delete('tls');
+  for (const name of TARGETS) world.put(webhooks('Validating', name, SERVICE));
+  const pass = world.loop(ALL);
+  expect((await pass()).wakeAt).toBe(world.now);
+  expect(await pass()).toMatchObject({
+    codes: ['server-not-reloaded'],
+    text: expect.stringContaining('Restart the servers'),
+  });
 });

@@ -1,40 +1,24 @@
-// The warnings that follow the injection.
+// The part of the judgement that needs no probe: what will happen to calls once a server has loaded the live certificate.
+// These are only warnings, because a server may use another Secret.
 
-import { pluralize } from '../../common/text.ts';
+import type { TimeSource } from '../../common/time.ts';
 import { displayName } from '../../kube/objects.ts';
+import type { Options } from '../../options/flags.ts';
 import { suggestedCommand } from '../../options/options.ts';
-import { uniqueCertificates } from '../../pki/bundle.ts';
 import { mayBeForHost, uncoveredHosts, whyUnusable } from '../../secret/checks.ts';
 import type { SecretState } from '../../secret/state.ts';
 import { isValidCertificateHost } from '../../targets/selection.ts';
 import type { InjectedTarget } from '../injection/index.ts';
-import { type StepContext, type StepResult, warning } from '../step/index.ts';
-
-/** Returns one warning for all the CAs that the entries still trust in addition to the Secret's. */
-export function warnAboutKeptCas(
-  { cliOptions }: StepContext,
-  state: SecretState,
-  injected: InjectedTarget[],
-): StepResult {
-  const sharing = injected.flatMap(({ updates }) => updates).filter(({ kept }) => kept.length > 0);
-  if (sharing.length === 0) return {};
-  const count = uniqueCertificates(sharing.flatMap(({ kept }) => kept)).length;
-  const them = count === 1 ? 'it' : 'them';
-  const advice = sharing.some(({ entry }) => mayBeForHost(state.live, entry.host))
-    ? `Check that this is the correct Secret. Wait until every server has loaded the certificate from this Secret. Then drop the other ${count === 1 ? 'CA' : 'CAs'} with: ${suggestedCommand(cliOptions, 'patch', '--drop-previous')}`
-    : 'The certificate in the Secret is for other hosts. Check --secret-name and --namespace.';
-  const message = `Kept ${pluralize(count, 'other CA')} in ${pluralize(sharing.length, 'caBundle')}. ${state.name} does not contain ${them}, but a running server may still need ${them}. ${advice}`;
-  return { notices: [warning(message)] };
-}
+import { type Notice, warning } from '../step/index.ts';
 
 /** Warns if calls will fail although the bundles are correct: the certificate is unusable, or lacks a host. */
-export function warnAboutFailingCalls(
-  { clock, cliOptions }: StepContext,
+export function warnAboutLiveCertificate(
+  { clock, cliOptions }: { clock: TimeSource; cliOptions: Options },
   state: SecretState,
   injected: InjectedTarget[],
-): StepResult {
+): Notice[] {
   const { name, live, staged, bundle } = state;
-  if (live.chain.length === 0) return {};
+  if (live.chain.length === 0) return [];
   const reason = state.origin === 'foreign' && !live.key ? undefined : whyUnusable(live, bundle, clock);
   const warnings: string[] = [];
   if (reason)
@@ -55,5 +39,5 @@ export function warnAboutFailingCalls(
       warnings.push(`${displayName(ref)} (${entry.name}) calls ${problem}`);
     }
   }
-  return { notices: warnings.map(warning) };
+  return warnings.map(warning);
 }

@@ -1,10 +1,10 @@
-// When `ensure` checks that the servers have loaded a renewed certificate, and which cause it names.
+// Which runs look at the servers, and what they make of a server that has not loaded a renewed certificate.
 
 import { beforeEach, describe, expect, test } from 'vitest';
 import { withValue } from '../../../src/common/json.ts';
-import { DAY, MINUTE, SECOND, YEAR } from '../../../src/common/time.ts';
-import { reloadCheckTime } from '../../../src/rotation/checks/reload-check.ts';
+import { DAY, MINUTE } from '../../../src/common/time.ts';
 import { ALL, HOST } from '../../support/model.ts';
+import { webhooks } from '../../support/objects.ts';
 import { scratch } from '../../support/process.ts';
 import {
   addServer,
@@ -13,27 +13,12 @@ import {
   firstCert,
   install,
   object,
-  putForeignSecret,
   RESTART,
   rollOut,
+  SERVICE,
   timeOut,
   world,
 } from '../../support/rotation.ts';
-
-const NINETY_DAYS = { notAfter: 90 * DAY, lifetime: 90 * DAY };
-
-test.each([
-  ['no previous certificate', [], 60 * DAY, undefined, Number.POSITIVE_INFINITY],
-  ['the default window', [NINETY_DAYS], 60 * DAY, undefined, 75 * DAY],
-  ['a window of 10 days', [NINETY_DAYS], 80 * DAY, 10 * DAY, 85 * DAY],
-  ['a window that is meant for a longer certificate', [NINETY_DAYS], 0, 33 * YEAR, 75 * DAY],
-  ['a late renewal', [NINETY_DAYS], 80 * DAY, undefined, 80 * DAY + 3 * MINUTE],
-  ['a late renewal of a minute', [{ notAfter: MINUTE, lifetime: MINUTE }], 50 * SECOND, undefined, 55 * SECOND],
-  ['a replacement after the expiry', [{ notAfter: MINUTE, lifetime: MINUTE }], MINUTE, undefined, 4 * MINUTE],
-  ['two previous certificates', [{ notAfter: YEAR, lifetime: YEAR }, NINETY_DAYS], 0, undefined, 75 * DAY],
-])('the first probe with %s', (_name, previous, liveSince, renewBefore, expected) => {
-  expect(reloadCheckTime(previous, liveSince, renewBefore)).toBe(expected);
-});
 
 describe('a server that', () => {
   /** Renews on day 60, with a server that still has the first certificate, and moves on to `day`. */
@@ -41,6 +26,7 @@ describe('a server that', () => {
     world.now += 60 * DAY;
     await ensure(flags);
     world.now += (day - 60) * DAY;
+    world.probeCount = 0;
   }
   beforeEach(async () => {
     await install();
@@ -52,7 +38,6 @@ describe('a server that', () => {
     await renewAndWait('');
     world.now -= 1;
     await ensure();
-    expect(world.probeCount).toBe(0);
     world.now += 1;
     await expect(ensure()).rejects.toThrow(/which expires at 2030-04-01T00:00:00Z: server\..*--restart is not set/);
     world.now += 20 * DAY;
@@ -122,12 +107,9 @@ describe('a server that', () => {
     expect(world.said).toMatch('Deployment app/server has not been restarted');
   });
 
-  test('reads the files of --cert-dir is waited for', async () => {
+  test('reads the files of --cert-dir causes only a warning', async () => {
     await renewAndWait('');
-    await ensure(`--cert-dir ${scratch()}`, (step) => {
-      if (step.startsWith('sleep')) world.served = world.values.cert;
-    });
-    expect(world.probeCount).toBe(2);
+    expect((await ensure(`--cert-dir ${scratch()}`)).warnings).toEqual([expect.stringContaining('still present')]);
   });
 
   test('has a later certificate, which is not the live one either, has until the middle of its window', async () => {
@@ -154,11 +136,30 @@ describe('a server that', () => {
     await expect(ensure()).rejects.toThrow('still present a previous certificate');
   });
 
-  test("uses another tool's Secret is not probed", async () => {
-    putForeignSecret();
-    world.now = Date.parse('2030-03-20T00:00:00Z');
-    await ensure();
+  test('is not probed with --probe none, or on a first install', async () => {
+    await renewAndWait('');
+    await ensure('--probe none');
+    world.put(webhooks('Validating', 'c', SERVICE));
+    await world.run('ensure --validating-name c --secret-name new');
     expect(world.probeCount).toBe(0);
+  });
+
+  test('is not probed in a round that is going to be repeated', async () => {
+    await expect(ensure('--validating-name late', timeOut)).rejects.toThrow('does not exist');
+    expect(world.probeCount).toBe(0);
+  });
+
+  test('is called by a target that a late promotion has left out keeps failing the run', async () => {
+    const leaveOutB = () => world.run('ensure --validating-name a');
+    world.mayList = true;
+    world.now += 60 * DAY;
+    await expect(leaveOutB()).rejects.toThrow('was not promoted');
+    world.now += 23 * DAY;
+    await expect(leaveOutB()).rejects.toThrow('was promoted');
+    world.served = world.values.cert;
+    await expect(leaveOutB()).rejects.toThrow(/do not trust the live certificate.*--validating-name=b/);
+    await ensure();
+    await leaveOutB();
   });
 
   test('does not reload is not probed by a run on manifests', async () => {

@@ -1,0 +1,275 @@
+// Checks the first two promises. The oracle knows what each pod serves and what each entry accepts, and shares no code
+// with src/. The third promise is checked at the end of a scenario, in simulation.ts.
+
+import type { Call, Pod, SimulatedCluster } from './cluster.ts';
+import { HOUR, MINUTE, SECOND } from './scenarios.ts';
+import { Verifier } from './verifier.ts';
+
+/** The rules that narrow a promise, with how often each has applied. docs/design.md states them under these names. */
+export const exceptionCounts = {
+  // Promise 1
+  'blocked renewal': 0,
+  'lost Secret': 0,
+  'unlisted target': 0,
+  'last-moment change': 0,
+  'unseen server': 0,
+  // Promise 2
+  'hidden server': 0,
+  'recent replacement': 0,
+  'unselected target': 0,
+};
+
+export class Violation extends Error {}
+
+/** The targets that the flags name, and the value of the last `deny` event. */
+export interface Conditions {
+  selected: string[];
+  denied: string;
+}
+
+/** How long an API server may go on using a bundle that has been replaced. It is less than --settle. */
+const CACHE_LAG = 1.5 * SECOND;
+const RELOAD_ALLOWANCE = 3 * MINUTE;
+const CLIENT_AUTH_DELAY = 5 * MINUTE;
+
+export class Oracle {
+  readonly verifier: Verifier;
+  /** When the live certificate last changed. */
+  lastSwitchAt = 0;
+  /** The targets that someone else has written since a run last read them. */
+  readonly unreadTargets = new Set<string>();
+  /** The certificates whose CA left the Secret while no probe could show that a server needed it. */
+  readonly unseen = new Set<string>();
+
+  /** The calls and the Secret's values, as they were after the last write. */
+  #calls: Call[] = [];
+  #values: Record<string, string> = {};
+  /** The earlier bundles of each target, with the time until which an API server may still use them. */
+  #cached: { target: string; bundle: string; until: number }[] = [];
+  /** The staged certificate, unless it has come from a backup. */
+  #stagedByRun: string | undefined;
+  /** How the live certificate became live, and which one it replaced. */
+  #lastSwitch: { by: 'promotion' | 'replacement' | 'someone else'; replaced?: string } = { by: 'someone else' };
+  /** The certificates that a promotion has replaced since the Secret last lost its history. */
+  readonly #promotedOver = new Set<string>();
+  /** The unselected targets that the live certificate has broken. */
+  readonly #abandoned = new Set<string>();
+  /** True if no selected entry trusted a server's certificate when the live certificate took the place of a lost one. */
+  #hadNoTrace = false;
+
+  constructor(
+    private readonly cluster: SimulatedCluster,
+    private readonly conditions: Conditions,
+  ) {
+    this.verifier = new Verifier(cluster.world);
+  }
+
+  get #now(): number {
+    return this.cluster.world.now;
+  }
+
+  #isSelected({ target }: Call): boolean {
+    return this.conditions.selected.includes(target);
+  }
+
+  #isReadable(call: Call): boolean {
+    return this.#isSelected(call) && !(call.target === 'b' && this.conditions.denied === 'reading b');
+  }
+
+  /** Returns a certificate with which the call works now, if there is one. */
+  #workingCert(call: Call): string | undefined {
+    return call.pods.find(({ cert }) => this.verifier.accepts(call, cert))?.cert;
+  }
+
+  #windowOf(cert: string): number {
+    const { issuedAt, expiresAt } = this.verifier.parse(cert);
+    const { lifetime, window } = this.cluster.setUp;
+    return window && window * lifetime < expiresAt - issuedAt ? window * lifetime : (expiresAt - issuedAt) / 3;
+  }
+
+  /** Is called after every write or deletion. If the write was ours, this checks promise 1. */
+  onWrite(name: string, isOurs: boolean): void {
+    const { world, calls, workloads } = this.cluster;
+    const before = this.#calls.find(({ target }) => target === name);
+    const after = calls.find(({ target }) => target === name);
+    const valuesBefore = this.#values;
+    [this.#calls, this.#values] = [calls, world.values];
+    if (before) this.#cached.push({ target: name, bundle: before.bundle, until: this.#now + CACHE_LAG });
+    this.#cached = this.#cached.filter(({ until }) => until > this.#now && until <= this.#now + CACHE_LAG);
+
+    if (name === 'tls') this.#onSecretWrite(valuesBefore, isOurs);
+    if (!isOurs) {
+      this.unreadTargets.add(name);
+      this.#abandoned.delete(name);
+      return;
+    }
+    if (before && after) this.#checkInjection(before, after);
+    const restarted = workloads.find((workload) => workload.name === name);
+    if (restarted?.pods.length) this.#checkRestart(restarted.pods);
+  }
+
+  #onSecretWrite(before: Record<string, string>, isOurs: boolean): void {
+    const { keys, calls } = this.cluster;
+    const [old, live, staged] = [before[keys.cert], this.#values[keys.cert], this.#values['next.crt']];
+    const wasStagedByRun = this.#stagedByRun === live;
+    if (!isOurs || staged !== before['next.crt']) this.#stagedByRun = isOurs ? staged : undefined;
+    if (!isOurs) this.#promotedOver.clear();
+    if (isOurs && (old !== live || staged !== before['next.crt'])) this.#noteUnseenServers(before);
+    if (isOurs && !old) this.#hadNoTrace = !calls.some((call) => this.#isReadable(call) && call.bundle);
+    if (old === live) return;
+
+    const isPromotion = isOurs && live === before['next.crt'];
+    const ourWay = isPromotion ? 'promotion' : 'replacement';
+    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old };
+    this.lastSwitchAt = this.#now;
+    this.#abandoned.clear();
+    if (isPromotion) {
+      this.#promotedOver.add(old);
+      this.#checkPromotion(old, live);
+      if (wasStagedByRun) this.#checkPeers(live);
+    } else if (isOurs) {
+      if (old && this.verifier.trusts(before[keys.ca], old))
+        throw new Violation('Promise 1: a usable certificate was replaced without being staged.');
+      // A server that reloads may get the certificate before the entries have its CA.
+      exceptionCounts['lost Secret']++;
+    }
+  }
+
+  #noteUnseenServers(before: Record<string, string>): void {
+    const { keys, pods, calls, isHidden } = this.cluster;
+    for (const pod of pods) {
+      const hasLostCa =
+        this.verifier.trusts(before[keys.ca], pod.cert) && !this.verifier.trusts(this.#values[keys.ca], pod.cert);
+      const isProbed = !isHidden && calls.some((call) => this.#isReadable(call) && call.pods.includes(pod));
+      if (hasLostCa && !isProbed) this.unseen.add(pod.cert);
+    }
+  }
+
+  #checkInjection(before: Call, after: Call): void {
+    const { verifier } = this;
+    const pod = after.eventualPods.find(({ cert }) => verifier.accepts(before, cert) && !verifier.accepts(after, cert));
+    if (pod && this.unseen.has(pod.cert)) exceptionCounts['unseen server']++;
+    else if (pod) throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
+  }
+
+  /** Any pod may start at any moment, so every entry that works must accept the new certificate, in every cache. */
+  #checkPromotion(old: string, live: string): void {
+    const { verifier } = this;
+    for (const call of this.cluster.calls.filter((each) => this.#workingCert(each) && verifier.accepts(each, old))) {
+      const cached = this.#cached.filter(({ target }) => target === call.target);
+      const versions = [call, ...cached.map(({ bundle }) => ({ ...call, bundle }))];
+      if (versions.some((version) => verifier.accepts(version, old) && !verifier.accepts(version, live)))
+        this.#checkBrokenCall(call, old, live, 'promotion');
+    }
+  }
+
+  /** Pods that call each other must all have the new CA before one of them presents the new certificate. */
+  #checkPeers(live: string): void {
+    const { verifier } = this;
+    const { setUp, pods } = this.cluster;
+    if (!setUp.clientAuth || !setUp.reloads) return;
+    const pod = pods.find(({ ca, cert }) => verifier.trusts(ca, cert) && !verifier.trusts(ca, live));
+    if (!pod) return;
+    const halfway = (verifier.parse(live).issuedAt + verifier.parse(this.#lastSwitch.replaced).expiresAt) / 2;
+    if (this.#now >= halfway - 3 * SECOND) exceptionCounts['blocked renewal']++;
+    else throw new Violation(`Promise 1: ${pod.name} does not have the CA of the promoted client certificate.`);
+  }
+
+  #checkRestart(pods: Pod[]): void {
+    const { liveCert, calls } = this.cluster;
+    if (!liveCert) {
+      if (!this.#hadNoTrace)
+        throw new Violation('Promise 1: the restarted pods will not find their keys in the Secret.');
+      exceptionCounts['lost Secret']++;
+      return;
+    }
+    // A promotion has been checked already, and someone else's certificate is not our write.
+    if (this.#lastSwitch.by !== 'replacement') return;
+    for (const call of calls.filter((each) => each.pods === pods && !this.verifier.accepts(each, liveCert))) {
+      const old = this.#workingCert(call);
+      if (!old) continue;
+      const hasTrace = calls.some((each) => this.#isReadable(each) && this.verifier.trusts(each.bundle, old));
+      if (hasTrace) this.#checkBrokenCall(call, old, liveCert, 'restart');
+      else exceptionCounts['lost Secret']++;
+    }
+  }
+
+  /** Is called for an entry that the switch from `old` to `next` breaks. */
+  #checkBrokenCall(call: Call, old: string, next: string, write: string): void {
+    const { selected, denied } = this.conditions;
+    const { expiresAt } = this.verifier.parse(old);
+    const halfway = (this.verifier.parse(next).issuedAt + expiresAt) / 2;
+    const isNearExpiry = this.#now >= Math.max(expiresAt - this.#windowOf(old) / 4, halfway) - SECOND;
+    const isLeftOut = !this.#isSelected(call);
+    const isUnpatchable = call.target === 'b' && denied.endsWith(' b');
+    // A missing name, or a selection without entries, shows a mistake even without the permission to list.
+    const selectedCalls = this.cluster.calls.filter((each) => this.#isSelected(each));
+    const looksRight = selected.every((name) => this.cluster.world.objects.has(name)) && selectedCalls.length > 0;
+
+    if ((isLeftOut || isUnpatchable) && isNearExpiry && selectedCalls.length > 0) {
+      exceptionCounts['blocked renewal']++;
+      if (isLeftOut && denied === 'nothing' && write === 'promotion') this.#abandoned.add(call.target);
+    } else if (isLeftOut && denied === 'listing targets' && looksRight) {
+      exceptionCounts['unlisted target']++;
+    } else if (this.unreadTargets.has(call.target)) {
+      exceptionCounts['last-moment change']++;
+    } else {
+      throw new Violation(`Promise 1: the ${write} breaks the calls of ${call.target}.`);
+    }
+  }
+
+  /** Returns the time from which a server that presents the certificate must have been reported. */
+  alarmTime(cert: string): number {
+    const { setUp, world } = this.cluster;
+    const { issuedAt, expiresAt } = this.verifier.parse(cert);
+    const hasFlags = setUp.window !== undefined || !['managed', 'kube-webhook-certgen'].includes(setUp.secret);
+    const isOurs = world.objects.get('tls')?.metadata.annotations !== undefined;
+    return (
+      expiresAt - (isOurs || hasFlags ? this.#windowOf(cert) / 2 : Math.min(12 * HOUR, (expiresAt - issuedAt) / 10))
+    );
+  }
+
+  /**
+   * Returns why promise 2 requires an alarm now, or undefined if it does not. `grace` is the time that a loop needs to become
+   * not ready. `wasReplacedByThisRun` says whether a single run has itself replaced a certificate.
+   */
+  whyAlarmIsDue(grace: number, wasReplacedByThisRun: (cert: string) => boolean): string | undefined {
+    for (const call of this.cluster.calls) {
+      for (const pod of call.pods) {
+        const hasJustExpired =
+          !this.verifier.isValid(pod.cert) && this.#now <= this.verifier.parse(pod.cert).expiresAt + grace;
+        const isRejected = !this.verifier.accepts(call, pod.cert) && !hasJustExpired;
+        const isExpiring = this.#now >= this.alarmTime(pod.cert) + grace;
+        if (!isRejected && !isExpiring) continue;
+
+        const isKnownToBeLeftOut =
+          isRejected && this.#abandoned.has(call.target) && this.conditions.denied === 'nothing';
+        if (!this.#isSelected(call) && !isKnownToBeLeftOut) exceptionCounts['unselected target']++;
+        else if (this.cluster.isHidden && !(isExpiring && this.#showsWithoutProbe(pod)))
+          exceptionCounts['hidden server']++;
+        else if (wasReplacedByThisRun(pod.cert) || (!isRejected && this.#isOnItsWayOut(pod.cert, grace)))
+          exceptionCounts['recent replacement']++;
+        else
+          return `${pod.name}, which ${call.target} calls, has a certificate that ${isRejected ? 'is rejected' : 'expires soon'}`;
+      }
+    }
+    return undefined;
+  }
+
+  #showsWithoutProbe(pod: Pod): boolean {
+    const { liveCert, workloads, setUp } = this.cluster;
+    const isStuck = this.cluster.isStuck(workloads.find(({ pods }) => pods.includes(pod)));
+    return pod.cert === liveCert || (setUp.restart && isStuck && this.#promotedOver.has(pod.cert));
+  }
+
+  #isOnItsWayOut(cert: string, grace: number): boolean {
+    const { liveCert, setUp } = this.cluster;
+    if (cert === liveCert) {
+      const staged = setUp.clientAuth && this.#values['next.crt'];
+      return Boolean(staged) && this.#now < this.verifier.parse(staged).issuedAt + CLIENT_AUTH_DELAY + grace;
+    }
+    // Only a promotion leaves a record of which certificate was replaced last.
+    const mayBeLast = this.#lastSwitch.by !== 'promotion' || this.#lastSwitch.replaced === cert;
+    return mayBeLast && this.#now < this.lastSwitchAt + RELOAD_ALLOWANCE + grace;
+  }
+}

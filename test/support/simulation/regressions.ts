@@ -1,0 +1,42 @@
+// Short scenarios that each break a promise if one rule of `ensure` is taken out. To add one, paste the shrunk
+// counterexample of a failed search.
+
+import { DAY, type SetUp, type SimulatedEvent } from './scenarios.ts';
+
+const NEVER_RELOADS = { reloads: false };
+const RESTARTED = { reloads: false, restart: true };
+const LOOP = { runners: ['loop'] } satisfies Partial<SetUp>;
+
+// biome-ignore format: One scenario on each line is easier to compare.
+export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
+  // The judgement
+  ['a server never reloads, and each run renews', { ...NEVER_RELOADS, window: 0.9 }, [['wait', 0.7], ['wait', 0.7]]],
+  ['a server never reloads under a loop with a long window', { ...NEVER_RELOADS, ...LOOP, window: 2 / 3 }, [['wait', 0.7], ['wait', 0.7]]],
+  ['the Service is renamed, and the server does not reload', { ...NEVER_RELOADS, ...LOOP }, [['rename the Service']]],
+  ['everything is emptied while the loop restarts', { ...NEVER_RELOADS, ...LOOP }, [['empty the Secret'], ['wipe', 'a'], ['wipe', 'b'], ['restart the loop']]],
+  ['a rollout stays paused for several lifetimes, and the server is hidden', RESTARTED, [['toggle pause'], ['toggle hidden'], ['wait', 0.7], ['wait', 0.7], ['wait', 0.7]]],
+  ['--adopt was forgotten', { secret: 'abandoned' }, [['toggle hidden'], ['wait', 0.7], ['wait', 0.4]]],
+  ['a target is left out until the renewal goes ahead without it', {}, [['select', 'only a'], ['wait', 0.7], ['wait', 0.4]]],
+
+  // The checks before a promotion
+  ['a first run leaves out a target shortly before the expiry', { lifetime: 365 * DAY, age: 0.93 }, [['select', 'only a']]],
+  ['a target may not be patched', { age: 0.7 }, [['deny', 'updating b']]],
+  ['a name is mistyped, and the targets cannot be listed', { age: 0.7 }, [['deny', 'listing targets'], ['select', 'a mistyped name']]],
+  ['the selected target has no webhooks, and the targets cannot be listed', { age: 0.7 }, [['deny', 'listing targets'], ['select', 'a target without webhooks']]],
+  ['a target is restored during --settle', { age: 0.7 }, [['during --settle', ['restore', 'a', 0.4]]]],
+  ['pods call each other', { clientAuth: true, age: 0.7 }, []],
+  ['another controller keeps editing a target', {}, [['toggle edits'], ['wait', 0.7]]],
+
+  // The checks before a drop
+  ['a server does not reload before the drop', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['wait', 0.2]]],
+  ['a server is hidden from the drop', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['toggle hidden'], ['wait', 0.2]]],
+  ['the Service is missing when the drop is due', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['wait', 0], ['toggle the Service'], ['run the CronJob']]],
+
+  // Lost and restored objects
+  ['the Secret and then a target are restored', { ...NEVER_RELOADS, ...LOOP, age: 0.7 }, [['wait', 0], ['restart the servers'], ['wait', 0.05], ['restore the Secret', 1], ['wait', 0], ['restore', 'a', 0.7]]],
+  ['a Secret with tls.crt is deleted', { ...RESTARTED, tlsKeys: true }, [['delete the Secret']]],
+  ["another tool's Secret is deleted", { ...LOOP, secret: 'managed' }, [['wait', 0], ['delete the Secret']]],
+  ['the Secret is lost, and the target of its second Service is left out', { ...RESTARTED, second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
+  ['a recreated client certificate lacks the host of a second workload', { ...RESTARTED, clientAuth: true, second: 'second workload' }, [['delete the Secret'], ['select', 'only a']]],
+  ['an expired Secret is restored while a target cannot be read', { ...LOOP, restart: true }, [['wait', 0.7], ['wait', 0.4], ['restore the Secret', 1], ['deny', 'reading b']]],
+];
