@@ -135,7 +135,7 @@ async function carryOut(context: StepContext, secret: SecretState, plan: DropPla
 /** --drop-previous tries again until --timeout, and then fails. A timed drop is left to a later run. */
 function reportWait({ options, writesToCluster }: StepContext, { name }: SecretState, obstacle: Obstacle): Notice {
   // A target that is missing or unreadable has failed the run already.
-  const isAboutTarget = obstacle.code === 'failed-target' || obstacle.code === 'unverified-name';
+  const isAboutTarget = obstacle.code === 'unverified-name';
   const failsRun = options.dropPrevious === true && writesToCluster && !isAboutTarget;
   const consequence = failsRun
     ? 'The previous CA stays trusted, so the old key is still trusted.'

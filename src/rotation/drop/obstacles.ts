@@ -36,14 +36,8 @@ export function rolloutObstacle(workloads: ObjectRef[]): Obstacle {
   };
 }
 
-export const UNREADABLE_TARGET: Obstacle = {
-  code: 'failed-target',
-  problem: 'A target could not be read or patched, so its servers were not probed.',
-  remedy: '',
-};
-
 export const UNVERIFIED_NAME: Obstacle = {
   code: 'unverified-name',
-  problem: 'A named target does not exist, and its name may be a typo for a target whose servers were not probed.',
+  problem: 'A named target is missing or could not be read or patched, so there may be servers that were not probed.',
   remedy: ALLOW_LIST_REMEDY,
 };

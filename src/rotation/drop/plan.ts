@@ -17,13 +17,7 @@ import { deployedEntryFor, type TargetEntry, targetEntriesOf } from '../../targe
 import type { SelectedTargets, UnselectedEntries } from '../selection/index.ts';
 import type { ProbesByEntry } from '../servers/index.ts';
 import type { Obstacle } from '../step/index.ts';
-import {
-  outdatedServerObstacle,
-  rolloutObstacle,
-  UNREADABLE_TARGET,
-  UNVERIFIED_NAME,
-  unknownServerObstacle,
-} from './obstacles.ts';
+import { outdatedServerObstacle, rolloutObstacle, UNVERIFIED_NAME, unknownServerObstacle } from './obstacles.ts';
 
 export interface DropRequest {
   options: Pick<Options, 'dropPrevious' | 'dropPreviousAfter' | 'force' | 'restart'>;
@@ -77,8 +71,6 @@ export async function planDrop(request: DropRequest, observer: DropObserver): Pr
   const cas = options.dropPrevious ? casToDropNow(request) : casToDropWhenDue(request);
   if (!Array.isArray(cas)) return cas;
 
-  if (!options.force && selected.failed.some(({ failure }) => failure.code !== 'missing'))
-    return { step: 'wait', obstacle: UNREADABLE_TARGET };
   const rollouts = await observer.unfinishedRollouts();
   if (rollouts.length > 0) return { step: 'wait', obstacle: rolloutObstacle(rollouts) };
   if (options.force) return { step: 'drop', cas, casInUse: new Map(), probes: [] };
@@ -148,7 +140,8 @@ async function planFromProbes(
   if (obstacle) return { step: 'wait', obstacle };
 
   // Listing every target is expensive, so it comes last. A later run that selects such an entry removes the dropped CAs
-  // from it without a probe, which is why its servers count now.
+  // from it without a probe, which is why its servers count now. The list also shows a named target that the run could
+  // not read or patch.
   const unselected = cas.length > 0 ? await observer.unselectedEntriesTrusting(cas) : undefined;
   if (unselected) {
     if (selected.failed.length > 0 && !unselected.isComplete) return { step: 'wait', obstacle: UNVERIFIED_NAME };

@@ -473,7 +473,7 @@ describe('after a renewal,', () => {
 
   test('a drop says that the CA stays if a target cannot be read', async () => {
     await expect(ensure('--drop-previous', denying(/^get b/))).rejects.toThrow('Denied');
-    expect(world.said).toMatch('Warning: A target could not be read or patched');
+    expect(world.said).toMatch('Warning: A named target is missing or could not be read');
   });
 
   test.each([

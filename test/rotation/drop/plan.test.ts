@@ -85,7 +85,8 @@ describe.each(['--drop-previous', '--drop-previous-after 0'])('%s', (flag) => {
     [{ failedTarget: 'missing' }, 'drop', 'drop'],
     [{ failedTarget: 'missing', mayList: false }, 'unverified-name', 'drop'],
     [{ failedTarget: 'missing', unselectedServers: ['old'] }, 'outdated-server', 'drop'],
-    [{ failedTarget: 'denied' }, 'failed-target', 'drop'],
+    [{ failedTarget: 'denied', unselectedServers: ['old'] }, 'outdated-server', 'drop'],
+    [{ failedTarget: 'denied', mayList: false }, 'unverified-name', 'drop'],
     [{ isRollingOut: true }, 'rollout', 'rollout'],
   ])('%j gives %s, and with --force %s', async (situation, expected, forced) => {
     expect([await decide(flag, situation), await decide(`${flag} --force`, situation)]).toEqual([expected, forced]);

@@ -31,7 +31,7 @@ export interface Call {
   host: string;
   bundle: string;
   pods: Pod[];
-  /** The same pods, even while their Service is deleted for a moment. */
+  /** The same pods, even while they have crashed or their Service is deleted for a moment. */
   eventualPods: Pod[];
 }
 
@@ -53,6 +53,7 @@ export class SimulatedCluster {
   reloads: boolean;
   isPaused = false;
   isHidden = false;
+  hasCrashed = false;
   isServiceDeleted = false;
   /** When the tool that manages the Secret next writes it. */
   ownerActsAt = Number.POSITIVE_INFINITY;
@@ -92,7 +93,7 @@ export class SimulatedCluster {
       const object = this.world.objects.get(target);
       if (!object?.webhooks.length) return [];
       const service = object.webhooks[0].clientConfig.service.name;
-      const pods = this.#services().get(service)?.pods ?? [];
+      const pods = this.hasCrashed ? [] : (this.#services().get(service)?.pods ?? []);
       const eventualPods = this.#services(false).get(service)?.pods ?? [];
       return { target, host: `${service}.app.svc`, bundle: bundlesOf(object)[0], pods, eventualPods };
     });
@@ -133,9 +134,9 @@ export class SimulatedCluster {
     this.#publish();
   }
 
-  /** Changes the pod template of every workload, as "kubectl rollout restart" does. */
-  restartServers(): void {
-    for (const { name } of this.workloads) {
+  /** Changes the pod template of each workload, as "kubectl rollout restart" does. */
+  restartServers(workloads = this.workloads): void {
+    for (const { name } of workloads) {
       const object = this.world.objects.get(name);
       const annotations = { ...object.spec.template?.metadata.annotations, restartedAt: `${this.#podCount++}` };
       this.world.put({ ...object, spec: { ...object.spec, template: { metadata: { annotations } } } });
@@ -212,6 +213,7 @@ export class SimulatedCluster {
       const metadata = { name, namespace: 'app', labels: { 'kubernetes.io/service-name': name } };
       const endpoints = pods.map((pod) => ({
         addresses: [pod.address],
+        conditions: { ready: !this.hasCrashed },
         targetRef: { kind: 'Pod', name: pod.name, uid: pod.name },
       }));
       objects.set(`Service ${name}`, { kind: 'Service', metadata, spec: { ports: [{ port: 443 }] } });
@@ -225,7 +227,7 @@ export class SimulatedCluster {
         observedGeneration: object.metadata.generation,
         replicas: count,
         updatedReplicas: workload.rolloutStart === undefined ? count : 0,
-        availableReplicas: count,
+        availableReplicas: this.hasCrashed ? 0 : count,
         conditions: hasExceededDeadline ? [{ reason: 'ProgressDeadlineExceeded' }] : [],
       };
       objects.set(workload.name, { ...object, spec: { ...object.spec, paused: this.isPaused }, status });

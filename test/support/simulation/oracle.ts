@@ -36,6 +36,8 @@ export class Oracle {
   readonly verifier: Verifier;
   /** When the live certificate last changed. */
   lastSwitchAt = 0;
+  /** False during `create`, which knows no targets and so no servers. */
+  canProbe = true;
   /** The targets that someone else has written since a run last read them. */
   readonly unreadTargets = new Set<string>();
   /** The certificates whose CA left the Secret while no probe could show that a server needed it. */
@@ -114,7 +116,7 @@ export class Oracle {
     const wasStagedByRun = this.#stagedByRun === live;
     if (!isOurs || staged !== before['next.crt']) this.#stagedByRun = isOurs ? staged : undefined;
     if (!isOurs) this.#promotedOver.clear();
-    if (isOurs && (old !== live || staged !== before['next.crt'])) this.#noteUnseenServers(before);
+    if (isOurs) this.#noteUnseenServers(before, old === live && staged === before['next.crt']);
     if (isOurs && !old) this.#hadNoTrace = !calls.some((call) => this.#isReadable(call) && call.bundle);
     if (old === live) return;
 
@@ -135,14 +137,33 @@ export class Oracle {
     }
   }
 
-  #noteUnseenServers(before: Record<string, string>): void {
-    const { keys, pods, calls, isHidden } = this.cluster;
+  /** A drop must wait for a server that is hidden. It cannot wait for one that is not running, or that nothing calls. */
+  #noteUnseenServers(before: Record<string, string>, isDrop: boolean): void {
+    const { keys, pods, calls, isHidden, hasCrashed, setUp } = this.cluster;
+    const { selected, denied } = this.conditions;
     for (const pod of pods) {
-      const hasLostCa =
-        this.verifier.trusts(before[keys.ca], pod.cert) && !this.verifier.trusts(this.#values[keys.ca], pod.cert);
-      const isProbed = !isHidden && calls.some((call) => this.#isReadable(call) && call.pods.includes(pod));
-      if (hasLostCa && !isProbed) this.unseen.add(pod.cert);
+      if (!this.verifier.trusts(before[keys.ca], pod.cert) || this.verifier.trusts(this.#values[keys.ca], pod.cert))
+        continue;
+      const isProbed =
+        this.canProbe && !isHidden && calls.some((call) => this.#isReadable(call) && call.pods.includes(pod));
+      const isListed = denied !== 'listing targets' || !this.#looksRight;
+      const callers = calls.filter(
+        (call) =>
+          call.eventualPods.includes(pod) &&
+          (this.#isSelected(call) || (isListed && this.verifier.trusts(call.bundle, pod.cert))),
+      );
+      const isInRollout = setUp.restart && (selected.includes('b') || this.cluster.workloads[0].pods.includes(pod));
+      const mustWait = callers.length > 0 && (!hasCrashed || isInRollout);
+      if (isDrop ? !mustWait : !isProbed) this.unseen.add(pod.cert);
     }
+  }
+
+  /** A missing name, or a selection without entries, shows a mistake even without the permission to list the targets. */
+  get #looksRight(): boolean {
+    const { world, calls } = this.cluster;
+    return (
+      this.conditions.selected.every((name) => world.objects.has(name)) && calls.some((call) => this.#isSelected(call))
+    );
   }
 
   #checkInjection(before: Call, after: Call): void {
@@ -196,20 +217,18 @@ export class Oracle {
 
   /** Is called for an entry that the switch from `old` to `next` breaks. */
   #checkBrokenCall(call: Call, old: string, next: string, write: string): void {
-    const { selected, denied } = this.conditions;
+    const { denied } = this.conditions;
     const { expiresAt } = this.verifier.parse(old);
     const halfway = (this.verifier.parse(next).issuedAt + expiresAt) / 2;
     const isNearExpiry = this.#now >= Math.max(expiresAt - this.#windowOf(old) / 4, halfway) - SECOND;
     const isLeftOut = !this.#isSelected(call);
     const isUnpatchable = call.target === 'b' && denied.endsWith(' b');
-    // A missing name, or a selection without entries, shows a mistake even without the permission to list.
-    const selectedCalls = this.cluster.calls.filter((each) => this.#isSelected(each));
-    const looksRight = selected.every((name) => this.cluster.world.objects.has(name)) && selectedCalls.length > 0;
+    const hasSelectedCalls = this.cluster.calls.some((each) => this.#isSelected(each));
 
-    if ((isLeftOut || isUnpatchable) && isNearExpiry && selectedCalls.length > 0) {
+    if ((isLeftOut || isUnpatchable) && isNearExpiry && hasSelectedCalls) {
       exceptionCounts['blocked renewal']++;
       if (isLeftOut && denied === 'nothing' && write === 'promotion') this.#abandoned.add(call.target);
-    } else if (isLeftOut && denied === 'listing targets' && looksRight) {
+    } else if (isLeftOut && denied === 'listing targets' && this.#looksRight) {
       exceptionCounts['unlisted target']++;
     } else if (this.unreadTargets.has(call.target)) {
       exceptionCounts['last-moment change']++;

@@ -6,6 +6,8 @@ import { DAY, type SetUp, type SimulatedEvent } from './scenarios.ts';
 const NEVER_RELOADS = { reloads: false };
 const RESTARTED = { reloads: false, restart: true };
 const LOOP = { runners: ['loop'] } satisfies Partial<SetUp>;
+const TWO_WORKLOADS = { reloads: false, dropAfter: 0, age: 0.7, second: 'second workload' } satisfies Partial<SetUp>;
+const ONLY_FIRST_RELOADS: SimulatedEvent[] = [['wait', 0], ['restart the first server'], ['wait', 0.001]];
 
 // biome-ignore format: One scenario on each line is easier to compare.
 export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
@@ -24,6 +26,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['a name is mistyped, and the targets cannot be listed', { age: 0.7 }, [['deny', 'listing targets'], ['select', 'a mistyped name']]],
   ['the selected target has no webhooks, and the targets cannot be listed', { age: 0.7 }, [['deny', 'listing targets'], ['select', 'a target without webhooks']]],
   ['a target is restored during --settle', { age: 0.7 }, [['during --settle', ['restore', 'a', 0.4]]]],
+  ['the staged certificate has expired', {}, [['stage by hand'], ['jump', 0.3], ['promote by hand']]],
   ['pods call each other', { clientAuth: true, age: 0.7 }, []],
   ['another controller keeps editing a target', {}, [['toggle edits'], ['wait', 0.7]]],
 
@@ -31,6 +34,10 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['a server does not reload before the drop', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['wait', 0.2]]],
   ['a server is hidden from the drop', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['toggle hidden'], ['wait', 0.2]]],
   ['the Service is missing when the drop is due', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['wait', 0], ['toggle the Service'], ['run the CronJob']]],
+  ['old pods have crashed during a paused rollout', { ...RESTARTED, dropAfter: 0, age: 0.7 }, [['toggle pause'], ['wait', 0], ['toggle crash'], ['run the CronJob']]],
+  ['the server of an unselected target has not reloaded', TWO_WORKLOADS, [...ONLY_FIRST_RELOADS, ['select', 'only a'], ['run the CronJob']]],
+  ['a name is mistyped at the drop, and the targets cannot be listed', TWO_WORKLOADS, [...ONLY_FIRST_RELOADS, ['deny', 'listing targets'], ['select', 'a mistyped name'], ['run the CronJob']]],
+  ['no entry is selected at the drop, and the targets cannot be listed', TWO_WORKLOADS, [['wait', 0], ['deny', 'listing targets'], ['select', 'a target without webhooks'], ['run the CronJob']]],
 
   // Lost and restored objects
   ['the Secret and then a target are restored', { ...NEVER_RELOADS, ...LOOP, age: 0.7 }, [['wait', 0], ['restart the servers'], ['wait', 0.05], ['restore the Secret', 1], ['wait', 0], ['restore', 'a', 0.7]]],

@@ -7,7 +7,7 @@ import { runPass } from '../../../src/loop/pass.ts';
 import { createPassLog } from '../../../src/loop/pass-log.ts';
 import { parseCertificates } from '../../../src/pki/certificate.ts';
 import { probeServers } from '../../../src/probe/probe.ts';
-import { EMPTY_MEMORY, ensureOnce, runToCompletion } from '../../../src/rotation/index.ts';
+import { createOnce, EMPTY_MEMORY, ensureOnce, patchOnce, runToCompletion } from '../../../src/rotation/index.ts';
 import type { Gate } from '../model.ts';
 import type { SimulatedCluster } from './cluster.ts';
 import { MINUTE } from './scenarios.ts';
@@ -15,20 +15,22 @@ import { MINUTE } from './scenarios.ts';
 /** A gate throws this to end the process at once. */
 export class Killed extends Error {}
 
-function workspaceFor(cluster: SimulatedCluster, flags: string, gate: Gate) {
-  const { workspace } = cluster.world.open(`ensure ${flags}`, gate);
+function workspaceFor(cluster: SimulatedCluster, line: string, gate: Gate) {
+  const { workspace } = cluster.world.open(line, gate);
   const handshake = async ({ address }) => {
     const pod = cluster.pods.find((candidate) => candidate.address === address.host);
     if (!pod || cluster.isHidden) return { outcome: 'unknown', chain: [], reason: 'the server did not answer in time' };
+    if (cluster.hasCrashed) return { outcome: 'absent', chain: [], reason: 'the connection was refused' };
     return { outcome: 'certificate', chain: parseCertificates(pod.cert) };
   };
   return { ...workspace, probeServers: (context, ...rest) => probeServers({ ...context, handshake }, ...rest) };
 }
 
 /** Returns the error message if the run exits with an error. Throws if the gate kills the run. */
-export async function runOnce(cluster: SimulatedCluster, flags: string, gate: Gate): Promise<string | undefined> {
+export async function runOnce(cluster: SimulatedCluster, line: string, gate: Gate): Promise<string | undefined> {
   try {
-    await runToCompletion(workspaceFor(cluster, flags, gate), ensureOnce);
+    const workspace = workspaceFor(cluster, line, gate);
+    await runToCompletion(workspace, { create: createOnce, patch: patchOnce, ensure: ensureOnce }[workspace.command]);
     return undefined;
   } catch (error) {
     if (error instanceof Failure) return error.message;
@@ -37,7 +39,7 @@ export async function runOnce(cluster: SimulatedCluster, flags: string, gate: Ga
 }
 
 /**
- * A process with `--interval 10m`. Months of passes would take too long, so a loop that has had nothing to do for a few
+ * A process with `ensure --interval 10m`. Months of passes would take too long, so a loop that has had nothing to do for a few
  * passes skips its periodic ones. It still wakes for a change, and for every time that its steps have asked for.
  */
 export class SimulatedLoop {
@@ -62,8 +64,10 @@ export class SimulatedLoop {
       log: createPassLog(createLog({ level: 'error', json: false, write() {} })),
       onPass() {},
       pass: async () => {
-        const result = await runPass(workspaceFor(cluster, `--interval 10m ${flags}`, this.#gate), memory, (work) =>
-          work(new AbortController().signal),
+        const result = await runPass(
+          workspaceFor(cluster, `ensure --interval 10m ${flags}`, this.#gate),
+          memory,
+          (work) => work(new AbortController().signal),
         );
         memory = result.memory;
         this.#nextWorkAt = result.nextWorkAt;

@@ -9,8 +9,8 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
 export interface SetUp {
-  /** A `job` runs with each deploy. */
-  runners: ('job' | 'cronjob' | 'loop')[];
+  /** A `job` runs `ensure` with each deploy, and `hooks` run `create` and `patch --promote` instead. */
+  runners: ('job' | 'hooks' | 'cronjob' | 'loop')[];
   lifetime: number;
   /** The value of --renew-before, as a share of the lifetime. */
   window?: number;
@@ -50,7 +50,9 @@ export type SimulatedEvent =
   | ['wait', number]
   /** Moves the clock by this share of the lifetime, or by this many minutes if negative, while nothing runs. */
   | ['jump', number]
-  | ['deploy' | 'run the CronJob' | 'restart the loop' | 'restart the servers']
+  | ['deploy' | 'run the CronJob' | 'restart the loop' | 'restart the servers' | 'restart the first server']
+  /** A person runs `create --renew` with a short lifetime, or `patch --promote`. */
+  | ['stage by hand' | 'promote by hand']
   | ['delete the Secret' | 'empty the Secret' | 'replace the Secret' | 'toggle immutable']
   /** The number says how far back the backup was taken, as a share of the object's versions. */
   | ['restore the Secret', number]
@@ -58,7 +60,8 @@ export type SimulatedEvent =
   | ['restore', string, number]
   | ['add a target' | 'toggle edits' | 'rename the Service' | 'toggle the Service']
   | ['select', 'every target' | 'only a' | 'a mistyped name' | 'a target without webhooks']
-  | ['toggle pause' | 'toggle hidden']
+  /** Pods that have crashed are not ready, and come back with the certificate that they had, as with a subPath mount. */
+  | ['toggle pause' | 'toggle hidden' | 'toggle crash']
   | ['deny', 'nothing' | 'everything' | 'updating the Secret' | 'updating b' | 'reading b' | 'listing targets']
   /** Kills the next run that gets as far as this step. */
   | ['kill', number]
@@ -82,6 +85,8 @@ const setUps = fc.record({
     ['job', 'loop'],
     ['cronjob', 'loop'],
     ['loop', 'loop'],
+    ['hooks'],
+    ['hooks', 'cronjob'],
   ),
   lifetime: oneOf(90 * DAY, 90 * DAY, 90 * DAY, HOUR, DAY, 365 * DAY, 36_500 * DAY),
   window: oneOf(undefined, undefined, undefined, undefined, 0.1, 0.5, 2 / 3, 0.9),
@@ -104,14 +109,17 @@ const changes = fc.oneof(
   event(['wipe', 'delete', 'replace', 'remove the webhooks of'], ['a', 'b']),
   event(['restore'], ['a', 'b'], BACKUP_AGES),
   event(['add a target', 'toggle edits', 'rename the Service', 'toggle the Service']),
-  event(['toggle pause', 'toggle hidden', 'restart the servers']),
+  event(['toggle pause', 'toggle hidden', 'toggle crash', 'restart the servers', 'restart the first server']),
   event(['deny'], ['nothing', 'everything', 'updating the Secret', 'updating b', 'reading b', 'listing targets']),
 );
 
 const events = fc.oneof(
   { weight: 8, arbitrary: event(['wait'], [0, 0, 0.05, 0.2, 0.4, 0.7]) },
   { weight: 10, arbitrary: changes },
-  { weight: 2, arbitrary: event(['deploy', 'run the CronJob', 'restart the loop']) },
+  {
+    weight: 2,
+    arbitrary: event(['deploy', 'run the CronJob', 'restart the loop', 'stage by hand', 'promote by hand']),
+  },
   {
     weight: 2,
     arbitrary: event(['select'], ['every target', 'only a', 'a mistyped name', 'a target without webhooks']),

@@ -78,22 +78,31 @@ class Simulation {
     this.trace.push(`${(elapsed / this.setUp.lifetime).toFixed(3)} (${Math.round(elapsed / SECOND)} s): ${text}`);
   }
 
-  get #flags(): string {
+  /** Returns the flags that `create` and `patch` take. `ensure` takes both. */
+  get #flagsByCommand(): Record<'create' | 'patch', string> {
     const { lifetime, window, dropAfter, restart, clientAuth, secret: origin } = this.setUp;
     const { selected } = this.#conditions;
     const workloads = this.#cluster.workloads.slice(0, selected.includes('b') ? 2 : 1);
     const seconds = (time: number) => `${Math.round(time / SECOND)}s`;
-    const flags = [
-      `--validating-name ${selected}`,
+    const create = [
       origin !== 'managed' && origin !== 'kube-webhook-certgen' && `--validity ${seconds(lifetime)}`,
       window && `--renew-before ${seconds(this.#window)}`,
-      dropAfter !== undefined && `--drop-previous-after ${seconds(dropAfter * (lifetime - this.#window))}`,
-      restart && `--restart ${workloads.map(({ name }) => `deployment/${name}`)}`,
       clientAuth && '--client-auth',
       origin === 'adopted' && '--adopt',
-      origin === 'none' && this.#cluster.keys.cert === 'tls.crt' && '--secret-type kubernetes.io/tls',
+      (origin === 'none' || this.setUp.runners.includes('hooks')) &&
+        this.#cluster.keys.cert === 'tls.crt' &&
+        '--secret-type kubernetes.io/tls',
     ];
-    return flags.filter(Boolean).join(' ');
+    const patch = [
+      `--validating-name ${selected}`,
+      dropAfter !== undefined && `--drop-previous-after ${seconds(dropAfter * (lifetime - this.#window))}`,
+      restart && `--restart ${workloads.map(({ name }) => `deployment/${name}`)}`,
+    ];
+    return { create: create.filter(Boolean).join(' '), patch: patch.filter(Boolean).join(' ') };
+  }
+
+  get #flags(): string {
+    return Object.values(this.#flagsByCommand).join(' ');
   }
 
   /** Sets up a working webhook whose certificate has the set-up's age, and starts the runners. */
@@ -105,7 +114,7 @@ class Simulation {
     world.onWrite = (name) => this.#onWrite(name);
     if (origin === 'ours') {
       const type = cluster.keys.cert === 'tls.crt' ? '--secret-type kubernetes.io/tls' : '';
-      await runOnce(cluster, `${this.#flags} ${type}`, () => {});
+      await runOnce(cluster, `ensure ${this.#flags} ${type}`, () => {});
     } else if (origin !== 'none') {
       if (origin === 'kube-webhook-certgen') cluster.putUpstreamSecret();
       else await cluster.putForeignSecret();
@@ -266,11 +275,13 @@ class Simulation {
   }
 
   /** Returns the error of the run, if it fails or is killed. */
-  async #run(name: string, flags: string): Promise<string | undefined> {
-    const error = await runOnce(this.#cluster, `${this.#flags} ${flags}`, this.#gate()).catch((cause) => {
+  async #run(name: string, line: string): Promise<string | undefined> {
+    this.#oracle.canProbe = !line.startsWith('create');
+    const error = await runOnce(this.#cluster, line, this.#gate()).catch((cause) => {
       if (cause instanceof Killed) return 'The run was killed.';
       throw cause;
     });
+    this.#oracle.canProbe = true;
     this.#note(`${name}: ${error?.slice(0, 400) ?? 'exit 0'}`);
     if (error && this.#isHealthySetUp) throw new Violation(`Promise 3: the ${name} failed, although nothing is wrong.`);
     return error;
@@ -280,7 +291,7 @@ class Simulation {
     const cluster = this.#cluster;
     this.#nextCronJobAt = this.#hasCronJob ? this.#world.now + this.#window * 0.22 : Number.POSITIVE_INFINITY;
     const [liveBefore, disturbedBefore] = [cluster.liveCert, this.trace.length];
-    const error = await this.#run('CronJob', '');
+    const error = await this.#run('CronJob', `ensure ${this.#flags}`);
     const replacedByThisRun = (cert: string) => cluster.liveCert !== liveBefore && (cert === liveBefore || !liveBefore);
     const wasChangedMeanwhile = this.trace.slice(disturbedBefore).some((line) => line.includes('event '));
     const reason = !error && !wasChangedMeanwhile && this.#oracle.whyAlarmIsDue(0, replacedByThisRun);
@@ -291,7 +302,11 @@ class Simulation {
   /** True if nothing has gone wrong, and the set-up gets each new certificate to the servers in time. */
   get #isHealthySetUp(): boolean {
     const { reloads, restart, secret: origin, age, runners } = this.setUp;
-    const isRenewedInTime = age === 0 && origin !== 'abandoned' && origin !== 'managed' && runners.join() !== 'job';
+    const isRenewedInTime =
+      age === 0 &&
+      origin !== 'abandoned' &&
+      origin !== 'managed' &&
+      runners.some((runner) => runner === 'cronjob' || runner === 'loop');
     return this.#isUndisturbed && (reloads || restart) && isRenewedInTime;
   }
 
@@ -306,9 +321,14 @@ class Simulation {
     this.#disturbedAt = this.#world.now;
   }
 
-  async #deploy(): Promise<string | undefined> {
+  async #deploy(): Promise<void> {
+    const { runners } = this.setUp;
     this.#restartLoops();
-    return this.setUp.runners.includes('job') ? this.#run('Job', '--probe none') : undefined;
+    if (runners.includes('job')) await this.#run('Job', `ensure ${this.#flags} --probe none`);
+    if (!runners.includes('hooks')) return;
+    const hosts = [...this.#cluster.serviceOf.values()].map((service) => `${service}.app.svc`);
+    const error = await this.#run('first hook', `create --host ${hosts} ${this.#flagsByCommand.create}`);
+    if (!error) await this.#run('second hook', `patch --promote ${this.#flagsByCommand.patch}`);
   }
 
   async apply(event: SimulatedEvent): Promise<void> {
@@ -318,6 +338,8 @@ class Simulation {
     this.#disturb(`event ${JSON.stringify(event)}`);
     if (type === 'deploy') await this.#deploy();
     else if (type === 'run the CronJob') await this.#runCronJob();
+    else if (type === 'stage by hand') await this.#stageByHand();
+    else if (type === 'promote by hand') await this.#run('patch', `patch --promote ${this.#flagsByCommand.patch}`);
     else if (type === 'restart the loop') this.#restartLoops();
     else if (type === 'select') await this.#select(value);
     else if (type === 'deny') this.#conditions.denied = value;
@@ -327,6 +349,11 @@ class Simulation {
     else if (type === 'jump') await this.#jump(value < 0 ? value * MINUTE : value * this.setUp.lifetime);
     else await this.#changeCluster(event);
     await this.#letTimePass(0);
+  }
+
+  async #stageByHand(): Promise<void> {
+    const isOurs = this.#world.objects.get('tls')?.metadata.annotations !== undefined;
+    if (isOurs) await this.#run('create', `create --renew --validity ${Math.round(this.setUp.lifetime / 8 / SECOND)}s`);
   }
 
   async #select(selection: string): Promise<void> {
@@ -360,6 +387,8 @@ class Simulation {
     });
     const actions = {
       'restart the servers': () => cluster.restartServers(),
+      'restart the first server': () => cluster.restartServers(cluster.workloads.slice(0, 1)),
+      'toggle crash': () => (cluster.hasCrashed = !cluster.hasCrashed),
       'delete the Secret': () => remove('tls'),
       'empty the Secret': () => world.put(secret('app', { [cluster.keys.cert]: '', [cluster.keys.key]: '' })),
       'replace the Secret': () => cluster.putForeignSecret(),
@@ -400,7 +429,7 @@ class Simulation {
     const world = this.#world;
     this.#isUndisturbed = false;
     this.#disturb('everything is put right');
-    Object.assign(cluster, { isPaused: false, isHidden: false, isServiceDeleted: false });
+    Object.assign(cluster, { isPaused: false, isHidden: false, hasCrashed: false, isServiceDeleted: false });
     await this.#letTimePass(0);
     this.#conditions.denied = 'nothing';
     [this.#killAt, this.#duringSettle] = [undefined, []];
