@@ -9,6 +9,13 @@ const afterUnitTests = { maxWorkers: 5, sequence: { groupOrder: 1 } };
 const globalSetup = 'test/support/global-setup.ts';
 
 const benchmark = { name: 'bench', include: ['bench/*.bench.ts'], globalSetup, ...timeouts };
+const benchmarkOnNode = {
+  ...benchmark,
+  name: 'bench-node',
+  include: ['bench/node/*.bench.ts'],
+  globalSetup: [globalSetup, 'test/support/node/setup.ts'],
+  pool: laptopPool,
+};
 export const unit = {
   name: 'unit',
   include: ['test/**/*.test.ts'],
@@ -49,6 +56,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     sequence: { sequencer: NodeTestsFirst },
     coverage: { include: ['src/**/*.ts'], reporter: ['text'], reportsDirectory: '.tools/coverage' },
-    projects: (mode === 'figures' ? [benchmark] : [unit, withoutNode, onNode]).map((test) => ({ test })),
+    projects: (mode === 'figures' ? [benchmark, benchmarkOnNode] : [unit, withoutNode, onNode]).map((test) => ({
+      test,
+    })),
   },
 }));

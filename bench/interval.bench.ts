@@ -1,8 +1,9 @@
 // Measures how fast `ensure --interval` repairs a bundle, and what it costs while it has nothing to do.
 
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { succeeds } from '../test/support/cli.ts';
 import { freePort } from '../test/support/control-plane.ts';
 import { type App, app, cluster, relay, VALIDATING, withCluster } from '../test/support/e2e.ts';
@@ -49,9 +50,21 @@ withCluster('ensure --interval', () => {
     await expectCheapWhenIdle('Idle at 10s', running);
   });
 
-  test('the time from a wipe to its repair at 30s', { timeout: 0 }, async () => {
+  test.each([
+    ['nothing else happens', false],
+    ['a probe hangs', true],
+  ])('the time from a wipe to its repair at 30s, while %s', { timeout: 0 }, async (situation, hangs) => {
     const site = await app();
     await site.install();
+    if (hangs) {
+      // This server never answers. Each repair is followed by a probe, which is still waiting at the next wipe.
+      site.server.stop();
+      const silent = createServer((socket) => socket.on('error', () => {}).resume()).listen(
+        site.server.port,
+        '127.0.0.1',
+      );
+      onTestFinished(() => void silent.close());
+    }
     await start(site, `--webhook-name ${site.namespace} --interval 30s`).untilPass(2);
     const times: number[] = [];
     for (let wipe = 0; wipe < 21; wipe++) {
@@ -62,8 +75,8 @@ withCluster('ensure --interval', () => {
       times.push(performance.now() - wipedAt);
     }
     times.sort((a, b) => a - b);
-    report(`Repair of a wiped bundle: median ${times[10].toFixed(0)} ms, slowest ${times[20].toFixed(0)} ms.`);
-    expect.soft(times[10]).toBeLessThanOrEqual(250);
+    report(`Repair while ${situation}: median ${times[10].toFixed(0)} ms, slowest ${times[20].toFixed(0)} ms.`);
+    expect.soft(times[10]).toBeLessThanOrEqual(25);
   });
 
   test('after 1,000 broken watches', { timeout: 0 }, async () => {

@@ -1,5 +1,6 @@
 // The Deployment that runs `ensure --interval`, on the real node and under the admission policy.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { POLICY } from '../support/admission-policy.ts';
 import { streamOf } from '../support/certmanager.ts';
@@ -11,7 +12,7 @@ import { IMAGE } from '../support/node/images.ts';
 import { OUR_PODS } from '../support/node/jobs.ts';
 import { chartOf, configurations, emptySite, forCertManager, include, PLUGIN } from '../support/node/releases.ts';
 import { SLOW_SHUTDOWN } from '../support/node/rollouts.ts';
-import { podsOf, readyPods, serverStates } from '../support/node/servers.ts';
+import { acceptOnlyApiServer, podsOf, readyPods, serverStates } from '../support/node/servers.ts';
 import { type NodeSite, nodeSite } from '../support/node/site.ts';
 import { bundlesOf, webhooks } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
@@ -113,6 +114,34 @@ withNode('the Deployment of --interval', () => {
         await untilReady(site, true);
       });
       expect(await cluster.kubectl(words(`get events -n ${site.namespace}`))).toMatch(/ServerNotReloaded +secret\/tls/);
+    });
+
+    test.each([
+      ['can be probed', false, /still present a previous certificate.*the rollout is paused/],
+      ['accepts only the API server', true, /could not be probed.*the rollout is paused/],
+    ])('renews every minute, and is not ready in time if the paused server %s', async (_name, isHidden, message) => {
+      const site = await nodeSite();
+      await site.configure();
+      await succeeds(site.run('ensure --validity 4m'));
+      const [pod] = await site.startServers({ pod: SLOW_SHUTDOWN });
+      await site.works();
+      await cluster.merge('Deployment', 'server', { spec: { paused: true } }, site.namespace);
+      if (isHidden) await acceptOnlyApiServer(site.namespace, pod, 'drop');
+      await survives(site, async () => {
+        await deploy(site, '--validity=4m --renew-before=3m --restart deployment/server');
+        await untilReady(site, true);
+        await untilReady(site, false);
+      });
+      expect(await logOf(site)).toMatch(message);
+
+      // The next renewal must not make the problem look resolved.
+      const { cert } = await site.values();
+      await until('the next renewal', async () => (await site.values()).cert !== cert, 120_000);
+      await sleep(15_000);
+      expect([await readyPods(site.namespace, OUR_PODS), await logOf(site)]).toEqual([
+        [],
+        expect.not.stringContaining('Recovered'),
+      ]);
     });
 
     test('is not ready after its account was recreated, and says to delete the pod', async () => {

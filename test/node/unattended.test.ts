@@ -9,7 +9,7 @@ import { IMAGE } from '../support/node/images.ts';
 import { jobResults, jobSucceeds, trigger } from '../support/node/jobs.ts';
 import { applyObjects } from '../support/node/printed-jobs.ts';
 import { servedCertificates } from '../support/node/rollouts.ts';
-import { control, type ServerOptions } from '../support/node/servers.ts';
+import { acceptOnlyApiServer, control, type ServerOptions } from '../support/node/servers.ts';
 import { type NodeSite, nodeSite } from '../support/node/site.ts';
 import { documentsOf, webhooks } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
@@ -57,13 +57,7 @@ withNode('a run that nobody watches', () => {
     test('keeps the CA while the probes of a Job are reset, unless --force is set', async () => {
       const { site, pods } = await installed();
       await succeeds(site.run('ensure --renew'));
-      const { status } = await cluster.get('Pod', pods[0], site.namespace);
-      // Only traffic between pods is forwarded, so the API server still reaches the server, as under a NetworkPolicy.
-      const rule = `ip saddr != 10.88.0.1 ip daddr ${status.podIP} tcp dport 8443 tcp flags & psh == psh reject with tcp reset`;
-      await cluster.sandbox.run(
-        'nft',
-        `table ip ${site.namespace} { chain c { type filter hook forward priority raw; ${rule}; }; }`,
-      );
+      await acceptOnlyApiServer(site.namespace, pods[0], 'tcp flags & psh == psh reject with tcp reset');
 
       await survives(site, async () => {
         await fails(runJob(site, '--drop-previous --timeout 10s'), 1, /ECONNRESET.*old key is still trusted.*--force/);

@@ -124,3 +124,16 @@ export function control(
 export async function serverStates(namespace: string) {
   return Promise.all((await readyPods(namespace)).map((pod) => control(namespace, pod)));
 }
+
+/**
+ * Blocks the connections from other pods to a server pod, as a NetworkPolicy would. Only traffic between pods is forwarded,
+ * so the API server still reaches the server. `action` is the end of an nftables rule.
+ */
+export async function acceptOnlyApiServer(namespace: string, pod: string, action: string): Promise<void> {
+  const { status } = await cluster.get('Pod', pod, namespace);
+  const rule = `ip saddr != 10.88.0.1 ip daddr ${status.podIP} tcp dport ${SERVER_PORT} ${action}`;
+  await cluster.sandbox.run(
+    'nft',
+    `table ip ${namespace} { chain c { type filter hook forward priority raw; ${rule}; }; }`,
+  );
+}
