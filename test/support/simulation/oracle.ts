@@ -38,7 +38,7 @@ export class Oracle {
   lastSwitchAt = 0;
   /** False during `create`, which knows no targets and so no servers. */
   canProbe = true;
-  /** The targets that someone else has written since a run last read them. */
+  /** The targets that someone else has written during the current run, and that the run has not read since. */
   readonly unreadTargets = new Set<string>();
   /** The certificates whose CA left the Secret while no probe could show that a server needed it. */
   readonly unseen = new Set<string>();

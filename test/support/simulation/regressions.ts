@@ -25,8 +25,9 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['a target may not be patched', { age: 0.7 }, [['deny', 'updating b']]],
   ['a name is mistyped, and the targets cannot be listed', { age: 0.7 }, [['deny', 'listing targets'], ['select', 'a mistyped name']]],
   ['the selected target has no webhooks, and the targets cannot be listed', { age: 0.7 }, [['deny', 'listing targets'], ['select', 'a target without webhooks']]],
-  ['a target is restored during --settle', { age: 0.7 }, [['during --settle', ['restore', 'a', 0.4]]]],
+  ['a target is restored during --settle', { age: 0.7 }, [['during --settle', ['restore', 'a', 1]]]],
   ['the staged certificate has expired', {}, [['stage by hand'], ['jump', 0.3], ['promote by hand']]],
+  ['the staged certificate is for a wrong host', {}, [['stage for a wrong host'], ['promote by hand']]],
   ['pods call each other', { clientAuth: true, age: 0.7 }, []],
   ['another controller keeps editing a target', {}, [['toggle edits'], ['wait', 0.7]]],
 

@@ -51,8 +51,8 @@ export type SimulatedEvent =
   /** Moves the clock by this share of the lifetime, or by this many minutes if negative, while nothing runs. */
   | ['jump', number]
   | ['deploy' | 'run the CronJob' | 'restart the loop' | 'restart the servers' | 'restart the first server']
-  /** A person runs `create --renew` with a short lifetime, or `patch --promote`. */
-  | ['stage by hand' | 'promote by hand']
+  /** A person runs `create --renew` with a short lifetime or a wrong host, or `patch --promote`. */
+  | ['stage by hand' | 'stage for a wrong host' | 'promote by hand']
   | ['delete the Secret' | 'empty the Secret' | 'replace the Secret' | 'toggle immutable']
   /** The number says how far back the backup was taken, as a share of the object's versions. */
   | ['restore the Secret', number]
@@ -118,7 +118,14 @@ const events = fc.oneof(
   { weight: 10, arbitrary: changes },
   {
     weight: 2,
-    arbitrary: event(['deploy', 'run the CronJob', 'restart the loop', 'stage by hand', 'promote by hand']),
+    arbitrary: event([
+      'deploy',
+      'run the CronJob',
+      'restart the loop',
+      'stage by hand',
+      'stage for a wrong host',
+      'promote by hand',
+    ]),
   },
   {
     weight: 2,

@@ -151,6 +151,7 @@ class Simulation {
     const startedAt = world.now;
     let count = 0;
     let isKilled = false;
+    this.#oracle.unreadTargets.clear();
     world.admit = (object) => {
       this.#isOurWrite = true;
       return object;
@@ -338,7 +339,9 @@ class Simulation {
     this.#disturb(`event ${JSON.stringify(event)}`);
     if (type === 'deploy') await this.#deploy();
     else if (type === 'run the CronJob') await this.#runCronJob();
-    else if (type === 'stage by hand') await this.#stageByHand();
+    else if (type === 'stage by hand')
+      await this.#stageByHand(`--validity ${Math.round(this.setUp.lifetime / 8 / SECOND)}s`);
+    else if (type === 'stage for a wrong host') await this.#stageByHand('--host wrong.app.svc');
     else if (type === 'promote by hand') await this.#run('patch', `patch --promote ${this.#flagsByCommand.patch}`);
     else if (type === 'restart the loop') this.#restartLoops();
     else if (type === 'select') await this.#select(value);
@@ -351,9 +354,9 @@ class Simulation {
     await this.#letTimePass(0);
   }
 
-  async #stageByHand(): Promise<void> {
+  async #stageByHand(flags: string): Promise<void> {
     const isOurs = this.#world.objects.get('tls')?.metadata.annotations !== undefined;
-    if (isOurs) await this.#run('create', `create --renew --validity ${Math.round(this.setUp.lifetime / 8 / SECOND)}s`);
+    if (isOurs) await this.#run('create', `create --renew ${flags}`);
   }
 
   async #select(selection: string): Promise<void> {
