@@ -60,14 +60,11 @@ function warnAboutCertificate(
   { certificate, options, targetEntries }: ReplacementWithOptions,
 ): void {
   const { name, spec, duration } = certificate;
-  const lifetime = `its certificate is valid for 100 years instead of ${formatDuration(duration)}`;
   if (cliOptions.interval && targetEntries.length === 0)
+    log.info(`${name} has no target whose caBundle could need a repair, so it gets a Job instead of a Deployment.`);
+  if (options.validity === DEFAULT_VALIDITY && !runsRepeatedly(options))
     log.info(
-      `${name} has no target whose caBundle could need a repair, so it gets a Job instead of a Deployment. Nothing renews it, so ${lifetime}.`,
-    );
-  else if (options.validity === DEFAULT_VALIDITY && !runsRepeatedly(options))
-    log.info(
-      `Nothing is scheduled to renew ${name}, so ${lifetime}. To enable renewals, use "manifests" with --schedule.`,
+      `Nothing is scheduled to renew ${name}, so its certificate is valid for 100 years instead of ${formatDuration(duration)}. To enable renewals, use "manifests" with --schedule.`,
     );
   for (const field of IGNORED_SPEC_FIELDS) if (spec[field]) log.warn(`${name} has spec.${field}, which is ignored.`);
 }

@@ -37,7 +37,7 @@ export async function replaceCertificates(workspace: Workspace): Promise<Replace
   const installation = await readInstallation(workspace, certManagerObjects, annotatedTargets);
   const plan = planReplacements(installation, (replacement) => ({
     keyType: cliOptions.keyType !== undefined,
-    lifetime: !usesCertificateLifetime(flagsFor(cliOptions, replacement)),
+    lifetime: !usesCertificateLifetime(flagsFor(workspace, replacement)),
   }));
 
   for (const object of certManagerObjects) await manifests.store.delete(object);

@@ -4,6 +4,7 @@ import type { Workspace } from '../backends/workspace.ts';
 import { listAt } from '../common/json.ts';
 import { MINUTE, SECOND, YEAR } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
+import { withResolvedSchedule } from '../options/default-schedule.ts';
 import type { CommandName, Options } from '../options/flags.ts';
 import { runsRepeatedly, withTargets } from '../options/options.ts';
 import { checkScheduleFitsWindow, widenWindowForSchedule } from '../options/renewal-window.ts';
@@ -30,13 +31,14 @@ export interface ReplacementWithOptions extends Replacement {
   options: Options;
 }
 
-/**
- * Returns the flags that apply to one Certificate. With no target there is no bundle to restore, and so no Deployment.
- * Nothing then renews the certificate, so the lifetime that was meant for a Deployment does not apply either.
- */
-export function flagsFor(cliOptions: Options, { targetEntries }: Replacement): Options {
-  if (!cliOptions.interval || targetEntries.length > 0) return cliOptions;
-  return { ...cliOptions, interval: undefined, listen: undefined, validity: undefined, renewBefore: undefined };
+/** Returns the flags that apply to one Certificate. With no target there is no bundle to restore, and so no Deployment. */
+export function flagsFor({ command, cliOptions }: Workspace, { targetEntries }: Replacement): Options {
+  if (command !== 'manifests') return cliOptions;
+  if (!cliOptions.interval) return withResolvedSchedule(cliOptions);
+  if (targetEntries.length > 0) return { ...cliOptions, schedule: undefined };
+  const flags = withResolvedSchedule({ ...cliOptions, interval: undefined, listen: undefined });
+  // A window that was meant for the Certificates' own durations does not suit a 100-year certificate.
+  return flags.validity || flags.schedule ? flags : { ...flags, renewBefore: undefined };
 }
 
 /** Returns true if the Certificate's `duration` and `renewBefore` apply, which needs later runs to do the renewals. */
@@ -50,7 +52,7 @@ export function usesCertificateLifetime(flags: Options): boolean {
  */
 export function optionsFor(workspace: Workspace, replacement: Replacement): Options {
   const { command, log } = workspace;
-  const cliOptions = flagsFor(workspace.cliOptions, replacement);
+  const cliOptions = flagsFor(workspace, replacement);
   const baseOptions = secretAndTargetOptions({ ...workspace, cliOptions }, replacement);
   if (command === 'status') return baseOptions;
 

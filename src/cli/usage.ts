@@ -20,9 +20,10 @@ import {
   usesCertificateResources,
 } from '../options/options.ts';
 import { checkSettleFitsTimeout } from '../options/renewal-window.ts';
+import { NO_SCHEDULE } from '../options/value-parsers.ts';
 import { serviceAccountNameOf } from '../render/job-spec.ts';
 import { checkLayout } from '../secret/layout.ts';
-import { checkRenewBefore } from '../secret/plan.ts';
+import { checkRenewBefore, DEFAULT_VALIDITY } from '../secret/plan.ts';
 import { hasNoTargetFlags } from '../targets/selection.ts';
 
 /** These flags describe a single Secret. --namespace is left out, because it also applies to Services and manifests. */
@@ -54,7 +55,9 @@ export function checkUsage(command: CommandName, options: Options): void {
   checkRenewalFlags(command, options);
   if (command === 'manifests') checkJobFlags(options);
   checkLayout(requestedKeys(options));
-  checkRenewBefore(options.validity, options.renewBefore);
+  // `manifests` cannot see the lifetime that its Job would inherit. A Certificate's own duration is checked later.
+  const defaultLifetime = command === 'manifests' && !hasFiles(options) ? DEFAULT_VALIDITY : undefined;
+  checkRenewBefore(options.validity ?? defaultLifetime, options.renewBefore);
 }
 
 function checkIntervalFlags(command: CommandName, options: Options): void {
@@ -82,7 +85,9 @@ function checkIntervalFlags(command: CommandName, options: Options): void {
       '-f',
       'The files are read only once. To print Deployments for them, run "manifests -f FILE --interval DURATION".',
     );
-  if (options.schedule) rejectWith('--schedule', 'The Deployment of --interval already renews the certificate.');
+  // With -f, the schedule is for the Certificates that have no target, and so get no Deployment.
+  if (hasSchedule(options) && !hasFiles(options))
+    rejectWith('--schedule', 'The Deployment of --interval already renews the certificate.');
   if (options.hook) rejectWith('--hook', 'The Deployment of --interval replaces the hooks.');
 }
 
@@ -186,9 +191,9 @@ function checkJobFlags(options: Options): void {
   if (options.server && options.apiServer)
     reject('--server and --api-server both set the address of the API server. Use only one of them.');
 
-  if (options.schedule && options.renew)
+  if (hasSchedule(options) && options.renew)
     reject('--schedule cannot be used with --renew. Every scheduled run would renew the certificate.');
-  if (options.schedule && options.dropPrevious)
+  if (hasSchedule(options) && options.dropPrevious)
     reject(
       '--schedule cannot be used with --drop-previous. A scheduled run could drop a CA that servers still need. Use --drop-previous-after instead.',
     );
@@ -219,6 +224,10 @@ function replacesCertificates(command: CommandName, options: Options): boolean {
 
 function hasFiles({ filename }: Options): boolean {
   return filename.length > 0;
+}
+
+function hasSchedule({ schedule }: Options): boolean {
+  return schedule !== undefined && schedule !== NO_SCHEDULE;
 }
 
 function hasProbeAddress({ probe }: Options): boolean {

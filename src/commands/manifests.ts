@@ -6,9 +6,11 @@ import { type CommandContext, type CommandResult, openWorkspace } from '../backe
 import { removeCaBundles, removePlaceholderSecret } from '../certmanager/placeholders.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { failIfUnsupported, type Unsupported } from '../certmanager/unsupported.ts';
+import type { Manifest } from '../kube/objects.ts';
+import { withResolvedSchedule } from '../options/default-schedule.ts';
 import { usesCertificateResources } from '../options/options.ts';
 import { checkScheduleFitsWindow } from '../options/renewal-window.ts';
-import { listPodWebhooks, warnAboutBlockingWebhooks } from '../render/blocking-webhooks.ts';
+import { exemptFromBlockingWebhooks } from '../render/blocking-webhooks.ts';
 import { readDeployOrder } from '../render/deploy-order.ts';
 import { renderOrderedJobs } from '../render/ordered-jobs.ts';
 import { renderObjects } from '../render/render-objects.ts';
@@ -18,7 +20,8 @@ export async function manifests(context: CommandContext): Promise<CommandResult>
   return usesCertificateResources(context.options) ? replaceCertificatesWithJobs(context) : renderFromFlags(context);
 }
 
-function renderFromFlags({ options, log }: CommandContext): CommandResult {
+function renderFromFlags({ options: flags, log }: CommandContext): CommandResult {
+  const options = withResolvedSchedule(flags);
   checkScheduleFitsWindow(options, log);
   const objects = renderObjects(options);
   warnAboutUnconfinedAccounts(log, objects);
@@ -28,21 +31,22 @@ function renderFromFlags({ options, log }: CommandContext): CommandResult {
 async function replaceCertificatesWithJobs(context: CommandContext): Promise<CommandResult> {
   const workspace = await openWorkspace(context);
   const manifestSet = workspace.manifests as ManifestSet;
-  const podWebhooks = await listPodWebhooks(workspace);
   const replacements = await replaceCertificates(workspace);
 
   const unsupported: Unsupported[] = [];
+  const rendered: Manifest[] = [];
   for (const replacement of replacements) {
     await removeCaBundles(manifestSet.store, replacement);
     const { deployOrder, unsupportedHooks } = await readDeployOrder(workspace, replacement);
     const objects = renderOrderedJobs(replacement.options, deployOrder);
     manifestSet.add(objects);
-    await warnAboutBlockingWebhooks(workspace, podWebhooks, replacement, objects);
+    rendered.push(...objects);
     warnAboutUnconfinedAccounts(workspace.log, objects);
     const unsupportedSecrets = await removePlaceholderSecret(manifestSet.store, replacement);
     unsupported.push(...unsupportedHooks, ...unsupportedSecrets);
   }
   failIfUnsupported(workspace.log, unsupported);
+  await exemptFromBlockingWebhooks(workspace, rendered);
 
   // The manifests are printed even with --dry-run, because that flag is passed on to the Jobs.
   return { output: await manifestSet.print() };

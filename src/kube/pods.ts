@@ -3,10 +3,14 @@
 import { fieldAt, type JsonObject, listAt, objectAt, stringAt } from '../common/json.ts';
 import type { KubeObject } from './objects.ts';
 
-/** Returns the pod spec of a Pod, or of any object that has a pod template. */
-export function podSpecOf(object: JsonObject): unknown {
+/** Returns a workload's pod template. A Pod counts as its own template. */
+export function podTemplateOf(object: JsonObject): unknown {
   const spec = fieldAt(object, 'spec', 'jobTemplate', 'spec') ?? object.spec;
-  return fieldAt(spec, 'template', 'spec') ?? spec;
+  return fieldAt(spec, 'template') ?? object;
+}
+
+export function podSpecOf(object: JsonObject): unknown {
+  return fieldAt(podTemplateOf(object), 'spec');
 }
 
 export interface SecretUse {

@@ -99,7 +99,7 @@ function problemOf(failure: Failure, secretName: string): Problem {
 
 function withDropPause(memory: Memory): Memory {
   if (!memory.blockedDrop) return memory;
-  const { startedAt, endedAt } = memory.blockedDrop;
-  const retryAt = startedAt + (endedAt - startedAt) / BLOCKED_DROP_SHARE;
+  const { startedAt, endedAt, minPause } = memory.blockedDrop;
+  const retryAt = startedAt + Math.max(minPause, (endedAt - startedAt) / BLOCKED_DROP_SHARE);
   return { ...memory, blockedDrop: { ...memory.blockedDrop, retryAt } };
 }

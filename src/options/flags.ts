@@ -71,7 +71,7 @@ export const HOST_AND_WINDOW_FLAGS = {
   host: { ...list(parsers.host), help: 'The DNS names, wildcards and IP addresses that the certificate must cover.' },
   renewBefore: {
     ...duration(0, MAX_VALIDITY),
-    help: 'Renew the certificate this long before it expires. Default: a third of its lifetime.',
+    help: 'Renew the certificate this long before it expires. Minimum: 5m, unless the lifetime is under an hour. Default: a third of its lifetime.',
   },
 } satisfies FlagGroup;
 
@@ -133,7 +133,7 @@ const LOOP_FLAGS = {
 const LIVE_FLAG = {
   live: {
     ...BOOLEAN,
-    help: 'With -f, read the existing Secrets and caBundles from the cluster, and keep their CAs. Nothing is written to the cluster.',
+    help: 'With -f, read the existing Secrets and caBundles from the cluster, and keep their CAs. Nothing is written to the cluster. Use --live=false to generate a new CA although a cluster is configured.',
   },
 } satisfies FlagGroup;
 
@@ -195,7 +195,7 @@ const INJECTION_FLAGS = {
   },
   dropPreviousAfter: {
     ...duration(0, MAX_VALIDITY),
-    help: "Drop the Secret's previous CAs in the first run after the certificate has been live for this long. A CA stays as long as a server needs it or cannot be probed.",
+    help: 'Drop the Secret\'s previous CAs in the first run after the certificate has been live for this long. A CA stays as long as a server needs it or cannot be probed. Default for "ensure": half of the time until the next renewal, and at most 30d.',
   },
   restart: {
     ...parsers.workloads,
@@ -240,7 +240,7 @@ const JOB_FLAGS = {
   },
   schedule: {
     ...single('CRON', parsers.schedule),
-    help: 'Also print a CronJob with this schedule, which renews the certificate when it is due.',
+    help: 'Also print a CronJob with this schedule, which renews the certificate when it is due. Use none to print no CronJob. Default: @daily if --validity is under 10y.',
   },
   hook: {
     ...choice('TOOL', ['helm', 'argocd']),

@@ -143,6 +143,9 @@ export function runsRepeatedly({ schedule, interval }: Options): boolean {
   return schedule !== undefined || interval !== undefined;
 }
 
-export function requestsDrop({ dropPrevious, dropPreviousAfter }: Options): boolean {
+export function requestsDrop({
+  dropPrevious,
+  dropPreviousAfter,
+}: Pick<Options, 'dropPrevious' | 'dropPreviousAfter'>): boolean {
   return dropPrevious === true || dropPreviousAfter !== undefined;
 }

@@ -205,7 +205,11 @@ function isCompleteConversion(conversion: unknown): boolean {
   return (hasService || hasUrl) && listAt(webhook, 'conversionReviewVersions').length > 0;
 }
 
-export const schedule = validatedString(isValidSchedule, 'a cron schedule such as "17 3 * * *" or @daily');
+export const NO_SCHEDULE = 'none';
+export const schedule = validatedString(
+  (text) => text === NO_SCHEDULE || isValidSchedule(text),
+  'a cron schedule such as "17 3 * * *" or @daily, or none',
+);
 
 const KUBECTL_SHORT_NAMES: Record<OwnerKind, string> = {
   ServiceAccount: 'sa',

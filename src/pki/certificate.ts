@@ -1,15 +1,12 @@
 // Parses X.509 certificates from PEM and DER.
 
 import { X509Certificate } from 'node:crypto';
-import { MINUTE } from '../common/time.ts';
 import { EXT_KEY_USAGE_OID, GENERAL_NAME_TAG } from './extensions.ts';
 import { type CertificateFields, EMPTY_FIELDS, readFields } from './fields.ts';
 import { goParseError } from './go-parse-errors.ts';
 import { canonicalHost, ipFromBytes, isIpAddress } from './hosts.ts';
 import { keyTypeOf } from './keys.ts';
-
-/** How far notBefore is set in the past, to allow for clock skew. kube-webhook-certgen uses the same value. */
-export const BACKDATE = 5 * MINUTE;
+import { BACKDATE, lifetimeOf } from './lifetime.ts';
 
 interface ParsedDetails {
   fields: CertificateFields;
@@ -39,10 +36,13 @@ export class Certificate {
     this.notAfter = Date.parse(x509.validTo);
   }
 
-  /** Returns the validity period in milliseconds, not counting the time by which notBefore was backdated. */
+  /** Returns the value of --validity, in milliseconds, that gives a certificate like this one. */
   get lifetime(): number {
-    const span = this.notAfter - this.notBefore;
-    return span > BACKDATE ? span - BACKDATE : span;
+    return lifetimeOf(this.notAfter - this.notBefore);
+  }
+
+  get issuedAt(): number {
+    return this.notAfter - this.notBefore > BACKDATE ? this.notBefore + BACKDATE : this.notBefore;
   }
 
   get fields(): CertificateFields {

@@ -2,11 +2,12 @@
 
 import { createHash, type KeyObject, randomBytes, sign } from 'node:crypto';
 import { SECOND } from '../common/time.ts';
-import { BACKDATE, type Certificate, toPem } from './certificate.ts';
+import { type Certificate, toPem } from './certificate.ts';
 import * as der from './der-writer.ts';
 import { EXT_KEY_USAGE_OID, EXTENSION_OID } from './extensions.ts';
 import { ipToBytes, isIpAddress } from './hosts.ts';
 import { encodeKey, generateKeys, type KeyEncoding, type KeyType } from './keys.ts';
+import { BACKDATE, timeAfterIssue } from './lifetime.ts';
 
 export interface CertificateRequest {
   hosts: readonly string[];
@@ -62,7 +63,7 @@ export async function issueCertificate(
       der.integer(newSerial()),
       algorithm,
       issuer,
-      der.sequence(der.time(issuedAt - BACKDATE), der.time(issuedAt + request.lifetime)),
+      der.sequence(der.time(issuedAt - BACKDATE), der.time(issuedAt + timeAfterIssue(request.lifetime))),
       subject,
       key.spki,
       der.explicit(

@@ -1,35 +1,80 @@
-// Warns about fail-closed webhooks that could deny the pod of the Job that creates their own certificate.
+// Exempts the printed workloads and their pods from the fail-closed webhooks in the manifests. Such a webhook would otherwise
+// reject the pod that has to create its certificate, and then every other pod as well.
 
 import type { Workspace } from '../backends/workspace.ts';
 import { listIfReadable } from '../certmanager/limitations.ts';
-import type { Replacement } from '../certmanager/replacements.ts';
-import { objectAt } from '../common/json.ts';
+import { groupBy } from '../common/collections.ts';
+import { type FieldChange, type JsonObject, listAt, objectAt, stringAt, withValues } from '../common/json.ts';
 import { displayName, type KubeObject, type Manifest, refOf } from '../kube/objects.ts';
-import { blockingWebhooks, matchesPodCreation, namespaceLabelsOf } from '../targets/pod-admission.ts';
+import { podSpecOf, podTemplateOf } from '../kube/pods.ts';
+import type { Store } from '../kube/store.ts';
+import {
+  blockingWebhooks,
+  exemptionFor,
+  namespaceLabelsOf,
+  type PodResource,
+  RESOURCES_BY_WORKLOAD,
+} from '../targets/pod-admission.ts';
 
-/** Returns the webhook configurations in the manifests that have a rule for the creation of pods. */
-export function listPodWebhooks(workspace: Workspace): Promise<KubeObject[]> {
-  return listIfReadable(workspace, ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'], {
-    filter: matchesPodCreation,
-  });
+/** The objects of one kind and one namespace that must be admitted, and that every selector treats alike. */
+interface Admission {
+  resource: PodResource;
+  labels: JsonObject;
+  namespaceLabels: JsonObject;
+  /** The ServiceAccounts of their pods, as NAMESPACE/NAME. */
+  accounts: string[];
 }
 
-/** Warns about each fail-closed webhook whose selectors match the pod of the first Job or Deployment in `renderedObjects`. */
-export async function warnAboutBlockingWebhooks(
-  { store, log }: Workspace,
-  podWebhooks: KubeObject[],
-  { certificate }: Replacement,
-  renderedObjects: Manifest[],
-): Promise<void> {
-  const { namespace } = certificate.ref;
-  const namespaceLabels = namespaceLabelsOf(namespace, await store.get({ kind: 'Namespace', name: namespace }));
-  const workload = renderedObjects.find(({ kind }) => kind === 'Job' || kind === 'Deployment');
-  const podLabels = objectAt(workload, 'spec', 'template', 'metadata', 'labels');
-  for (const target of podWebhooks) {
-    for (const entry of blockingWebhooks(target, podLabels, namespaceLabels)) {
-      log.warn(
-        `${displayName(refOf(target))} (${entry.name}) has failurePolicy Fail and matches pods in the namespace ${namespace}. It can block the webhook-certgen pod, and would then never get its certificate. Exempt that namespace or the label app.kubernetes.io/name=webhook-certgen from the webhook. Alternatively, use "ensure -f", which needs no pod.`,
+export async function exemptFromBlockingWebhooks(workspace: Workspace, renderedObjects: Manifest[]): Promise<void> {
+  const { store, log } = workspace;
+  const admissions = await admissionsOf(store, renderedObjects);
+  const kinds = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'] as const;
+  const textPattern = /\b(?:pods|deployments|replicasets|jobs|cronjobs)\b|\*/;
+  for (const target of await listIfReadable(workspace, kinds, { textPattern })) {
+    const blocked = admissions.flatMap((admission) => {
+      const { labels, namespaceLabels, resource } = admission;
+      return blockingWebhooks(target, labels, namespaceLabels, resource).map((entry) => ({ ...admission, entry }));
+    });
+    const changes: FieldChange[] = [];
+    for (const ofWebhook of groupBy(blocked, ({ entry }) => entry.path.join()).values()) {
+      const { entry } = ofWebhook[0];
+      changes.push(withExemptions(target, [...entry.path.slice(0, -1), 'matchConditions'], ofWebhook));
+      log.info(
+        `${displayName(refOf(target))} (${entry.name}) would keep webhook-certgen from starting, so the output exempts the ServiceAccounts of webhook-certgen from that webhook. The exemption is in matchConditions, which needs Kubernetes 1.28 or later.`,
       );
     }
+    if (changes.length > 0) await store.update(target, withValues(target, changes));
   }
+}
+
+function withExemptions(target: KubeObject, path: FieldChange[0], blocked: Admission[]): FieldChange {
+  const added = [...groupBy(blocked, ({ resource }) => resource.resource)].map(([name, ofResource]) => {
+    const accounts = new Set(ofResource.flatMap((admission) => admission.accounts));
+    return exemptionFor(`exempt-webhook-certgen-${name}`, accounts, ofResource[0].resource);
+  });
+  const others = listAt(target, ...path).filter((other) => !added.some(({ name }) => name === stringAt(other, 'name')));
+  return [path, [...others, ...added]];
+}
+
+async function admissionsOf(store: Store, renderedObjects: Manifest[]): Promise<Admission[]> {
+  const admissions = new Map<string, Admission>();
+  for (const workload of renderedObjects) {
+    const { namespace } = workload.metadata;
+    const account = stringAt(podSpecOf(workload), 'serviceAccountName');
+    if (!namespace || !account) continue;
+    const namespaceLabels = namespaceLabelsOf(namespace, await store.get({ kind: 'Namespace', name: namespace }));
+    for (const resource of RESOURCES_BY_WORKLOAD[workload.kind] ?? []) {
+      // The objects that a controller creates get the labels of the pod template.
+      const labels = objectAt(
+        resource.kind === workload.kind ? workload : podTemplateOf(workload),
+        'metadata',
+        'labels',
+      );
+      const key = JSON.stringify([resource.kind, namespace, labels]);
+      const admission = admissions.get(key) ?? { resource, labels, namespaceLabels, accounts: [] };
+      admission.accounts.push(`${namespace}/${account}`);
+      admissions.set(key, admission);
+    }
+  }
+  return [...admissions.values()];
 }

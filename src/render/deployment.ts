@@ -12,6 +12,8 @@ const NAME_SUFFIX = '-certgen';
 /** Only the Deployment's own pod has this label, so the selector matches neither a Job's pod nor another Deployment's. */
 const SELECTOR_LABEL = 'webhook-certgen/deployment';
 const TEMPLATE = ['spec', 'template'];
+/** The process is idle almost all of the time. It has no CPU limit, so a repair is not slowed down. */
+const REQUESTS = { cpu: '10m', memory: '128Mi' };
 const DEFAULT_PORT = 19477;
 /** On the host network, each Secret gets a port of its own. This range is below the node ports and the ephemeral ports. */
 const HOST_PORTS = { first: 20_000, count: 10_000 };
@@ -31,7 +33,7 @@ export function deploymentObject(options: Options, metadata: V1ObjectMeta): Mani
     // On the host network, the new pod cannot start while the old one holds the port.
     strategy: usesHostNetwork ? { type: 'Recreate' } : SURGE_FIRST,
     selector: { matchLabels: { [SELECTOR_LABEL]: name } },
-    template: podTemplate(options, 'ensure', loopArguments, portAndProbes(listen.port)),
+    template: podTemplate(options, 'ensure', loopArguments, portAndProbes(listen.port), REQUESTS),
   };
   const deployment = { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { ...metadata, name }, spec };
 

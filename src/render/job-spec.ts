@@ -14,6 +14,8 @@ export const COMMON_LABELS = { 'app.kubernetes.io/name': 'webhook-certgen' };
 /** In --api-server, this host name means the IP address of the node that the pod runs on. */
 const HOST_IP_KEYWORD = 'host-ip';
 
+/** The requests and the limit are based on the measurements in docs/performance.md. */
+const JOB_REQUESTS = { cpu: '100m', memory: '96Mi' };
 const BACKOFF_LIMIT = 3;
 /** The part of a Job's deadline that is allowed for scheduling its pods and pulling the image. */
 const STARTUP_ALLOWANCE_SECONDS = 600;
@@ -50,6 +52,7 @@ export function podTemplate(
   command: JobCommand,
   moreArguments: string[] = [],
   moreFields: Partial<V1Container> = {},
+  requests = JOB_REQUESTS,
 ): V1PodTemplateSpec {
   const { image, imagePullSecret, controlPlane, apiServer } = options;
   return {
@@ -75,8 +78,7 @@ export function podTemplate(
           ...(apiServer && { env: apiServerEnv(apiServer) }),
           // This copies the end of a failed container's log into the pod's status, where "kubectl describe" shows it.
           terminationMessagePolicy: 'FallbackToLogsOnError',
-          // These values are based on the measurements in docs/deploying.md.
-          resources: { requests: { cpu: '100m', memory: '96Mi' }, limits: { memory: '256Mi' } },
+          resources: { requests, limits: { memory: '256Mi' } },
           securityContext: {
             allowPrivilegeEscalation: false,
             readOnlyRootFilesystem: true,

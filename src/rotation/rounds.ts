@@ -190,7 +190,7 @@ async function propagateSecret(
   throwIfBundleUnusable(input.secret);
   throwIfLiveRevoked(context.cliOptions, input.secret, revoked);
 
-  // Drop previous CAs, if a flag asks for that. This probes the servers, and writes the Secret.
+  // Drop previous CAs, if that is due. This probes the servers, and writes the Secret.
   const firstRead = round.memory.run.firstRead?.secret;
   const dropped = round.add(await dropPreviousCas(context, { ...input, firstRead }, round.memory));
   let { secret } = dropped;

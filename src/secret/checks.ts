@@ -4,6 +4,7 @@ import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { coversHost } from '../pki/hosts.ts';
 import { describeMislabelledKey, encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
+import { BACKDATE } from '../pki/lifetime.ts';
 import { issuersOf, type Reason, whyUntrustedAllowingSkew } from '../pki/trust.ts';
 import { renewalTime, validityOf } from './deadlines.ts';
 import type { KeyPair, SecretBundle } from './state.ts';
@@ -86,13 +87,16 @@ function checkClientAuth({ leaf, policy: { clientAuth } }: RenewalInput): string
 }
 
 function checkLifetime({ leaf, policy: { validity } }: RenewalInput): string | undefined {
-  if (validity === undefined || leaf.lifetime <= validity) return undefined;
+  // Some certificates have the backdating on top of their lifetime, which is no reason to replace them.
+  if (validity === undefined || leaf.notAfter - leaf.notBefore <= validity + BACKDATE) return undefined;
   return `the certificate's lifetime (${formatDuration(leaf.lifetime)}) is longer than --validity (${formatDuration(validity)})`;
 }
 
 function checkRenewalTime({ pair, leaf, bundle, policy, now }: RenewalInput): string | undefined {
   const validity = validityOf(leaf, pair.chain, bundle.cas);
   if (now < renewalTime(validity, policy.renewBefore)) return undefined;
+  if ((policy.renewBefore ?? 0) >= leaf.lifetime && policy.validity)
+    return `the certificate's lifetime (${formatDuration(leaf.lifetime)}) is shorter than the requested ${formatDuration(policy.validity)}`;
   return `the certificate expires soon, at ${formatTime(validity.notAfter)}`;
 }
 

@@ -60,10 +60,6 @@ export function waitDeadline(
   return Math.max(notAfter - renewalWindow(validity, renewBefore) / 4, (waitingSince + notAfter) / 2);
 }
 
-export function issueTime({ notAfter, lifetime }: Validity): number {
-  return notAfter - lifetime;
-}
-
 export interface CertificateTimes {
   expires: number;
   /** The start of the renewal window. */

@@ -1,10 +1,11 @@
 // Decides what to do with the certificates in an existing Secret: keep, discard, stage, promote or replace.
 
 import { Failure } from '../common/failure.ts';
-import { formatDuration, MINUTE, SECOND, type TimeSource, YEAR } from '../common/time.ts';
-import { BACKDATE, type Certificate } from '../pki/certificate.ts';
+import { formatDuration, HOUR, MINUTE, SECOND, type TimeSource, YEAR } from '../common/time.ts';
+import type { Certificate } from '../pki/certificate.ts';
 import type { CertificateRequest } from '../pki/issue.ts';
 import { encodingOf, KEY_TYPES } from '../pki/keys.ts';
+import { timeAfterIssue } from '../pki/lifetime.ts';
 import type { Reason } from '../pki/trust.ts';
 import { type CertificatePolicy, hostsCoveredOnlyBy, isRevoked, whyRenewalDue, whyUnusable } from './checks.ts';
 import type { KeyPair, SecretState } from './state.ts';
@@ -17,6 +18,9 @@ export const MAX_VALIDITY = 1000 * YEAR;
  * before it is promoted, and the kubelet takes a minute or two to update a mounted Secret.
  */
 export const CLIENT_AUTH_DELAY = 5 * MINUTE;
+
+/** A shorter window leaves the servers too little time to load the new certificate. Only a test's lifetime is under an hour. */
+const MIN_RENEWAL_WINDOW = 5 * MINUTE;
 
 export interface IssuingPolicy extends CertificatePolicy {
   /** If true, a new certificate covers only `hosts`. Otherwise it also covers the hosts of the live certificate. */
@@ -105,20 +109,29 @@ export function certificateRequestFor(state: SecretState, policy: IssuingPolicy)
 export function earliestPromotionTime({ live, staged }: SecretState): number {
   const [leaf] = staged?.chain ?? [];
   if (!leaf?.clientAuth) return 0;
-  const stagedAt = leaf.notBefore + BACKDATE;
+  const stagedAt = leaf.issuedAt;
   // The delay must not outlast the live certificate, and the servers need some of its time to load the new one.
   const timeLeft = (live.chain[0]?.notAfter ?? Number.POSITIVE_INFINITY) - stagedAt;
   return stagedAt + Math.min(CLIENT_AUTH_DELAY, timeLeft / 2);
 }
 
-/** Returns a usage error unless --renew-before is shorter than the lifetime. Otherwise every new certificate would be due at once. */
-export function renewBeforeFailure(lifetime: number | undefined, renewBefore = 0): Failure | undefined {
-  if (lifetime === undefined || renewBefore < lifetime) return undefined;
-  return new Failure(
-    'usage',
-    `--renew-before (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(lifetime)}).`,
-    'Use a shorter --renew-before or a longer --validity.',
-  );
+/** Returns a usage error if --renew-before would make every new certificate due at once, or would renew it too late. */
+export function renewBeforeFailure(lifetime: number | undefined, renewBefore: number | undefined): Failure | undefined {
+  if (lifetime === undefined || renewBefore === undefined) return undefined;
+  const flag = `--renew-before (${formatDuration(renewBefore)})`;
+  if (renewBefore >= timeAfterIssue(lifetime))
+    return new Failure(
+      'usage',
+      `${flag} must be shorter than the certificate's lifetime (${formatDuration(lifetime)})${renewBefore < lifetime ? ' by more than the five minutes of backdating' : ''}.`,
+      'Use a shorter --renew-before or a longer --validity.',
+    );
+  if (lifetime >= HOUR && renewBefore < MIN_RENEWAL_WINDOW)
+    return new Failure(
+      'usage',
+      `${flag} must be at least ${formatDuration(MIN_RENEWAL_WINDOW)}, so that the servers can load a new certificate before the old one expires.`,
+      'In a duration, "m" means minutes. Write a month as 30d.',
+    );
+  return undefined;
 }
 
 export function checkRenewBefore(lifetime: number | undefined, renewBefore: number | undefined): void {

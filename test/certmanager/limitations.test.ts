@@ -91,10 +91,7 @@ describe('a Certificate with no target', () => {
     ['manifests --image i --schedule @daily --validity 100y', /at run time\. Once the webhook exists/],
     ['manifests --image i --schedule @daily', /At each renewal, the Job fails until/],
     ['manifests --image i --rerun --validity 90d', /At each renewal, the Job fails until/],
-    [
-      'manifests --image i --interval 10s --validity 90d',
-      /valid for 100 years.*\n.*at run time\. Once the webhook exists/,
-    ],
+    ['manifests --image i --interval 10s --validity 90d', /At each renewal, the Job fails until/],
     ['ensure', /Use --live for every later deploy/],
   ])('gets advice from "%s" that outlasts a renewal', async (line, advice) => {
     const { said } = await succeeds(run(line, [issuer(), certificate()]), advice);
@@ -138,9 +135,9 @@ describe('a key that is not written', () => {
   });
 });
 
-test('--interval says that a Certificate with no target gets a Job, and does not advise --schedule', async () => {
+test('--interval says that a Certificate with no target gets a Job, which --schedule can renew', async () => {
   const { said } = await succeeds(run('manifests --image i --interval 10s', [issuer(), certificate()]));
-  expect([said.includes('gets a Job instead of a Deployment'), said.includes('--schedule')]).toEqual([true, false]);
+  expect([said.includes('gets a Job instead of a Deployment'), said.includes('--schedule')]).toEqual([true, true]);
 });
 
 test.each([

@@ -92,7 +92,7 @@ describe('manifests -f', () => {
     [{ objectSelector: expression('app.kubernetes.io/name', 'NotIn', 'webhook-certgen') }, 0],
     [{ namespaceSelector: expression('kubernetes.io/metadata.name', 'In', 'app') }, 1],
     [{ namespaceSelector: expression('control-plane', 'DoesNotExist') }, 0],
-  ])('a webhook on pods with %j gives %i warnings', async (change, count) => {
+  ])('a webhook on pods with %j gets %i exemptions', async (change, count) => {
     const rules = [{ apiGroups: [''], operations: ['CREATE'], resources: ['pods'] }];
     const hook = { ...HOOK, webhooks: [{ ...HOOK.webhooks[0], objectSelector: undefined, rules, ...change }] };
     const namespace = {
@@ -100,8 +100,8 @@ describe('manifests -f', () => {
       kind: 'Namespace',
       metadata: { name: 'app', labels: { 'control-plane': 'a' } },
     };
-    const { warnings } = await succeeds(run('manifests --image i', [namespace, issuer(), certificate(), hook]));
-    expect(warnings).toEqual(Array(count).fill(expect.stringContaining('can block the webhook-certgen pod')));
+    const { stdout } = await succeeds(run('manifests --image i', [namespace, issuer(), certificate(), hook]));
+    expect(stdout.match(/exempt-webhook-certgen-pods/g) ?? []).toHaveLength(count);
   });
 });
 

@@ -65,8 +65,14 @@ withCluster('the loop as a controller', () => {
       const site = await installed('--validity 20s');
       const running = await sleepingLoop(site, '--validity 1h --renew-before 15s --drop-previous-after 1s --force');
       await running.logged('Dropped 1 previous CA', 18_000);
-      await until('the Events', async () => (await eventsOf(site)).length === 3);
-      expect(await eventsOf(site)).toEqual(['Normal Dropped', 'Normal Issued', 'Normal Promoted']);
+      // The server never reloads, so the forced drop makes its calls fail.
+      await until('the Events', async () => (await eventsOf(site)).length === 4);
+      expect(await eventsOf(site)).toEqual([
+        'Normal Dropped',
+        'Normal Issued',
+        'Normal Promoted',
+        'Warning ServerNotReloaded',
+      ]);
       expect(await running.metric('renewals_total')).toBe(1);
     });
 

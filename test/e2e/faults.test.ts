@@ -46,7 +46,8 @@ withCluster('faults', () => {
       before: ({ method, path }) => (hit.size < hit.add(method + path).size ? fault : undefined),
     });
     const { said } = await succeeds(site.run(`ensure --validating-name ${site.namespace} --timeout 2m`, { via }));
-    expect(hit.size).toBe(4);
+    // The run cannot tell that it has created the Secret itself if the reply is lost, and then probes the servers too.
+    expect(hit.size).toBe(typeof fault === 'string' && fault.endsWith('-reply') ? 6 : 4);
     expect(said.match(/Waiting/g)).toHaveLength(1);
     expect((await site.bundles())[0]).toBe((await site.values()).ca);
   });

@@ -192,7 +192,7 @@ async function simulate(seed: number, lines: string[]) {
     while (!actor.done && actor.waiting.length === 0);
   }
 
-  await world.run(`ensure ${ALL}`, (step) => (world.now += Number(/^sleep (\d+)/.exec(step)?.[1] ?? 0)));
+  await world.run(`ensure ${ALL} --probe none`, (step) => (world.now += Number(/^sleep (\d+)/.exec(step)?.[1] ?? 0)));
   vi.restoreAllMocks();
   return { world, violations: watch.violations, tally: watch.tally };
 }

@@ -50,6 +50,23 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     },
   );
 
+  test.each([
+    [{ validity: '90d' }, '--validity 90d'],
+    [{ validity: '168h' }, '--validity 7d'],
+    [{ validity: '9y364d' }, '--validity 9y364d'],
+    [{ validity: '10y' }, '--validity 10y'],
+    [{ validity: '1h', schedule: 'none' }, '--validity 1h --schedule none'],
+  ])('chooses the schedule that manifests chooses for %j', async (settings, flags) => {
+    const rendered = comparable(await render({ ...LEAST, image: 'i', ...settings }));
+    const expected = await printed(`--image i --secret-name tls --validating-name v ${flags}`);
+    expect(rendered.CronJob?.spec.schedule).toBe(expected.CronJob?.spec.schedule);
+  });
+
+  test('needs a schedule for a lifetime under a week', async () => {
+    const { code, stderr } = await template({ ...LEAST, image: 'i', validity: '6d23h59m' });
+    expect([code, stderr]).toEqual([1, expect.stringContaining('set schedule to none')]);
+  });
+
   test('renders what manifests prints, with every setting', async () => {
     const tolerations = [{ key: 'dedicated', operator: 'Exists', tolerationSeconds: 31536000 }];
     const resources = { requests: { memory: null }, limits: { cpu: 1 } };

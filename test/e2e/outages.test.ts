@@ -194,9 +194,9 @@ withCluster('a webhook that works', () => {
         },
       });
       await succeeds(site.ensure(`--renew --crds ${plural} ${SETTLE}`, { via }), 'Promoted');
-      // Each reconcile reads it before and after the pause.
+      // The run reads the target at its start, and after each pause.
       const reads = via.requests.filter(({ method, path }) => method === 'GET' && path === pathOf(kind, name));
-      expect(reads).toHaveLength(2 * settles);
+      expect(reads).toHaveLength(1 + settles);
       await site.reload().then(site.works);
     });
 

@@ -63,7 +63,7 @@ withCluster('a run that nobody watches', () => {
     await succeeds(site.ensure('--secret-type kubernetes.io/tls'));
     const via = await relay();
     await succeeds(site.ensure('--secret-type kubernetes.io/tls', { via }), 'The type of a Secret is immutable');
-    expect(via.requests.map(({ method }) => method)).toEqual(['GET', 'GET', 'GET']);
+    expect(via.requests.map(({ method }) => method)).toEqual(Array(5).fill('GET'));
   });
 
   test('writes --cert-dir before it waits for a server that reads those files', async () => {

@@ -20,7 +20,12 @@ test.each([
   ['the drop', '--drop-previous-after 7d', renew, 7 * DAY],
   ['the promotion of a client certificate', '--client-auth', () => {}, 5 * MINUTE],
   ['the pass after a promotion', '--validity 30d', () => {}, 0],
-  ['the end of the time that a server has to reload', '--validity 1y', renewBesideServer, 75 * DAY],
+  [
+    'the end of the time that a server has to reload',
+    '--validity 1y --drop-previous-after 1y',
+    renewBesideServer,
+    75 * DAY,
+  ],
 ])('the loop wakes for %s', async (_name, flags, setUp, delay) => {
   await setUp();
   expect(await world.loop(`${ALL} ${flags}`)()).toMatchObject({ wakeAt: world.now + delay, codes: [] });
@@ -119,7 +124,8 @@ test('a pass probes at its start, after each change, while a problem lasts, and 
     await probesAfter(wait(0)),
     await probesAfter(wait(75 * DAY)),
     await probesAfter(wait(0)),
-  ]).toEqual([1, 0, 1, 0, 1, 0, 1, 1]);
+    // The default drop is due after 75 days too, and has a probe of its own.
+  ]).toEqual([1, 0, 1, 0, 1, 0, 2, 1]);
 });
 
 test('a pass whose probes a change has cut short is followed by new probes', async () => {

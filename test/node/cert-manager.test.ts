@@ -3,12 +3,13 @@
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
-import { streamOf } from '../support/certmanager.ts';
+import { operator, streamOf } from '../support/certmanager.ts';
+import { pathOf } from '../support/cluster.ts';
 import { cluster, withNode } from '../support/e2e.ts';
 import { IMAGE } from '../support/node/images.ts';
 import { jobSucceeds } from '../support/node/jobs.ts';
 import { expectCleanRun } from '../support/node/printed-jobs.ts';
-import { control, serverWorkload, startServers } from '../support/node/servers.ts';
+import { control, podsOf, SERVER_PORT, serverWorkload, startServers } from '../support/node/servers.ts';
 import { documentsOf } from '../support/objects.ts';
 import { pemBlocks } from '../support/openssl.ts';
 import {
@@ -19,6 +20,7 @@ import {
   expectAdopted,
   expectExampleWorks,
   managed,
+  QUICK,
   reload,
   render,
 } from '../support/operator.ts';
@@ -44,6 +46,30 @@ withNode('an operator without cert-manager', () => {
 
     const [pod] = await startOperator();
     await expectExampleWorks(() => control('gadgets', pod));
+  });
+
+  test('starts although its own webhooks on Pods and Deployments are applied before the Deployment of --interval', async () => {
+    const namespace = await cluster.namespace();
+    const [self, serving, , target] = operator({ name: 'hook', namespace, port: SERVER_PORT }, QUICK);
+    Object.assign(target.webhooks[0], {
+      objectSelector: {},
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+      rules: [
+        { apiGroups: ['', 'apps'], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods', 'deployments'] },
+      ],
+    });
+    const { stdout } = await render(`manifests --image ${IMAGE} --interval 10s`, streamOf([self, serving, target]));
+    const spec = { selector: { app: 'hook' }, ports: [{ port: SERVER_PORT }] };
+    await cluster.create({ apiVersion: 'v1', kind: 'Service', metadata: { name: 'hook', namespace }, spec });
+    await cluster.create(serverWorkload(namespace));
+    await until("the server's pod", async () => (await podsOf(namespace)).length === 1);
+
+    const pod = { metadata: { name: 'any' }, spec: { containers: [{ name: 'c', image: IMAGE }] } };
+    const createPod = async () => (await cluster.api('POST', `${pathOf('Pod', '', namespace)}?dryRun=All`, pod)).status;
+    await apply(streamOf(documentsOf(stdout).filter(({ kind }) => kind === target.kind)));
+    await until('the webhook to block pods', async () => (await createPod()) === 500);
+    await apply(stdout);
+    await until('the webhook to admit pods', async () => (await createPod()) === 201, 120_000);
   });
 
   test('migrates from cert-manager with "manifests --adopt", and no admission fails', async () => {

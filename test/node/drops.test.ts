@@ -56,19 +56,24 @@ withNode('a drop', () => {
       expect([await caCount(site), await site.admitOnEveryPod()]).toEqual([1, '']);
     });
 
-    test.each([
-      ['its own RBAC', undefined, /yet: pod/],
-      ['the RBAC of an earlier release', withOlderRbac, /yet: hook\.ns\d+\.svc:8443/],
-    ])('by a Job with %s, keeps the CA while one pod of three needs it', async (_name, edit, server) => {
+    test('by a Job that may not list the pods, keeps the CA and names the permission', async () => {
+      const { site, pods, reload } = await renewed({ replicas: 1 });
+      await reload(pods[0]);
+      const job = await apply(site, `--drop-previous --timeout 5s ${NO_RETRY}`, withOlderRbac);
+      const [{ code, said }] = await jobResults(site.namespace, job);
+      expect([code, said, await caCount(site)]).toEqual([1, expect.stringContaining('permission to list Services'), 2]);
+    });
+
+    test('by a Job, keeps the CA while one pod of three needs it', async () => {
       const { site, pods, reload } = await renewed({ replicas: 3 });
       await Promise.all(pods.slice(1).map(reload));
       await survives(site, async () => {
-        const job = await apply(site, `--drop-previous --timeout 15s ${NO_RETRY}`, edit);
+        const job = await apply(site, `--drop-previous --timeout 15s ${NO_RETRY}`);
         const [{ code, said }] = await jobResults(site.namespace, job);
-        expect([code, said, await caCount(site)]).toEqual([1, expect.stringMatching(server), 2]);
+        expect([code, said, await caCount(site)]).toEqual([1, expect.stringContaining('yet: pod'), 2]);
 
         await reload(pods[0]);
-        const [next] = await jobSucceeds(site.namespace, await apply(site, '--drop-previous', edit));
+        const [next] = await jobSucceeds(site.namespace, await apply(site, '--drop-previous'));
         expect([next.warnings, await caCount(site)]).toEqual([[], 1]);
       });
       expect(await site.admitOnEveryPod()).toBe('');

@@ -62,6 +62,7 @@ withNode('a Job that "manifests" prints', () => {
 
       const [newJob, newCronJob] = await apply(site, `${flags} --image ${IMAGE_ALIASES[0]} --validity 90d`);
       expect(podOf(newCronJob).containers[0].image).toBe(IMAGE_ALIASES[0]);
+      podOf(newCronJob).containers[0].args.push('--probe=none');
       expect(podOf(newCronJob)).toEqual(podOf(newJob));
       expect(await runAndServe(site, newJob)).not.toBe(first);
       for (const name of [named, grouped])

@@ -38,8 +38,8 @@ test.each([
 });
 
 test.each([
-  ['2049-12-30T23:59:59.900Z', 'UTCTIME :491230235459Z', 'UTCTIME :491231235959Z'],
-  ['2049-12-31T00:00:00Z', 'UTCTIME :491230235500Z', 'GENERALIZEDTIME :20500101000000Z'],
+  ['2049-12-31T00:04:59.900Z', 'UTCTIME :491230235959Z', 'UTCTIME :491231235959Z'],
+  ['2049-12-31T00:05:00Z', 'UTCTIME :491231000000Z', 'GENERALIZEDTIME :20500101000000Z'],
 ])('a day from %s is backdated five minutes and encoded by its year', async (now, from, to) => {
   const { cert } = await issueCertificate({ ...ORDER, lifetime: DAY }, Date.parse(now));
   expect(

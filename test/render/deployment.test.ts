@@ -25,6 +25,7 @@ describe('manifests --interval', () => {
       '--probe=none',
     ]);
     Object.assign(template.spec.containers[0], {
+      resources: { requests: { cpu: '10m', memory: '128Mi' }, limits: { memory: '256Mi' } },
       ports: [{ name: 'metrics', containerPort: 19477 }],
       readinessProbe: expect.objectContaining({ httpGet: { path: '/readyz', port: 'metrics' } }),
       livenessProbe: expect.objectContaining({ httpGet: { path: '/healthz', port: 'metrics' } }),

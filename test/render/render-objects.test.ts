@@ -78,7 +78,7 @@ test.each([
     ['before-hook-creation', ...Array(2).fill('before-hook-creation,hook-succeeded'), undefined],
   ],
 ])('--hook %s %s sets %s', async (hook, flags, annotation, expected) => {
-  const objects = (await render(`--hook ${hook} --validity 9d ${flags}`)).slice(4);
+  const objects = (await render(`--hook ${hook} --validity 9d --schedule none ${flags}`)).slice(4);
   expect(objects.map(({ metadata }) => metadata.annotations?.[annotation])).toEqual(expected);
   expect(objects.slice(1, 3).map((job) => podOf(job).containers[0].args.join(' '))).toEqual([
     'create --namespace=default --secret-name=tls --host=h --validity=9d',

@@ -4,7 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
-import { DAY } from '../../src/common/time.ts';
+import { DAY, MINUTE } from '../../src/common/time.ts';
 import { ALL, HOST, TARGETS } from '../support/model.ts';
 import { secret, webhooks } from '../support/objects.ts';
 import {
@@ -74,7 +74,7 @@ describe('a Secret that is', () => {
     await pass();
     world.damage({ cert: '' });
     await pass();
-    expect(Date.parse(new X509Certificate(world.values.cert).validTo)).toBe(world.now + 90 * DAY);
+    expect(Date.parse(new X509Certificate(world.values.cert).validTo)).toBe(world.now + 90 * DAY - 5 * MINUTE);
   });
 
   test('recreated has its new UID in the Events', async () => {

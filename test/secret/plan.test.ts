@@ -16,14 +16,14 @@ const at = (time: number, authoritative = true) => ({ now: () => time, authorita
 const AS_EVER = { keyEncoding: 'pkcs8', clientAuth: false };
 const stateOf = (values: object) => parseSecret(secret('app', values as never), { ca: [], cert: [], key: [] });
 const state = stateOf(
-  await issueCertificate({ hosts: ['a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }, START),
+  await issueCertificate({ hosts: ['a', '*.b'], keyType: 'ecdsa-p384', lifetime: 90 * DAY }, START + 5 * MINUTE),
 );
 const outcome = (plan: ReturnType<typeof planSecret>) =>
   [plan.step, 'reason' in plan && plan.reason.code].filter(Boolean).join(' ');
 
 test.each<[Partial<IssuingPolicy>, number, string]>([
-  [{}, -5 * MINUTE - 1, 'replace not-yet-valid'],
-  [{}, -5 * MINUTE, 'keep'],
+  [{}, -1, 'replace not-yet-valid'],
+  [{}, 0, 'keep'],
   [{ justIssued: true }, 60 * DAY, 'keep'],
   [{}, 60 * DAY - 1, 'keep'],
   [{}, 60 * DAY, 'stage renewal-due'],
@@ -33,7 +33,7 @@ test.each<[Partial<IssuingPolicy>, number, string]>([
   [{ renewBefore: DAY }, 89 * DAY, 'stage renewal-due'],
   [{ validity: 90 * DAY }, 0, 'keep'],
   [{ validity: YEAR }, 0, 'keep'],
-  [{ validity: 90 * DAY - 1 }, 0, 'stage lifetime-too-long'],
+  [{ validity: 90 * DAY - 5 * MINUTE - 1 }, 0, 'stage lifetime-too-long'],
   [{ hosts: ['x.b'] }, 0, 'keep'],
   [{ hosts: ['a', 'b'] }, 0, 'stage host-not-covered'],
   [{ keyType: 'ecdsa-p384' }, 0, 'keep'],
@@ -97,8 +97,8 @@ test("by this machine's clock, a start in the future is only clock skew", () => 
   expect(outcome(planSecret(state, { hosts: ['a'] }, at(START - DAY, false)))).toBe('keep');
   const skewAt = (now: number) => clockSkewWarning(state.live, { now: () => now, authoritative: false });
   expect(clockSkewWarning(state.live, at(START - DAY))).toBeUndefined();
-  expect(skewAt(START - 5 * MINUTE)).toBeUndefined();
-  expect(skewAt(START - 5 * MINUTE - 1)).toContain('is in the future');
+  expect(skewAt(START)).toBeUndefined();
+  expect(skewAt(START - 1)).toContain('is in the future');
 });
 
 describe('chains', () => {

@@ -26,6 +26,12 @@ export async function confinedAccount() {
     apiService('v1.example.com', service),
     crd('things.crd.example.com', service),
     serverWorkload('app', { replicas: 0 }),
+    {
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: service,
+      spec: { selector: { app: 'hook' }, ports: [{ port: 443 }] },
+    },
   ];
   // The bundle holds another CA, so that the first run also writes the annotation webhook-certgen/shared.
   Object.assign(objects[0].webhooks[0].clientConfig, { caBundle: base64(makeCa().cert) });

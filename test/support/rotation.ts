@@ -4,6 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { Failure } from '../../src/common/failure.ts';
 import { withValue } from '../../src/common/json.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
+import { BACKDATE } from '../../src/pki/lifetime.ts';
 import { ALL, type Gate, HOST, signedByAny, TARGETS, World } from './model.ts';
 import { secret } from './objects.ts';
 import { foreignValues, goValues, pemBlocks } from './openssl.ts';
@@ -18,7 +19,10 @@ export let firstCert: string;
 /** Starts a new cluster whose targets trust a certificate that is valid for 90 days. Call it in `beforeEach`. */
 export async function install(): Promise<void> {
   world = new World();
+  // The certificate is backdated, and the tests count from the start of its validity.
+  world.now += BACKDATE;
   await world.run(`ensure ${ALL} --validity 90d`);
+  world.now -= BACKDATE;
   firstCert = world.values.cert;
 }
 

@@ -69,7 +69,7 @@ test.each([
   [0, 'ab'],
   [1, 'a'],
 ])('%i ms after its end, a CA of another leaves %s', (late, expected) => {
-  expect(merged('b', undefined, 'a', NOW - MINUTE + DAY + late).pem).toBe(bundle(expected).pem);
+  expect(merged('b', undefined, 'a', NOW - 6 * MINUTE + DAY + late).pem).toBe(bundle(expected).pem);
 });
 
 test("a Secret's bundle with no last line break does not run into the next", () => {

@@ -10,6 +10,7 @@
 
   {{- $input := set (deepCopy .) "moreArgs" (list (print "--interval=" .settings.interval) (print "--listen=:" $port)) -}}
   {{- $_ := set $input "moreFields" (dict
+    "resources" (dict "requests" (dict "cpu" "10m" "memory" "128Mi"))
     "ports" (list (dict "name" "metrics" "containerPort" $port))
     "readinessProbe" (dict "httpGet" (dict "path" "/readyz" "port" "metrics") "periodSeconds" 5 "timeoutSeconds" 5 "failureThreshold" 2)
     "livenessProbe" (dict "httpGet" (dict "path" "/healthz" "port" "metrics") "periodSeconds" 20 "timeoutSeconds" 10)) -}}

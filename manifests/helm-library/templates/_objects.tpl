@@ -1,5 +1,5 @@
 {{- /*
-This is the only template that a chart includes. It renders the RBAC, a Job that runs "ensure", and either a CronJob
+This is the template that every chart includes. It renders the RBAC, a Job that runs "ensure", and either a CronJob
 for a schedule or a Deployment for an interval.
 
 These objects are not Helm hooks. So the Job runs while Helm waits for the pods that need its Secret, and an uninstall

@@ -21,8 +21,8 @@ dropPreviousAfter: { kind: string, form: '{{ $durationPattern }}', expected: a d
 interval: { kind: string, form: '[1-9][0-9]*[smhd]([0-9]+[smh])*', expected: 'a duration of at least one second, such as 10s' }
 schedule:
   kind: string
-  form: '@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \w+)|[\w*?,/-]+( +[\w*?,/-]+){4}'
-  expected: a cron schedule such as "17 3 * * *" or @daily
+  form: 'none|@(yearly|annually|monthly|weekly|daily|midnight|hourly|every \w+)|[\w*?,/-]+( +[\w*?,/-]+){4}'
+  expected: a cron schedule such as "17 3 * * *" or @daily, or none
 image: { kind: string, form: '[\w\[][\w.:/@\[\]-]*', expected: 'an image reference such as registry.example/webhook-certgen:1.0, or a map of strings with the key repository and the optional keys registry, tag, digest and pullPolicy' }
 forceDrop: { kind: bool, expected: true or false }
 adopt: { kind: bool, expected: true or false }
@@ -76,10 +76,29 @@ the same setting in "values". An empty setting counts as unset.
   {{- if and $settings.forceDrop (not $settings.dropPreviousAfter) -}}
     {{- fail "webhook-certgen: forceDrop needs dropPreviousAfter." -}}
   {{- end -}}
+  {{- if eq ($settings.schedule | default "") "none" -}}
+    {{- $_ := unset $settings "schedule" -}}
+  {{- else if not (or $settings.schedule $settings.interval) -}}
+    {{- $days := include "webhook-certgen.days" ($settings.validity | default "100y") | float64 -}}
+    {{- if lt $days 7.0 -}}
+      {{- fail (printf "webhook-certgen: nothing would renew a certificate that is valid for %s. The default daily CronJob needs a validity of at least 7d, so set schedule or interval. If something else renews the certificate, set schedule to none." $settings.validity) -}}
+    {{- end -}}
+    {{- if lt $days 3650.0 }}{{ $_ := set $settings "schedule" "@daily" }}{{ end -}}
+  {{- end -}}
   {{- if and $settings.interval $settings.schedule -}}
     {{- fail "webhook-certgen: interval and schedule cannot be used together. The Deployment that interval adds already renews the certificate, so remove schedule." -}}
   {{- end -}}
   {{- toJson $settings -}}
+{{- end -}}
+
+{{- /* Returns the number of days in a duration such as 2160h or 1y30d. */}}
+{{- define "webhook-certgen.days" -}}
+  {{- $secondsPerUnit := dict "ms" 0.001 "s" 1 "m" 60 "h" 3600 "d" 86400 "y" 31536000 -}}
+  {{- $seconds := 0.0 -}}
+  {{- range regexFindAll "[0-9.]+[a-z]+" . -1 -}}
+    {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $secondsPerUnit (regexFind "[a-z]+" .))) -}}
+  {{- end -}}
+  {{- divf $seconds 86400 -}}
 {{- end -}}
 
 {{- /* Prints some text if the value breaks its rule in the schema, and nothing if it is valid. */}}

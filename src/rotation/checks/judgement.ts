@@ -12,14 +12,7 @@ import type { Certificate } from '../../pki/certificate.ts';
 import { issuersOf } from '../../pki/trust.ts';
 import { isInconclusive, type Probe, serverNamesOf, servesCertificate } from '../../probe/result.ts';
 import { previousCas } from '../../secret/ca-retention.ts';
-import {
-  alarmTime,
-  certificateTimes,
-  issueTime,
-  liveValidity,
-  renewalWindow,
-  type Validity,
-} from '../../secret/deadlines.ts';
+import { alarmTime, certificateTimes, liveValidity, renewalWindow, type Validity } from '../../secret/deadlines.ts';
 import { liveSince } from '../../secret/live-annotation.ts';
 import { earliestPromotionTime } from '../../secret/plan.ts';
 import { mayModify, notManagedMessage, type SecretState } from '../../secret/state.ts';
@@ -198,7 +191,7 @@ function overdueTime(facts: Case, { address, probe, leaf }: Sighting): number {
   const wasReported = failingProbes.get(address)?.some((reported) => servesCertificate(reported, leaf));
   if (!live || !wasReplacedLast || wasReported) return alarmAt;
   // A certificate that was created together with its Secret has no record, and went live when it was issued.
-  const since = liveSince(secret.secret, live) ?? issueTime(live);
+  const since = liveSince(secret.secret, live) ?? live.issuedAt;
   return Math.max(alarmAt, since + Math.min(RELOAD_ALLOWANCE, renewalWindow(leaf, options.renewBefore) / 4));
 }
 

@@ -4,7 +4,7 @@
 import type { TimeSource } from '../../common/time.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { coversAnyHost, hostsCoveredOnlyBy, whyUnusable } from '../../secret/checks.ts';
-import { issueTime, waitDeadline } from '../../secret/deadlines.ts';
+import { type Validity, waitDeadline } from '../../secret/deadlines.ts';
 import type { SecretState } from '../../secret/state.ts';
 import { calledHosts, type Target } from '../../targets/selection.ts';
 import { checkTargets, type SelectedTargets, type TargetObserver } from '../selection/index.ts';
@@ -75,9 +75,10 @@ async function findObstacle(request: DeliveryRequest, observer: TargetObserver):
   if (selected.failed.length === 0 && !keepsOtherCas) return undefined;
 
   // The servers most likely have the certificate that was issued last before the live one.
-  const [served] = previousValidities(secret, selected.targets).sort((a, b) => issueTime(b) - issueTime(a));
+  const startOf = ({ notAfter, lifetime }: Validity): number => notAfter - lifetime;
+  const [served] = previousValidities(secret, selected.targets).sort((a, b) => startOf(b) - startOf(a));
   const [live] = secret.live.chain;
-  const isPastDeadline = served && live && time.now() >= waitDeadline(served, renewBefore, issueTime(live));
+  const isPastDeadline = served && live && time.now() >= waitDeadline(served, renewBefore, live.issuedAt);
   const { obstacle, mayProceed } = await checkTargets(selected, isPastDeadline === true, observer);
   return mayProceed ? undefined : obstacle;
 }

@@ -34,14 +34,19 @@ import {
   warningWithCause,
   writeWarning,
 } from '../step/index.ts';
-import { type Drop, type DropObserver, type DropPlan, type DropRequest, planDrop } from './plan.ts';
+import { defaultDropPause } from './default-drop.ts';
+import { planDrop } from './plan.ts';
+import type { Drop, DropObserver, DropPlan, DropRequest } from './types.ts';
 
-/** The last attempt at a drop, if that attempt had to wait. */
+/** The last attempt at a drop, if that attempt did not succeed. */
 export interface BlockedDrop {
-  obstacle: Obstacle;
+  /** What the attempt has reported. */
+  outcome: Pick<DropResult, 'notices' | 'isWaiting'>;
   startedAt: number;
   endedAt: number;
-  /** If the caller sets this time, the obstacle is reported again until then, without a new attempt. */
+  /** A caller that keeps running should wait at least this long before the next attempt. */
+  minPause: number;
+  /** If the caller sets this time, the outcome is reported again until then, without a new attempt. */
   retryAt?: number;
 }
 
@@ -67,23 +72,45 @@ export interface DropInput {
 /** If the API server rejects the drop, the result has a problem, and the run goes on to patch the targets. */
 export async function dropPreviousCas(
   context: StepContext,
-  input: DropInput,
+  { secret, firstRead, selected }: DropInput,
   memory: DropMemory & { restarts: RestartMemory },
 ): Promise<DropResult> {
-  const { options, clock } = context;
-  const { secret, firstRead, selected } = input;
-  if (!requestsDrop(options)) return { secret };
+  const { options, command, clock, cluster } = context;
+  const isDefault = !requestsDrop(options);
+  if (isDefault && command !== 'ensure') return { secret };
   const startedAt = clock.now();
-  const { blockedDrop } = memory;
-  if (blockedDrop?.retryAt !== undefined && startedAt < blockedDrop.retryAt)
-    return carryOut(context, secret, { step: 'wait', obstacle: blockedDrop.obstacle });
+  const last = memory.blockedDrop;
+  if (last?.retryAt !== undefined && startedAt < last.retryAt) return { secret, ...last.outcome };
 
-  const request = { options, state: secret, initialState: firstRead, selected, time: clock };
+  const request = {
+    options,
+    hasCluster: cluster !== undefined,
+    state: secret,
+    initialState: firstRead,
+    selected,
+    time: clock,
+  };
   const observed = await catchRejection(observeAndPlan(context, request, memory));
-  if (observed instanceof Failure) return { secret, notices: [failed(observed)] };
-  const { plan, probes } = observed;
-  const blocked = plan.step === 'wait' ? { obstacle: plan.obstacle, startedAt, endedAt: clock.now() } : undefined;
-  return { ...(await carryOut(context, secret, plan)), memory: { probes, blockedDrop: blocked } };
+  const { plan, probes } = observed instanceof Failure ? { plan: observed, probes: memory.probes } : observed;
+  const attempt = plan instanceof Failure ? { secret, notices: [failed(plan)] } : await carryOut(context, secret, plan);
+  const result = isDefault ? withoutProblems(attempt) : attempt;
+
+  const isBlocked = isDefault
+    ? attempt.notices?.some(({ type }) => type === 'problem')
+    : attempt.isWaiting && !attempt.drop;
+  const outcome = { notices: result.notices, isWaiting: result.isWaiting };
+  const minPause = isDefault ? defaultDropPause(secret) : 0;
+  const blockedDrop = isBlocked ? { outcome, startedAt, endedAt: clock.now(), minPause } : undefined;
+  return { ...result, memory: { probes, blockedDrop } };
+}
+
+/** Nobody has asked for the default drop, so what keeps it from happening is only worth a line in the log. */
+function withoutProblems(result: DropResult): DropResult {
+  const notices = (result.notices ?? []).flatMap((notice): Notice[] => {
+    if (notice.type === 'unchanged') return [];
+    return result.drop ? [notice] : [{ type: 'info', message: notice.message }];
+  });
+  return { ...result, notices, isWaiting: false };
 }
 
 async function observeAndPlan(
@@ -183,9 +210,13 @@ async function startDropTimer(context: StepContext, secret: SecretState): Promis
   const timed = withLiveSince(secret.secret, secret.live.chain[0], clock.now());
   const stored = await updateIfAllowed(context, secret.secret, timed);
   if (stored instanceof Failure) {
-    const message = `--drop-previous-after has no effect, because this run cannot update ${name}.`;
+    const message = `The previous CAs of ${name} are not dropped, because this run cannot update the Secret.`;
     return { secret, notices: [warningWithCause(message, stored.message)] };
   }
-  log.changed(name, 'update', `${name} to start the --drop-previous-after timer. The certificate is unchanged.`);
+  log.changed(
+    name,
+    'update',
+    `${name} to start the timer for dropping its previous CAs. The certificate is unchanged.`,
+  );
   return { secret: parseStoredSecret(options, stored) };
 }

@@ -2,8 +2,7 @@
 // proof that no server needs it. Everything that takes a request is passed in as a DropObserver.
 
 import type { TimeSource } from '../../common/time.ts';
-import type { ObjectRef } from '../../kube/objects.ts';
-import type { Options } from '../../options/flags.ts';
+import { requestsDrop } from '../../options/options.ts';
 import { createBundleParser, excludeCertificates } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { bundleTrusts, issuersOf } from '../../pki/trust.ts';
@@ -14,67 +13,31 @@ import { liveSince } from '../../secret/live-annotation.ts';
 import { mayModify, notManagedMessage, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import { deployedEntryFor, type TargetEntry, targetEntriesOf } from '../../targets/selection.ts';
-import type { SelectedTargets, UnselectedEntries } from '../selection/index.ts';
-import type { ProbesByEntry } from '../servers/index.ts';
 import type { Obstacle } from '../step/index.ts';
+import { casToDropByDefault } from './default-drop.ts';
 import { outdatedServerObstacle, rolloutObstacle, UNVERIFIED_NAME, unknownServerObstacle } from './obstacles.ts';
-
-export interface DropRequest {
-  options: Pick<Options, 'dropPrevious' | 'dropPreviousAfter' | 'force' | 'restart'>;
-  state: SecretState;
-  /** The Secret as the run first read it. */
-  initialState: SecretState | undefined;
-  selected: SelectedTargets;
-  time: TimeSource;
-}
-
-export interface DropObserver {
-  /** Returns the workloads of --restart that may still have a pod with a previous certificate. */
-  unfinishedRollouts(): Promise<ObjectRef[]>;
-  /** Probes the entries' servers. `remaining` are the CAs that the Secret will hold after the drop. */
-  probe(targetEntries: TargetEntry[], remaining: Certificate[]): Promise<ProbesByEntry>;
-  /** Returns the entries outside the selection that trust one of these CAs. */
-  unselectedEntriesTrusting(cas: Certificate[]): Promise<UnselectedEntries>;
-}
-
-export interface Drop {
-  step: 'drop';
-  /** The CAs to remove from the Secret. With --drop-previous, the entries also lose the CAs that the Secret lacks. */
-  cas: Certificate[];
-  /** For each entry, the CAs from outside the Secret that stay because a server needs them. */
-  casInUse: ReadonlyMap<Entry, Certificate[]>;
-  /** This is set if --drop-previous has to leave one of those CAs for later. */
-  obstacle?: Obstacle | undefined;
-  probes: Probe[];
-  /** The entries that go on trusting `cas`, because the flags do not select them. */
-  unselected?: UnselectedEntries | undefined;
-}
-
-export type DropPlan =
-  /** There is no CA to drop. */
-  | { step: 'skip' }
-  /** The Secret does not record when its certificate went live, so the delay of --drop-previous-after starts now. */
-  | { step: 'start-timer' }
-  | { step: 'not-due'; dueAt: number }
-  /** The flags are probably mistaken, and waiting would not help. */
-  | { step: 'refuse'; reason: string }
-  | { step: 'wait'; obstacle: Obstacle }
-  | Drop;
+import type { DropObserver, DropPlan, DropRequest } from './types.ts';
 
 export async function planDrop(request: DropRequest, observer: DropObserver): Promise<DropPlan> {
   const { options, selected } = request;
   const targetEntries = targetEntriesOf(selected.targets);
   if (!options.force && targetEntries.length === 0) {
     const reason = 'No CA was dropped, because none of the selected targets calls a server. Check the target flags.';
-    return selected.failed.length > 0 ? { step: 'skip' } : { step: 'refuse', reason };
+    return selected.failed.length > 0 || !requestsDrop(options) ? { step: 'skip' } : { step: 'refuse', reason };
   }
-  const cas = options.dropPrevious ? casToDropNow(request) : casToDropWhenDue(request);
+  const cas = casToDrop(request);
   if (!Array.isArray(cas)) return cas;
 
   const rollouts = await observer.unfinishedRollouts();
   if (rollouts.length > 0) return { step: 'wait', obstacle: rolloutObstacle(rollouts) };
   if (options.force) return { step: 'drop', cas, casInUse: new Map(), probes: [] };
   return planFromProbes(request, observer, targetEntries, cas);
+}
+
+function casToDrop(request: DropRequest): Certificate[] | DropPlan {
+  const { options } = request;
+  if (options.dropPrevious) return casToDropNow(request);
+  return requestsDrop(options) ? casToDropWhenDue(request) : casToDropByDefault(request);
 }
 
 /** Returns the CAs that --drop-previous removes from the Secret, or the plan that applies instead. */
@@ -174,10 +137,15 @@ function serverObstacle(
 ): Obstacle | undefined {
   const outdated = probes.filter((probe) => casNeededBy(probe, state.bundle.cas, remaining, time.now()).length > 0);
   if (outdated.length > 0) return outdatedServerObstacle(state, outdated);
-  // A timed drop can fall into the moment in which a deploy recreates the Service, while its pods keep running.
-  const isServiceAway = ({ cause }: Probe): boolean => cause === 'no-service' && !options.dropPrevious;
-  const unknown = probes.filter((probe) => isInconclusive(probe) || isServiceAway(probe));
+  const unknown = probes.filter((probe) => isInconclusive(probe) || mayComeBack(probe, options));
   return unknown.length > 0 ? unknownServerObstacle(unknown) : undefined;
+}
+
+/** Returns true if the drop must wait for a server that is absent now. */
+function mayComeBack({ outcome, cause }: Probe, options: DropRequest['options']): boolean {
+  if (!requestsDrop(options)) return outcome === 'absent';
+  // A timed drop can fall into the moment in which a deploy recreates the Service, while its pods keep running.
+  return cause === 'no-service' && !options.dropPrevious;
 }
 
 /** Returns the CAs that calls to the server depend on, and that are in `before` but not in `after`. */

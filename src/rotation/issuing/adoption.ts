@@ -4,6 +4,7 @@ import { catchFailure, Failure } from '../../common/failure.ts';
 import { stringAt } from '../../common/json.ts';
 import { displayName, type KubeObject, type ObjectRef } from '../../kube/objects.ts';
 import { shellCommand } from '../../options/options.ts';
+import { isIssuedByUs } from '../../pki/issue.ts';
 import { liveValidity, waitDeadline } from '../../secret/deadlines.ts';
 import { certificateNameOf, type SecretState, unmanagedCopiesWarning } from '../../secret/state.ts';
 import { failed, type Notice, type StepContext, warning, writeWarning } from '../step/index.ts';
@@ -56,4 +57,16 @@ function stillManagedFailure(state: SecretState, ref: ObjectRef): Failure {
     `${state.name} is not adopted yet, because cert-manager still manages it for ${displayName(ref)}. Run "${deletion}", which deletes the Certificate and keeps the Secret.`,
     'Once the Certificate is deleted, the next run adopts the Secret.',
   );
+}
+
+/** Returns a sentence, with a leading space, if a new certificate takes the place of one that another issuer has signed. */
+export function describeReplacedIssuer({ secret, origin, live: { chain } }: SecretState): string {
+  const [leaf] = chain;
+  if (!leaf || isIssuedByUs(leaf) || origin === 'kube-webhook-certgen') return '';
+  const annotated = (field: string): string | undefined =>
+    stringAt(secret, 'metadata', 'annotations', `cert-manager.io/issuer-${field}`);
+  const resource = annotated('name') && `cert-manager's ${annotated('kind') || 'Issuer'} ${annotated('name')}`;
+  const subject = leaf.x509.issuer && JSON.stringify(leaf.x509.issuer.replaceAll('\n', ', '));
+  const issuer = resource && subject ? `${resource} (${subject})` : resource || subject || 'a CA without a name';
+  return ` The certificate that is being replaced was issued by ${issuer}.`;
 }

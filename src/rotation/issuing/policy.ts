@@ -60,22 +60,21 @@ export function wouldRenew(
 }
 
 /**
- * A --renew-before that is as long as the lifetime would make every new certificate due at once, so the default window
- * is used instead. The returned problem ends a single run with a usage error. A loop meets the case when someone else
- * shortens the lifetime, and goes on to renew the certificate.
+ * Replaces a --renew-before that does not fit the inherited lifetime with the default window. The returned problem ends a
+ * single run with a usage error. A loop meets the case when someone else changes the lifetime, and goes on renewing.
  */
 export function withUsableWindow(
   state: SecretState,
   policy: IssuingPolicy,
 ): { policy: IssuingPolicy; notices: Notice[] } {
   const { lifetime } = certificateRequestFor(state, policy);
-  const { renewBefore = 0 } = policy;
+  const { renewBefore } = policy;
   const failure = renewBeforeFailure(lifetime, renewBefore);
   if (!failure) return { policy, notices: [] };
-  const tooLong = problem(
-    'renew-before-too-long',
-    `--renew-before (${formatDuration(renewBefore)}) is not shorter than the lifetime of the certificate in ${state.name} (${formatDuration(lifetime)}), so the certificate is renewed in the last third of its lifetime instead.`,
-    'Use a shorter --renew-before, or set the lifetime with --validity. If another process has shortened the lifetime, give both processes the same flags.',
+  const unusable = problem(
+    (renewBefore ?? 0) < lifetime / 2 ? 'renew-before-too-short' : 'renew-before-too-long',
+    `${failure.problem} The certificate in ${state.name} is valid for ${formatDuration(lifetime)}, and is renewed in the last third of that time instead.`,
+    `${failure.remedy} If another process has changed the lifetime, give both processes the same flags.`,
   );
-  return { policy: { ...policy, renewBefore: undefined }, notices: [{ ...tooLong, failure }] };
+  return { policy: { ...policy, renewBefore: undefined }, notices: [{ ...unusable, failure }] };
 }

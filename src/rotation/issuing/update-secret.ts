@@ -23,6 +23,7 @@ import {
   warning,
   warningWithCause,
 } from '../step/index.ts';
+import { describeReplacedIssuer } from './adoption.ts';
 import { recreateSecret } from './recreate-secret.ts';
 
 interface Update {
@@ -165,7 +166,8 @@ function reportUpdate(
     const which = { stage: 'a new', replace: 'the', discard: 'the staged' }[step];
     const fields = { ...(step !== 'discard' && details), reason: reason.code };
     const because = step === 'stage' ? '. The live certificate is due for renewal, because' : ', because';
-    log.changed(name, step, `${which} certificate in ${name}${because} ${reason.text}.`, fields);
+    const issuer = step === 'discard' ? '' : describeReplacedIssuer(before);
+    log.changed(name, step, `${which} certificate in ${name}${because} ${reason.text}.${issuer}`, fields);
   }
   return { secret: state };
 }

@@ -8,7 +8,7 @@ import { selectsTargets, settleTimeOf } from '../../options/options.ts';
 import { createBundleParser, excludeCertificates } from '../../pki/bundle.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
 import { hostsCoveredOnlyBy, whyUnusable } from '../../secret/checks.ts';
-import { issueTime, liveValidity, waitDeadline } from '../../secret/deadlines.ts';
+import { liveValidity, waitDeadline } from '../../secret/deadlines.ts';
 import { earliestPromotionTime } from '../../secret/plan.ts';
 import type { SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
@@ -77,7 +77,7 @@ export async function planPromotion(
   if (clock.now() + pause < dueAt) return { step: 'not-due', dueAt };
 
   const validity = liveValidity(secret);
-  const stagedAt = secret.staged.chain[0] && issueTime(secret.staged.chain[0]);
+  const stagedAt = secret.staged.chain[0]?.issuedAt;
   const deadline = validity ? waitDeadline(validity, options.renewBefore, stagedAt) : 0;
   // If no selected entry trusts the new CA, a promotion could only break webhooks sooner than the expiry would.
   const lacksEntries = selectsTargets(options) && !hasEntries(selected.targets);

@@ -27,6 +27,7 @@ export const PROBLEM_KINDS = {
   'drop-overdue': { isSevere: false },
   'adoption-blocked': { isSevere: false },
   'renew-before-too-long': { isSevere: false },
+  'renew-before-too-short': { isSevere: false },
 };
 export type ProblemCode = keyof typeof PROBLEM_KINDS;
 

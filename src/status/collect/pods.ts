@@ -16,6 +16,7 @@ import { isListed, type ListResult, listInNamespace } from '../../probe/routes.t
 export interface Pod {
   name: string;
   labels: JsonObject;
+  serviceAccount: string;
   workload: string | undefined;
   secrets: SecretUse[];
   notReady: PodNotReady | undefined;
@@ -37,6 +38,7 @@ function summarizePod(pod: KubeObject): Pod {
   return {
     name: pod.metadata.name,
     labels: objectAt(pod, 'metadata', 'labels'),
+    serviceAccount: stringAt(pod, 'spec', 'serviceAccountName') ?? 'default',
     workload: workloadOf(pod),
     secrets: secretUsesOf(pod),
     notReady: whyPodNotReady(pod),

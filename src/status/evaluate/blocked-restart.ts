@@ -2,15 +2,16 @@
 
 import { displayName } from '../../kube/objects.ts';
 import { kubectlName } from '../../options/value-parsers.ts';
-import { blockingWebhooks } from '../../targets/pod-admission.ts';
+import { serviceAccountNameOf } from '../../render/job-spec.ts';
+import { blockingWebhooks, exemptionFor } from '../../targets/pod-admission.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { Finding, RemedyStep } from '../findings.ts';
-import type { EntryContext } from './entry-context.ts';
+import { type EntryContext, servingSecretOf } from './entry-context.ts';
 import { kubectl } from './remedies.ts';
 
 /**
- * If the remedy restarts pods that the broken server's own webhooks would reject, this adds two steps. The first makes
- * those webhooks fail open, and the last makes them fail closed again.
+ * If the remedy restarts pods that the broken server's own webhooks would reject, this adds three steps. They make those
+ * webhooks fail open for the restart, make them fail closed again, and exempt the pods for the future.
  */
 export function withBypassForRestart(context: EntryContext, finding: Finding): Finding {
   const { workspace, entry } = context;
@@ -19,24 +20,38 @@ export function withBypassForRestart(context: EntryContext, finding: Finding): F
   const blocking = workloads.length > 0 ? findBlockingWebhooks(context) : [];
   if (blocking.length === 0) return finding;
 
-  const setPolicy = (failurePolicy: string): string[] =>
+  const patchWebhooks = (fields: object): string[] =>
     blocking.map(({ target, entry: { name } }) => {
-      const patch = JSON.stringify({ webhooks: [{ name, failurePolicy }] });
+      const patch = JSON.stringify({ webhooks: [{ name, ...fields }] });
       return kubectl(workspace, undefined, 'patch', kubectlName(target.ref), `--patch=${patch}`);
     });
   const names = [...new Set(blocking.map(({ target }) => displayName(target.ref)))].join(', ');
   const bypass: RemedyStep = {
     advice: `${names} would reject the server's new pods. First make the webhook fail open, which admits pods unchecked`,
-    command: setPolicy('Ignore').join(' && '),
+    command: patchWebhooks({ failurePolicy: 'Ignore' }).join(' && '),
   };
   const waits = workloads.map((workload) =>
     kubectl(workspace, entry.service?.namespace, 'rollout', 'status', workload),
   );
   const restore: RemedyStep = {
     advice: 'Then wait for the new pods, and make the webhook fail closed again',
-    command: [...waits, ...setPolicy('Fail')].join(' && '),
+    command: [...waits, ...patchWebhooks({ failurePolicy: 'Fail' })].join(' && '),
   };
-  return { ...finding, remedy: [bypass, ...steps, restore] };
+  const prevent: RemedyStep = {
+    advice:
+      "To prevent this on Kubernetes 1.28 or later, exempt the pods of the server's and of webhook-certgen's ServiceAccounts from the webhook. Add the same condition to your manifests",
+    command: patchWebhooks({ matchConditions: [exemptionFor('exempt-own-pods', ownAccountsOf(context))] }).join(' && '),
+  };
+  return { ...finding, remedy: [bypass, ...steps, restore, prevent] };
+}
+
+/** Returns the accounts of the server's pods, and the one that `manifests` prints for the server's Secret. */
+function ownAccountsOf(context: EntryContext): Set<string> {
+  const { workspace, entry, pods } = context;
+  const names = pods.map(({ serviceAccount }) => serviceAccount);
+  const secretName = servingSecretOf(context)?.metadata.name;
+  if (secretName) names.push(serviceAccountNameOf({ ...workspace.options, secretName }));
+  return new Set(names.map((name) => `${entry.service?.namespace}/${name}`));
 }
 
 function findBlockingWebhooks({ podWebhooks, namespaceLabels, entry, pods }: EntryContext): TargetEntry[] {

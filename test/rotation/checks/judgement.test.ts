@@ -117,7 +117,7 @@ describe('after a renewal on day 60', () => {
   test.each<[Situation, number]>([
     [{ shows: 'first' }, 75 * DAY],
     [{ shows: 'unknown' }, 75 * DAY],
-    [{ shows: 'live' }, 120 * DAY],
+    [{ shows: 'live' }, 120 * DAY - 5 * MINUTE],
   ])('with %j, the next work is at %i ms', async (situation, expected) => {
     await renewAt(60 * DAY);
     expect(judgeAt(60 * DAY, situation).nextWorkAt - start).toBe(expected);

@@ -68,7 +68,7 @@ describe.each([
 
 test('a loop that gives way still renews in its own window, and not in the default one', async () => {
   const loops = ['p256', 'p384'].map((curve) =>
-    world.loop(`${ALL} --key-type ecdsa-${curve} --renew-before 89d23h59m30s`),
+    world.loop(`${ALL} --key-type ecdsa-${curve} --renew-before 89d23h54m30s`),
   );
   for (let round = 0; round < 3; round++) for (const pass of loops) await pass();
   const { cert } = world.values;
@@ -94,7 +94,7 @@ test('two loops with the same flags take turns to renew, and see no conflict', a
 test('a loop whose --renew-before has become too long reports that, and renews in the default window', async () => {
   const pass = world.loop(`${ALL} --renew-before 30d`);
   await world.run(`ensure ${ALL} --validity 30d`);
-  world.now += 20 * DAY - 1;
+  world.now += 20 * DAY - 5 * MINUTE - 1;
   expect(await pass()).toMatchObject({ writes: [], codes: ['renew-before-too-long'], wakeAt: world.now + 1 });
   world.now += 1;
   expect((await pass()).writes).toContain('update tls');

@@ -488,7 +488,7 @@ describe('after a renewal,', () => {
   test('a run that starts the timer logs that write, and no warning', async () => {
     world.put(withValue(object('tls'), RECORD, undefined));
     expect((await ensure(AFTER)).warnings).toEqual([]);
-    expect(world.said).toMatch('to start the --drop-previous-after timer');
+    expect(world.said).toMatch('to start the timer for dropping');
   });
 });
 

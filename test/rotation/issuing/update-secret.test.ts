@@ -48,7 +48,7 @@ describe('the log of a write', () => {
 
   test('describes the certificate that was written', async () => {
     await create('--host new --validity 1d');
-    expect(world.said).toMatch(/hosts: +hook.app.svc, new\n.*\n +expires: +2030-01-02T00:00:00Z/);
+    expect(world.said).toMatch(/hosts: +hook.app.svc, new\n.*\n +expires: +2030-01-01T23:55:00Z/);
     await create('--label a=b');
     expect(world.said).toMatch(/hosts: +hook.app.svc\n.*\n +expires: +2030-04-01T00:00:00Z/);
   });

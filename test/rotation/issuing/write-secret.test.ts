@@ -60,7 +60,7 @@ describe('a staged pair', () => {
 });
 
 test('--renew-before must be shorter than the lifetime', async () => {
-  expect((await world.run(`ensure ${ALL} --renew-before 89d23h59m59.999s`)).writes).toEqual([]);
+  expect((await world.run(`ensure ${ALL} --renew-before 89d23h54m59.999s`)).writes).toEqual([]);
   await expect(world.run(`ensure ${ALL} --renew-before 90d`)).rejects.toThrow('must be shorter');
 });
 

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { DAY } from '../../../src/common/time.ts';
+import { DAY, MINUTE } from '../../../src/common/time.ts';
 import { parseCertificates } from '../../../src/pki/certificate.ts';
 import { issueCertificate } from '../../../src/pki/issue.ts';
 import { verifyCertificate } from '../../../src/status/evaluate/verify-certificate.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
 const make = (days: number) =>
-  issueCertificate({ hosts: ['hook.app.svc'], keyType: 'ecdsa-p256', lifetime: days * DAY }, START);
+  issueCertificate({ hosts: ['hook.app.svc'], keyType: 'ecdsa-p256', lifetime: days * DAY }, START + 5 * MINUTE);
 const [short, long] = [await make(100), await make(1000)];
 const SERVICE = { host: 'hook.app.svc', service: { name: 'hook', namespace: 'app' } };
 const URL_ONLY = { host: 'hook.app.svc', service: undefined };

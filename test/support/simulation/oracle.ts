@@ -160,10 +160,12 @@ export class Oracle {
 
   /** A missing name, or a selection without entries, shows a mistake even without the permission to list the targets. */
   get #looksRight(): boolean {
-    const { world, calls } = this.cluster;
-    return (
-      this.conditions.selected.every((name) => world.objects.has(name)) && calls.some((call) => this.#isSelected(call))
-    );
+    return this.conditions.selected.every((name) => this.cluster.world.objects.has(name)) && this.#hasSelectedCalls;
+  }
+
+  /** A run that is meant to have no targets counts as having selected all that it knows. */
+  get #hasSelectedCalls(): boolean {
+    return this.conditions.selected.length === 0 || this.cluster.calls.some((call) => this.#isSelected(call));
   }
 
   #checkInjection(before: Call, after: Call): void {
@@ -223,7 +225,7 @@ export class Oracle {
     const isNearExpiry = this.#now >= Math.max(expiresAt - this.#windowOf(old) / 4, halfway) - SECOND;
     const isLeftOut = !this.#isSelected(call);
     const isUnpatchable = call.target === 'b' && denied.endsWith(' b');
-    const hasSelectedCalls = this.cluster.calls.some((each) => this.#isSelected(each));
+    const hasSelectedCalls = this.#hasSelectedCalls;
 
     if ((isLeftOut || isUnpatchable) && isNearExpiry && hasSelectedCalls) {
       exceptionCounts['blocked renewal']++;

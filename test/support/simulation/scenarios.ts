@@ -14,7 +14,11 @@ export interface SetUp {
   lifetime: number;
   /** The value of --renew-before, as a share of the lifetime. */
   window?: number;
-  /** The value of --drop-previous-after, as a share of the time between two renewals. */
+  /** The time between two runs of the CronJob, as a share of the renewal window. 0.43 is a daily run with a lifetime of 7d. */
+  cronPeriod: number;
+  /** More flags for a Job that runs with each deploy, unless something else renews too. */
+  jobFlags?: '--renew' | '--drop-previous' | '--renew --drop-previous';
+  /** The value of --drop-previous-after, as a share of the time between two renewals. Without it, the default applies. */
   dropAfter?: number;
   /** True if the pods reload a mounted Secret. They do so 60 to 90 seconds after it changes. */
   reloads: boolean;
@@ -35,6 +39,7 @@ export interface SetUp {
 export const DEFAULT_SET_UP: SetUp = {
   runners: ['cronjob'],
   lifetime: 90 * DAY,
+  cronPeriod: 0.22,
   reloads: true,
   restart: false,
   clientAuth: false,
@@ -51,6 +56,8 @@ export type SimulatedEvent =
   /** Moves the clock by this share of the lifetime, or by this many minutes if negative, while nothing runs. */
   | ['jump', number]
   | ['deploy' | 'run the CronJob' | 'restart the loop' | 'restart the servers' | 'restart the first server']
+  /** The Job of a Certificate that had no target when it was printed. */
+  | ['run a Job without targets']
   /** A person runs `create --renew` with a short lifetime or a wrong host, or `patch --promote`. */
   | ['stage by hand' | 'stage for a wrong host' | 'promote by hand']
   | ['delete the Secret' | 'empty the Secret' | 'replace the Secret' | 'toggle immutable']
@@ -88,9 +95,11 @@ const setUps = fc.record({
     ['hooks'],
     ['hooks', 'cronjob'],
   ),
-  lifetime: oneOf(90 * DAY, 90 * DAY, 90 * DAY, HOUR, DAY, 365 * DAY, 36_500 * DAY),
+  lifetime: oneOf(90 * DAY, 90 * DAY, 90 * DAY, HOUR, DAY, 7 * DAY, 365 * DAY, 36_500 * DAY),
   window: oneOf(undefined, undefined, undefined, undefined, 0.1, 0.5, 2 / 3, 0.9),
-  dropAfter: oneOf(undefined, 0.25, 0),
+  cronPeriod: oneOf(0.22, 0.43, 0.95),
+  jobFlags: oneOf(undefined, '--renew', '--drop-previous', '--renew --drop-previous'),
+  dropAfter: oneOf(undefined, undefined, 0.25, 0, 2),
   reloads: oneOf(true, false),
   restart: oneOf(false, true),
   clientAuth: sometimes,
@@ -121,6 +130,7 @@ const events = fc.oneof(
     arbitrary: event([
       'deploy',
       'run the CronJob',
+      'run a Job without targets',
       'restart the loop',
       'stage by hand',
       'stage for a wrong host',

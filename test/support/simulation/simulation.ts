@@ -73,6 +73,14 @@ class Simulation {
     return this.setUp.lifetime * (this.setUp.window ?? 1 / 3);
   }
 
+  /** A client certificate takes two runs, so `manifests` accepts only a schedule that has both in the window. */
+  get #cronPeriod(): number {
+    const { clientAuth, cronPeriod } = this.setUp;
+    return clientAuth
+      ? Math.min(this.#window * cronPeriod, Math.max(this.#window * 0.22, (this.#window - 6 * MINUTE) / 2))
+      : this.#window * cronPeriod;
+  }
+
   #note(text: string): void {
     const elapsed = this.#world.now - this.#start;
     this.trace.push(`${(elapsed / this.setUp.lifetime).toFixed(3)} (${Math.round(elapsed / SECOND)} s): ${text}`);
@@ -290,7 +298,7 @@ class Simulation {
 
   async #runCronJob(): Promise<string | undefined> {
     const cluster = this.#cluster;
-    this.#nextCronJobAt = this.#hasCronJob ? this.#world.now + this.#window * 0.22 : Number.POSITIVE_INFINITY;
+    this.#nextCronJobAt = this.#hasCronJob ? this.#world.now + this.#cronPeriod : Number.POSITIVE_INFINITY;
     const [liveBefore, disturbedBefore] = [cluster.liveCert, this.trace.length];
     const error = await this.#run('CronJob', `ensure ${this.#flags}`);
     const replacedByThisRun = (cert: string) => cluster.liveCert !== liveBefore && (cert === liveBefore || !liveBefore);
@@ -322,10 +330,24 @@ class Simulation {
     this.#disturbedAt = this.#world.now;
   }
 
+  /** Only a Job on its own may have these flags, and only with --restart may it have both. */
+  get #jobFlags(): string {
+    const { runners, restart, jobFlags = '' } = this.setUp;
+    return runners.length > 1 || (jobFlags.includes(' ') && !restart) ? '' : jobFlags;
+  }
+
+  async #runWithoutTargets(): Promise<void> {
+    const { selected } = this.#conditions;
+    this.#conditions.selected = [];
+    const hosts = [...this.#cluster.serviceOf.values()].map((service) => `${service}.app.svc`);
+    await this.#run('Job without targets', `create --promote --host ${hosts} ${this.#flagsByCommand.create}`);
+    this.#conditions.selected = selected;
+  }
+
   async #deploy(): Promise<void> {
     const { runners } = this.setUp;
     this.#restartLoops();
-    if (runners.includes('job')) await this.#run('Job', `ensure ${this.#flags} --probe none`);
+    if (runners.includes('job')) await this.#run('Job', `ensure ${this.#flags} ${this.#jobFlags} --probe none`);
     if (!runners.includes('hooks')) return;
     const hosts = [...this.#cluster.serviceOf.values()].map((service) => `${service}.app.svc`);
     const error = await this.#run('first hook', `create --host ${hosts} ${this.#flagsByCommand.create}`);
@@ -343,6 +365,7 @@ class Simulation {
       await this.#stageByHand(`--validity ${Math.round(this.setUp.lifetime / 8 / SECOND)}s`);
     else if (type === 'stage for a wrong host') await this.#stageByHand('--host wrong.app.svc');
     else if (type === 'promote by hand') await this.#run('patch', `patch --promote ${this.#flagsByCommand.patch}`);
+    else if (type === 'run a Job without targets') await this.#runWithoutTargets();
     else if (type === 'restart the loop') this.#restartLoops();
     else if (type === 'select') await this.#select(value);
     else if (type === 'deny') this.#conditions.denied = value;

@@ -1,0 +1,38 @@
+// Chooses the schedule of the CronJob that `manifests` prints, so that no short-lived certificate is left without renewal.
+
+import { Failure } from '../common/failure.ts';
+import { DAY, formatDuration, YEAR } from '../common/time.ts';
+import type { Options } from './flags.ts';
+import { NO_SCHEDULE } from './value-parsers.ts';
+
+const DEFAULT_SCHEDULE = '@daily';
+/** A certificate with this lifetime outlasts the cluster, so nothing needs to renew it. */
+const LONG_LIFETIME = 10 * YEAR;
+/** The default renewal window of this lifetime still has room for one failed daily run. */
+const MIN_LIFETIME_FOR_DEFAULT = 7 * DAY;
+
+/** Returns options whose `schedule` is set only if a CronJob is to be printed. Throws if the user has to choose. */
+export function withResolvedSchedule(options: Options): Options {
+  const { schedule, interval, validity = LONG_LIFETIME } = options;
+  if (schedule === NO_SCHEDULE) return { ...options, schedule: undefined };
+  if (schedule || interval || validity >= LONG_LIFETIME) return options;
+  const remedy = remedyIfNoDefault(options, validity);
+  if (remedy)
+    throw new Failure(
+      'usage',
+      `Nothing would renew a certificate that is valid for ${formatDuration(validity)}.`,
+      remedy,
+    );
+  return { ...options, schedule: DEFAULT_SCHEDULE };
+}
+
+function remedyIfNoDefault({ renew, dropPrevious, hook }: Options, validity: number): string | undefined {
+  const orNone = 'If something else renews the certificate, add --schedule=none.';
+  if (renew || dropPrevious)
+    return `A CronJob cannot run with ${renew ? '--renew' : '--drop-previous'}, so print the CronJob with a separate command, and add --schedule=none to this one.`;
+  if (validity < MIN_LIFETIME_FOR_DEFAULT)
+    return `The default daily CronJob needs a lifetime of at least 7d, so set --schedule or --interval. ${orNone} In a duration, "m" means minutes.`;
+  if (hook)
+    return `Add --schedule=${DEFAULT_SCHEDULE} to print a CronJob. The hooks' RBAC objects then stay after an uninstall, because the CronJob uses them. ${orNone}`;
+  return undefined;
+}
