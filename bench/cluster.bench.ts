@@ -6,7 +6,8 @@ import { pathOf } from '../test/support/cluster.ts';
 import { ADMIN_TOKEN } from '../test/support/control-plane.ts';
 import { cluster, withCluster } from '../test/support/e2e.ts';
 import { encoded, secret, webhooks } from '../test/support/objects.ts';
-import { makeCa } from '../test/support/openssl.ts';
+import { makeCa, openssl } from '../test/support/openssl.ts';
+import { caSecret } from '../test/support/own-ca.ts';
 import { accountFolder, inPod } from '../test/support/pod.ts';
 import { launch, scratchFile, until } from '../test/support/process.ts';
 import { BIN } from '../test/support/tools.ts';
@@ -46,6 +47,26 @@ async function patching(name: string, targets: string): Promise<Subject> {
 }
 
 withCluster('on a real API server', () => {
+  test("issuing under the user's CA", async () => {
+    await cluster.namespace('bench');
+    const create = (flags: string): Subject => ({
+      ...byKubeconfig(),
+      args: [BIN, ...words(`create -n bench --secret-name signed --host hook.bench.svc ${flags}`)],
+      prepare: () => cluster.api('DELETE', pathOf('Secret', 'signed', 'bench')),
+    });
+    const key = openssl(['genrsa', '4096']);
+    const cert = openssl(['req', '-x509', '-subj', '/CN=RSA', '-days', '365', '-key', scratchFile('key', key)]);
+    await cluster.create(caSecret('bench', { cert, key }, [], 'rsa'));
+    await cluster.create(caSecret('bench', makeCa(), [], 'ecdsa'));
+    const figures = await measure(21, {
+      'self-signed': create(''),
+      'ECDSA CA': create('--ca-secret ecdsa'),
+      'RSA 4096 CA': create('--ca-secret rsa'),
+    });
+    print('create', figures);
+    for (const { ms } of Object.values(figures)) expect.soft(ms / figures['self-signed'].ms).toBeLessThan(1.3);
+  });
+
   test.each([
     ['kubeconfig', byKubeconfig],
     ['in-cluster', inCluster],

@@ -14,6 +14,8 @@ certgen:
   # You can set an interval such as 10s instead of a schedule. It adds a Deployment that renews the certificate, and
   # that also restores the caBundle if something removes it.
   interval: ""
+  # To sign the certificate with your own CA, name the Secret that holds the CA, such as pki/webhook-ca.
+  caSecret: ""
   # If your server does not reload its certificate, list its workload here, such as [deployment/webhook]. The workload
   # is then restarted after each renewal.
   restart: []

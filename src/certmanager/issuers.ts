@@ -1,5 +1,5 @@
-// Resolves the chain of issuers above each Certificate. A Certificate can be replaced only if that chain ends in a
-// selfSigned issuer in the same manifests.
+// Resolves the chain of issuers above each Certificate. That chain must end in a selfSigned issuer in the same manifests, or
+// in a CA of the user's own.
 
 import { fieldAt, objectAt, stringAt } from '../common/json.ts';
 import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
@@ -7,11 +7,18 @@ import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { type CertificateSpec, namespacedName, namespacedSecretName } from './certificate-spec.ts';
 import { FIX_MANIFEST_REMEDY, OR_USE_CERT_MANAGER, type Unsupported } from './unsupported.ts';
 
-const USE_SELF_SIGNED_REMEDY = `Use a selfSigned Issuer, ${OR_USE_CERT_MANAGER}`;
+const USE_SELF_SIGNED_REMEDY = `Use a selfSigned Issuer, sign with your own CA by adding --ca-secret, ${OR_USE_CERT_MANAGER}`;
 const MAX_CHAIN_LENGTH = 10;
 
-/** The CA Certificate that signs a Certificate. `ca` is undefined if the Certificate is self-signed. */
-type Signer = { ca: CertificateSpec | undefined } | Unsupported;
+/** What signs a Certificate. It is self-signed if neither a CA Certificate nor the Secret of the user's CA does. */
+type Signer = { ca?: CertificateSpec; caSecret?: string | undefined } | Unsupported;
+
+export interface IssuerChain {
+  /** The CA Certificates above a Certificate, nearest first. None of them is issued. */
+  cas: CertificateSpec[];
+  /** The Secret of the user's CA that signs the Certificate, as NAMESPACE/NAME. */
+  caSecret: string | undefined;
+}
 
 export class Issuers {
   readonly #issuersByName: Map<string, KubeObject>;
@@ -19,7 +26,12 @@ export class Issuers {
   /** The CA Certificates whose Secret a `ca` issuer signs with. Every other Certificate is treated as a leaf. */
   readonly caCertificates: Set<CertificateSpec>;
 
-  constructor(issuers: KubeObject[], certificates: CertificateSpec[]) {
+  /** `caSecret` is the CA of --ca-secret, which takes the place of every issuer. */
+  constructor(
+    issuers: KubeObject[],
+    certificates: CertificateSpec[],
+    private readonly caSecret?: string,
+  ) {
     this.#issuersByName = new Map(issuers.map((issuer) => [displayName(refOf(issuer)), issuer]));
     for (const certificate of certificates) {
       this.#certificatesBySecret.set(namespacedSecretName(certificate), certificate);
@@ -33,8 +45,8 @@ export class Issuers {
     );
   }
 
-  /** Returns the CA Certificates above a Certificate, nearest first, or the reason why its chain is unsupported. */
-  chainOf(certificate: CertificateSpec): CertificateSpec[] | Unsupported {
+  /** Returns the issuers above a Certificate, or the reason why they are unsupported. */
+  chainOf(certificate: CertificateSpec): IssuerChain | Unsupported {
     const chain: CertificateSpec[] = [];
     let current = certificate;
     while (chain.length <= MAX_CHAIN_LENGTH) {
@@ -46,7 +58,7 @@ export class Issuers {
           reason: `it depends on ${current.name}. That CA is not supported, because ${signer.reason}`,
         };
       }
-      if (!signer.ca) return chain;
+      if (!signer.ca) return { cas: chain, caSecret: this.caSecret ?? signer.caSecret };
       if (chain.includes(signer.ca))
         return { reason: 'its issuers sign each other in a cycle', remedy: FIX_MANIFEST_REMEDY };
       chain.push(signer.ca);
@@ -59,32 +71,35 @@ export class Issuers {
     const name = stringAt(spec, 'issuerRef', 'name') ?? '';
     const kind = stringAt(spec, 'issuerRef', 'kind') ?? 'Issuer';
     const group = stringAt(spec, 'issuerRef', 'group') ?? 'cert-manager.io';
+    const unlessOwnCa = (reason: string, remedy = USE_SELF_SIGNED_REMEDY): Signer =>
+      this.caSecret ? {} : { reason, remedy };
     if (!CERT_MANAGER_GROUPS.includes(group) || (kind !== 'Issuer' && kind !== 'ClusterIssuer'))
-      return {
-        reason: `it uses the external issuer ${kind} ${name} of the API group ${group}`,
-        remedy: USE_SELF_SIGNED_REMEDY,
-      };
+      return unlessOwnCa(`it uses the external issuer ${kind} ${name} of the API group ${group}`);
 
     const issuerName = displayName({ kind, name, namespace: kind === 'Issuer' ? ref.namespace : undefined });
     const issuer = this.#issuersByName.get(issuerName);
     if (!issuer)
-      return {
-        reason: `its ${issuerName} is not in the manifests`,
-        remedy:
-          'If that issuer is selfSigned, add it to the manifests. Otherwise, install these manifests with cert-manager.',
-      };
-    if (fieldAt(issuer, 'spec', 'selfSigned') !== undefined) return { ca: undefined };
+      return unlessOwnCa(
+        `its ${issuerName} is not in the manifests`,
+        'If that issuer is selfSigned, add it to the manifests. To sign with your own CA, add --ca-secret. Otherwise, install these manifests with cert-manager.',
+      );
+    if (fieldAt(issuer, 'spec', 'selfSigned') !== undefined) return {};
     const secretName = stringAt(issuer, 'spec', 'ca', 'secretName');
     if (!secretName) {
       const [type = 'none'] = Object.keys(objectAt(issuer, 'spec'));
-      return { reason: `its ${issuerName} has the type ${type}, not selfSigned`, remedy: USE_SELF_SIGNED_REMEDY };
+      const reason = `its ${issuerName} has the type ${type}, not selfSigned`;
+      // Clients of an ACME certificate expect a public CA, and would reject the user's own.
+      return type === 'acme'
+        ? { reason, remedy: `Use a selfSigned Issuer, ${OR_USE_CERT_MANAGER}` }
+        : unlessOwnCa(reason);
     }
     const ca = this.#signingCertificateOf(issuer);
     if (ca?.isCa) return { ca };
-    return {
-      reason: `its ${issuerName} signs with the Secret ${secretName}, which no CA Certificate in the manifests creates`,
-      remedy: USE_SELF_SIGNED_REMEDY,
-    };
+    if (!ca && kind === 'Issuer') return { caSecret: namespacedName({ namespace: ref.namespace, name: secretName }) };
+    return unlessOwnCa(
+      `its ${issuerName} signs with the Secret ${secretName}, which no CA Certificate in the manifests creates`,
+      `If that Secret holds your own CA, add --ca-secret=NAMESPACE/${secretName}. Otherwise, install these manifests with cert-manager.`,
+    );
   }
 
   /** Returns the Certificate whose Secret a `ca` issuer signs with. */

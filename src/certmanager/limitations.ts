@@ -11,7 +11,7 @@ import { CERT_MANAGER_PATTERN, isTargetKind, type Kind, TARGET_KINDS, WORKLOAD_K
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { hasValue, secretData } from '../kube/secret-data.ts';
 import { type ListOptions, listAll } from '../kube/store.ts';
-import { runsRepeatedly, secretRefOf, suggestedCommand } from '../options/options.ts';
+import { caSecretRefOf, runsRepeatedly, secretRefOf, suggestedCommand } from '../options/options.ts';
 import { kubectlName } from '../options/value-parsers.ts';
 import { TLS_KEYS } from '../secret/layout.ts';
 import { DEFAULT_VALIDITY } from '../secret/plan.ts';
@@ -46,7 +46,8 @@ export async function warnAboutLimitations(
 ): Promise<void> {
   for (const replacement of replacements) {
     warnAboutCertificate(workspace, replacement);
-    if (replacement.targetEntries.length === 0) warnAboutMissingTargets(workspace, replacement);
+    if (replacement.targetEntries.length === 0 && !replacement.usesMutualTls)
+      warnAboutMissingTargets(workspace, replacement);
     warnAboutMountsThatNeverUpdate(workspace, replacement);
     await warnAboutUnwrittenKeys(workspace, replacement);
   }
@@ -64,7 +65,7 @@ function warnAboutCertificate(
     log.info(`${name} has no target whose caBundle could need a repair, so it gets a Job instead of a Deployment.`);
   if (options.validity === DEFAULT_VALIDITY && !runsRepeatedly(options))
     log.info(
-      `Nothing is scheduled to renew ${name}, so its certificate is valid for 100 years instead of ${formatDuration(duration)}. To enable renewals, use "manifests" with --schedule.`,
+      `Nothing is scheduled to renew ${name}, so its certificate is valid for ${caSecretRefOf(options) ? 'as long as your CA' : '100 years'} instead of ${formatDuration(duration)}. To enable renewals, use "manifests" with --schedule.`,
     );
   for (const field of IGNORED_SPEC_FIELDS) if (spec[field]) log.warn(`${name} has spec.${field}, which is ignored.`);
 }
@@ -87,7 +88,7 @@ function adviceForOutsideWebhook(
   const runPatch = `Once the webhook exists, run this command with its name. For a mutating webhook, use --mutating-name: ${patch}`;
   // `ensure --live` finds the targets in the cluster before it renews, and waits until they trust the new CA.
   if (command !== 'manifests') return mergesWithCluster ? runPatch : `Use --live for every later deploy. ${runPatch}`;
-  if ((options.validity ?? DEFAULT_VALIDITY) >= DEFAULT_VALIDITY) return runPatch;
+  if (caSecretRefOf(options) || (options.validity ?? DEFAULT_VALIDITY) >= DEFAULT_VALIDITY) return runPatch;
   return `At each renewal, the Job fails until you have patched that webhook again. ${runPatch}`;
 }
 

@@ -9,6 +9,7 @@ import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { secretUsesOf } from '../kube/pods.ts';
 import { listAll, type Store } from '../kube/store.ts';
 import type { Options } from '../options/flags.ts';
+import { caSecretRefOf } from '../options/options.ts';
 import { injectorAnnotationOf, withoutInjectorAnnotations } from '../targets/other-injectors.ts';
 import { namespacedName, namespacedSecretName, readCertificate } from './certificate-spec.ts';
 import { Issuers } from './issuers.ts';
@@ -82,9 +83,10 @@ async function readInstallation(
     secretUsesOf(object).map((use) => ({ ...use, workload: refOf(object) })),
   );
   const mountsBySecret = groupBy(mounts, ({ name, workload }) => namespacedName({ ...workload, name }));
+  const ownCa = caSecretRefOf(workspace.cliOptions);
   return {
     certificates,
-    issuers: new Issuers(issuerObjects, certificates),
+    issuers: new Issuers(issuerObjects, certificates, ownCa && namespacedName(ownCa)),
     annotatedTargets,
     mountsOf: (certificate) => mountsBySecret.get(namespacedSecretName(certificate)) ?? [],
   };

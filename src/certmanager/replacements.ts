@@ -22,6 +22,10 @@ export interface Replacement {
   /** True if another leaf of the same CA serves one of its targets too. Its entries are then selected by Service. */
   sharesTarget: boolean;
   mounts: SecretMount[];
+  /** The Secret of the user's CA that signs the certificate, as NAMESPACE/NAME. */
+  caSecret: string | undefined;
+  /** True if the certificates from that CA appear to be used for mutual TLS. */
+  usesMutualTls: boolean;
 }
 
 /** A workload's use of a Secret, in a volume or an environment variable. */
@@ -49,17 +53,29 @@ export function planReplacements(
 ): { replacements: Replacement[]; unsupported: Unsupported[] } {
   const { certificates, issuers, mountsOf } = installation;
   const leafCertificates = certificates.filter((certificate) => !issuers.caCertificates.has(certificate));
-  const replacements: Replacement[] = leafCertificates.map((certificate) => ({
-    certificate,
-    targetEntries: [],
-    sharesTarget: false,
-    mounts: mountsOf(certificate),
-  }));
+  const replacements = leafCertificates.map((certificate): Replacement => {
+    const chain = issuers.chainOf(certificate);
+    const caSecret = 'reason' in chain ? undefined : chain.caSecret;
+    return {
+      certificate,
+      targetEntries: [],
+      sharesTarget: false,
+      mounts: mountsOf(certificate),
+      caSecret,
+      usesMutualTls: false,
+    };
+  });
   const leaves = groupLeaves(installation, replacements);
   const bySecret = groupBy(certificates, namespacedSecretName);
 
   // The targets are assigned first, because the checks look at the entries that each leaf was given.
-  const unsupportedTargets = assignTargets(installation, leaves, bySecret);
+  const byOwnCa = groupBy(
+    replacements.filter(({ caSecret }) => caSecret),
+    ({ caSecret = '' }) => caSecret,
+  );
+  const unsupportedTargets = assignTargets(installation, leaves, bySecret, byOwnCa);
+  for (const peers of byOwnCa.values())
+    if (evidenceOfMutualTls(peers)) for (const peer of peers) peer.usesMutualTls = true;
   const unsupportedCertificates = checkCertificates(installation, leaves, bySecret, overriddenFor);
   const unselectable = replacements.flatMap(checkSelectableByService);
   return { replacements, unsupported: [...unsupportedCertificates, ...unsupportedTargets, ...unselectable] };
@@ -69,7 +85,7 @@ function groupLeaves({ certificates, issuers }: Installation, replacements: Repl
   const leaves: LeavesByCertificate = new Map(certificates.map((certificate) => [certificate, []]));
   for (const replacement of replacements) {
     const chain = issuers.chainOf(replacement.certificate);
-    const cas = Array.isArray(chain) ? chain : [];
+    const cas = 'reason' in chain ? [] : chain.cas;
     for (const certificate of [replacement.certificate, ...cas]) leaves.get(certificate)?.push(replacement);
   }
   return leaves;
@@ -83,6 +99,7 @@ function assignTargets(
   { certificates, annotatedTargets }: Installation,
   leaves: LeavesByCertificate,
   bySecret: CertificatesBySecret,
+  byOwnCa: ReadonlyMap<string, Replacement[]>,
 ): Unsupported[] {
   const byName = new Map(certificates.map((certificate) => [namespacedName(certificate.ref), certificate]));
   const assignTarget = (target: KubeObject): Unsupported | undefined => {
@@ -99,7 +116,9 @@ function assignTargets(
     const [ofSecret] = bySecret.get(value) ?? [];
     const ofName = byName.get(value);
     const certificate = source === 'Secret' ? ofSecret : ofName;
-    if (certificate) return assignEntries(target, certificate, leaves.get(certificate) ?? []);
+    if (certificate) return assignEntries(target, certificate.name, leaves.get(certificate) ?? []);
+    const ofOwnCa = source === 'Secret' && byOwnCa.get(value);
+    if (ofOwnCa) return assignEntries(target, `the CA in Secret ${value}`, ofOwnCa);
     if (isCertManagerWebhook(target)) return BUNDLED_CERT_MANAGER;
     return explainUnresolvedAnnotation(injection, ofSecret ?? ofName);
   };
@@ -139,20 +158,16 @@ function explainUnresolvedAnnotation(
 
 /**
  * Adds each entry of the target to the only leaf, or else to the leaf that covers the entry's host. Returns the problem
- * if an entry has no such leaf. `referenced` is the Certificate that the target's annotation names.
+ * if an entry has no such leaf. `referenced` describes what the target's annotation names.
  */
-function assignEntries(
-  target: KubeObject,
-  referenced: CertificateSpec,
-  leaves: Replacement[],
-): Unsupported | undefined {
+function assignEntries(target: KubeObject, referenced: string, leaves: Replacement[]): Unsupported | undefined {
   const ref = { kind: target.kind as TargetKind, name: target.metadata.name };
   const assignedLeaves = new Set<Replacement>();
   for (const entry of entriesOf(target)) {
     const leaf = leaves.length === 1 ? leaves[0] : leaves.find(({ certificate }) => coversEntry(certificate, entry));
     if (!leaf)
       return {
-        reason: `it calls ${entry.host}, but ${referenced.name} signs no Certificate for that host`,
+        reason: `it calls ${entry.host}, but ${referenced} signs no Certificate for that host`,
         remedy: `Add a Certificate for that host, ${OR_USE_CERT_MANAGER}`,
       };
     leaf.targetEntries.push({ ref, entry });
@@ -180,7 +195,7 @@ function checkCertificates(
 
     const problems: Unsupported[] = [];
     const chain = issuers.chainOf(certificate);
-    if (!Array.isArray(chain)) problems.push(chain);
+    if ('reason' in chain) problems.push(chain);
     const duplicate = bySecret.get(namespacedSecretName(certificate))?.find((candidate) => candidate !== certificate);
     if (duplicate)
       problems.push({
@@ -202,8 +217,8 @@ function checkCertificates(
 }
 
 /**
- * Returns the reasons why a CA Certificate cannot be omitted. It is never issued: each leaf gets a CA of its own, whose
- * key is thrown away.
+ * Returns the reasons why a CA Certificate cannot be omitted. It is never issued: each leaf is signed by the user's CA,
+ * or gets a CA of its own, whose key is thrown away.
  */
 function checkCaIsUnneeded([mount]: SecretMount[], leaves: Replacement[]): Unsupported[] {
   const problems: Unsupported[] = [];
@@ -212,12 +227,12 @@ function checkCaIsUnneeded([mount]: SecretMount[], leaves: Replacement[]): Unsup
       reason: `it is a CA, and ${displayName(mount.workload)} mounts its Secret`,
       remedy: `webhook-certgen does not create a Secret for a CA. Remove the mount, ${OR_USE_CERT_MANAGER}`,
     });
-  const evidence = evidenceOfMutualTls(leaves);
+  const evidence = evidenceOfMutualTls(leaves.filter(({ caSecret }) => !caSecret));
   if (evidence) {
     const names = leaves.map((leaf) => leaf.certificate.ref.name).join(', ');
     problems.push({
       reason: `it is the shared CA of Certificates that appear to be used for mutual TLS (${names})`,
-      remedy: `${evidence} webhook-certgen gives each Certificate its own CA, so they would not trust each other. Install these manifests with cert-manager.`,
+      remedy: `${evidence} webhook-certgen gives each Certificate its own CA, so they would not trust each other. To sign them all with one CA of your own, add --ca-secret. Otherwise, install these manifests with cert-manager.`,
     });
   }
   return problems;

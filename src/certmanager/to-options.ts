@@ -6,7 +6,7 @@ import { MINUTE, SECOND, YEAR } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
 import { withResolvedSchedule } from '../options/default-schedule.ts';
 import type { CommandName, Options } from '../options/flags.ts';
-import { runsRepeatedly, withTargets } from '../options/options.ts';
+import { checkCaSecretIsSeparate, runsRepeatedly, withTargets } from '../options/options.ts';
 import { checkScheduleFitsWindow, widenWindowForSchedule } from '../options/renewal-window.ts';
 import * as parse from '../options/value-parsers.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
@@ -32,7 +32,8 @@ export interface ReplacementWithOptions extends Replacement {
 }
 
 /** Returns the flags that apply to one Certificate. With no target there is no bundle to restore, and so no Deployment. */
-export function flagsFor({ command, cliOptions }: Workspace, { targetEntries }: Replacement): Options {
+export function flagsFor({ command, cliOptions: given }: Workspace, { targetEntries, caSecret }: Replacement): Options {
+  const cliOptions = { ...given, caSecret: caSecret ?? given.caSecret };
   if (command !== 'manifests') return cliOptions;
   if (!cliOptions.interval) return withResolvedSchedule(cliOptions);
   if (targetEntries.length > 0) return { ...cliOptions, schedule: undefined };
@@ -65,6 +66,8 @@ export function optionsFor(workspace: Workspace, replacement: Replacement): Opti
   };
   if (usesCertificateLifetime(cliOptions) && cliOptions.renewBefore === undefined)
     options.renewBefore = widenWindowForSchedule(options);
+  if (replacement.caSecret) parse.caSecret(replacement.caSecret, "its issuer's Secret");
+  checkCaSecretIsSeparate(options);
   checkRenewBefore(options.validity, options.renewBefore);
   checkScheduleFitsWindow(options, log);
 
@@ -109,10 +112,11 @@ function optionsWithoutTargets(command: CommandName): Partial<Options> {
   return command === 'manifests' ? { promote: true } : { immediate: true, promote: undefined };
 }
 
-function keyOptions({ certificate, mounts }: Replacement, cliOptions: Options): Partial<Options> {
-  // A cert-manager certificate without `usages` also works as a client certificate. Workloads that share one may rely
-  // on that to call each other.
-  const mayBeUsedByClients = listAt(certificate.spec, 'usages').length === 0 && countWorkloads(mounts) > 1;
+function keyOptions({ certificate, mounts, usesMutualTls }: Replacement, cliOptions: Options): Partial<Options> {
+  // A cert-manager certificate without `usages` also works as a client certificate. Workloads that share the certificate
+  // or its CA may rely on that to call each other.
+  const mayBeUsedByClients =
+    listAt(certificate.spec, 'usages').length === 0 && (usesMutualTls || countWorkloads(mounts) > 1);
   return {
     keyType: cliOptions.keyType ?? KEY_TYPES.find((type) => type === certificate.keyType),
     keyEncoding: cliOptions.keyEncoding ?? KEY_ENCODINGS.find((encoding) => encoding === certificate.keyEncoding),

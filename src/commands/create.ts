@@ -1,6 +1,7 @@
 // The `create` command: makes the Secret hold a valid CA, certificate and key.
 
 import { prepareCertDir, upToDateMessage, writeCertDir } from '../backends/cert-dir.ts';
+import { leaveOutCaSecret } from '../backends/files/ca-secret.ts';
 import {
   type CommandContext,
   type CommandResult,
@@ -19,6 +20,7 @@ export async function runAndWriteOutput(workspace: Workspace, steps: RunSteps): 
   const { options, usesManifests, log } = workspace;
   prepareCertDir(options);
   const secret = await runToCompletion(workspace, steps);
+  if (workspace.manifests) await leaveOutCaSecret(workspace.manifests.store, options, log);
   const result = await manifestOutput(workspace);
   const { certDir } = options;
   if (usesManifests && certDir && writeCertDir(workspace, secret).length === 0)

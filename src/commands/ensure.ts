@@ -1,6 +1,8 @@
 // The `ensure` command: does the work of `create` and `patch --promote`, for the hosts that the targets call.
 
 import { findClusterAccess } from '../backends/cluster/find-access.ts';
+import { leaveOutCaSecret } from '../backends/files/ca-secret.ts';
+import type { ManifestSet } from '../backends/files/manifest-store.ts';
 import {
   type CommandContext,
   type CommandResult,
@@ -11,7 +13,7 @@ import {
 import { replaceCertificates } from '../certmanager/replace.ts';
 import { catchFailure, Failure } from '../common/failure.ts';
 import { displayName } from '../kube/objects.ts';
-import { requestedKeys, secretRefOf, usesCertificateResources } from '../options/options.ts';
+import { caSecretRefOf, requestedKeys, secretRefOf, usesCertificateResources } from '../options/options.ts';
 import { ensureOnce, ensureWithoutTargets, runToCompletion } from '../rotation/index.ts';
 import { parseSecret } from '../secret/state.ts';
 import { runAndWriteOutput } from './create.ts';
@@ -25,10 +27,13 @@ export async function ensure(context: CommandContext): Promise<CommandResult> {
 
 /** Replaces each cert-manager Certificate in the manifests with a Secret. */
 async function ensureEachCertificate(workspace: Workspace): Promise<CommandResult> {
-  for (const { options, targetEntries } of await replaceCertificates(workspace)) {
+  const replacements = await replaceCertificates(workspace);
+  for (const { options, targetEntries } of replacements) {
     await requireChoiceOfLive({ ...workspace, options });
     await runToCompletion({ ...workspace, options }, targetEntries.length > 0 ? ensureOnce : ensureWithoutTargets);
   }
+  const { store } = workspace.manifests as ManifestSet;
+  for (const { options } of replacements) await leaveOutCaSecret(store, options, workspace.log);
   return manifestOutput(workspace);
 }
 
@@ -37,7 +42,7 @@ async function ensureEachCertificate(workspace: Workspace): Promise<CommandResul
  * that certificate would make every call fail until the servers reload. The cluster is not contacted.
  */
 async function requireChoiceOfLive({ usesManifests, options, store }: Workspace): Promise<void> {
-  if (!usesManifests || options.live !== undefined) return;
+  if (!usesManifests || options.live !== undefined || caSecretRefOf(options)) return;
   const ref = secretRefOf(options);
   const secret = await store.get(ref);
   if (secret && parseSecret(secret, requestedKeys(options)).origin !== 'placeholder') return;

@@ -1,5 +1,6 @@
 // The `manifests` command, which prints Jobs and their RBAC instead of making a certificate itself.
 
+import { leaveOutCaSecret } from '../backends/files/ca-secret.ts';
 import type { ManifestSet } from '../backends/files/manifest-store.ts';
 import { toYaml } from '../backends/files/yaml/write.ts';
 import { type CommandContext, type CommandResult, openWorkspace } from '../backends/workspace.ts';
@@ -47,6 +48,7 @@ async function replaceCertificatesWithJobs(context: CommandContext): Promise<Com
   }
   failIfUnsupported(workspace.log, unsupported);
   await exemptFromBlockingWebhooks(workspace, rendered);
+  await leaveOutCaSecret(manifestSet.store, workspace.cliOptions, workspace.log);
 
   // The manifests are printed even with --dry-run, because that flag is passed on to the Jobs.
   return { output: await manifestSet.print() };

@@ -2,7 +2,9 @@
 
 import { Failure } from '../common/failure.ts';
 import { DAY, formatDuration, YEAR } from '../common/time.ts';
+import { DEFAULT_VALIDITY } from '../secret/plan.ts';
 import type { Options } from './flags.ts';
+import { caSecretRefOf } from './options.ts';
 import { NO_SCHEDULE } from './value-parsers.ts';
 
 const DEFAULT_SCHEDULE = '@daily';
@@ -13,16 +15,14 @@ const MIN_LIFETIME_FOR_DEFAULT = 7 * DAY;
 
 /** Returns options whose `schedule` is set only if a CronJob is to be printed. Throws if the user has to choose. */
 export function withResolvedSchedule(options: Options): Options {
-  const { schedule, interval, validity = LONG_LIFETIME } = options;
+  const { schedule, interval, validity = DEFAULT_VALIDITY } = options;
   if (schedule === NO_SCHEDULE) return { ...options, schedule: undefined };
-  if (schedule || interval || validity >= LONG_LIFETIME) return options;
+  // The user's CA may expire or be replaced, however long the certificate's own lifetime is.
+  const isShort = validity < LONG_LIFETIME;
+  if (schedule || interval || (!isShort && !caSecretRefOf(options))) return options;
   const remedy = remedyIfNoDefault(options, validity);
-  if (remedy)
-    throw new Failure(
-      'usage',
-      `Nothing would renew a certificate that is valid for ${formatDuration(validity)}.`,
-      remedy,
-    );
+  const certificate = isShort ? `that is valid for ${formatDuration(validity)}` : 'when your CA is replaced or expires';
+  if (remedy) throw new Failure('usage', `Nothing would renew a certificate ${certificate}.`, remedy);
   return { ...options, schedule: DEFAULT_SCHEDULE };
 }
 

@@ -80,6 +80,10 @@ const ISSUING_FLAGS = {
     ...duration(MIN_VALIDITY, MAX_VALIDITY),
     help: 'The lifetime of a new certificate, at least 10s. Default: the same as the live certificate, or 100y.',
   },
+  caSecret: {
+    ...single('[NAMESPACE/]NAME', parsers.caSecret),
+    help: 'Sign certificates with your own CA, which this Secret holds as tls.crt, tls.key and optionally ca.crt. Use none to go back to self-signed certificates. Default: a new self-signed CA for each certificate.',
+  },
   keyType: {
     ...choice('TYPE', KEY_TYPES),
     help: `One of ${KEY_TYPES.join(', ')}. Default: the same as the current key, or ${KEY_TYPES[0]}.`,
@@ -240,7 +244,7 @@ const JOB_FLAGS = {
   },
   schedule: {
     ...single('CRON', parsers.schedule),
-    help: 'Also print a CronJob with this schedule, which renews the certificate when it is due. Use none to print no CronJob. Default: @daily if --validity is under 10y.',
+    help: 'Also print a CronJob with this schedule, which renews the certificate when it is due. Use none to print no CronJob. Default: @daily with --ca-secret, or if --validity is under 10y.',
   },
   hook: {
     ...choice('TOOL', ['helm', 'argocd']),

@@ -1,5 +1,6 @@
 // Derives defaults and other values from the options, and converts options to and from command-line arguments.
 
+import { Failure } from '../common/failure.ts';
 import { MINUTE, SECOND } from '../common/time.ts';
 import { TARGET_KINDS, TARGETS, type TargetKind } from '../kube/kinds.ts';
 import { displayName, type ObjectRef } from '../kube/objects.ts';
@@ -17,6 +18,7 @@ import {
   SECRET_FLAGS,
   TARGET_FLAGS,
 } from './flags.ts';
+import { NO_CA_SECRET } from './value-parsers.ts';
 
 /**
  * Returns the timeout of the whole run. With --drop-previous the default is five minutes, because the run waits for
@@ -80,7 +82,12 @@ export function suggestedCommand(options: Options, command: CommandName, ...more
     // A namespace that the flag rejects came from the kubeconfig or the manifests, which the next run reads too.
     accepted.delete('namespace');
   }
-  const inherited: OptionName[] = [...flagNamesIn(SECRET_FLAGS, ACCESS_FLAGS), 'live', ...flagNamesIn(TARGET_FLAGS)];
+  const inherited: OptionName[] = [
+    ...flagNamesIn(SECRET_FLAGS, ACCESS_FLAGS),
+    'live',
+    'caSecret',
+    ...flagNamesIn(TARGET_FLAGS),
+  ];
   const passedOn = inherited.filter((flag) => accepted.has(flag));
   return shellCommand('webhook-certgen', name, ...toArguments(options, passedOn), ...more);
 }
@@ -93,6 +100,24 @@ export function usesCertificateResources(options: Options): boolean {
 
 export function secretRefOf({ secretName = '', namespace = 'default' }: Options): Required<ObjectRef> {
   return { kind: 'Secret', name: secretName, namespace };
+}
+
+/** Returns the Secret of the user's CA, or undefined if the certificates are self-signed. */
+export function caSecretRefOf({ caSecret, namespace = 'default' }: Options): Required<ObjectRef> | undefined {
+  if (!caSecret || caSecret === NO_CA_SECRET) return undefined;
+  const [name = '', ownNamespace = namespace] = caSecret.split('/').reverse();
+  return { kind: 'Secret', name, namespace: ownNamespace };
+}
+
+/** Throws if a run would overwrite the user's CA with the certificate that this CA signs. */
+export function checkCaSecretIsSeparate(options: Options): void {
+  const ref = caSecretRefOf(options);
+  if (ref && displayName(ref) === displayName(secretRefOf(options)))
+    throw new Failure(
+      'usage',
+      `${displayName(ref)} cannot hold both the CA and the certificate.`,
+      'Give the certificate a Secret of its own.',
+    );
 }
 
 /** Returns the Secret keys that the flags ask for. The type kubernetes.io/tls implies its standard keys. */

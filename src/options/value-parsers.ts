@@ -205,6 +205,13 @@ function isCompleteConversion(conversion: unknown): boolean {
   return (hasService || hasUrl) && listAt(webhook, 'conversionReviewVersions').length > 0;
 }
 
+export const NO_CA_SECRET = 'none';
+export const caSecret: Parser<string> = (text, flag) => {
+  const [first = '', second, ...rest] = text.split('/');
+  if (rest.length > 0 || first === '' || second === '') throw invalidValue(flag, text, 'NAME or NAMESPACE/NAME');
+  return second === undefined ? objectName(first, flag) : `${namespace(first, flag)}/${objectName(second, flag)}`;
+};
+
 export const NO_SCHEDULE = 'none';
 export const schedule = validatedString(
   (text) => text === NO_SCHEDULE || isValidSchedule(text),

@@ -80,3 +80,11 @@ export function isSameEntity({ fields: a }: Certificate, { fields: b }: Certific
   if (a.subject !== b.subject || a.publicKey !== b.publicKey) return false;
   return JSON.stringify(a.extensions.subjectAltNames) === JSON.stringify(b.extensions.subjectAltNames);
 }
+
+export function isSignedBy(child: Certificate, ca: Certificate): boolean {
+  return issuerNameMatches(child, ca) && child.x509.verify(ca.x509.publicKey);
+}
+
+export function isSelfSigned(certificate: Certificate): boolean {
+  return isSignedBy(certificate, certificate);
+}

@@ -4,7 +4,13 @@ import type { V1ObjectMeta, V1PolicyRule } from '@kubernetes/client-node';
 import { KINDS, type Kind, TARGET_KINDS, WORKLOAD_KINDS } from '../kube/kinds.ts';
 import type { Manifest, ObjectRef } from '../kube/objects.ts';
 import type { Options } from '../options/flags.ts';
-import { secretRefOf, selectionOf, selectsTargets } from '../options/options.ts';
+import {
+  caSecretRefOf,
+  checkCaSecretIsSeparate,
+  secretRefOf,
+  selectionOf,
+  selectsTargets,
+} from '../options/options.ts';
 
 const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
@@ -14,7 +20,7 @@ const ENDPOINT_RULES: V1PolicyRule[] = [
   { ...resourceOf('EndpointSlice'), verbs: ['list'] },
 ];
 
-/** Returns a ServiceAccount, a Role and a ClusterRole. Each role comes with its binding. */
+/** Returns a ServiceAccount, a Role and a ClusterRole, and another Role for a CA in another namespace. Each role comes with its binding. */
 export function rbacObjects(options: Options, metadata: V1ObjectMeta, clusterRoleName: string): Manifest[] {
   const { namespace, ...clusterScopedMetadata } = metadata;
   const subjects = [{ kind: 'ServiceAccount', name: metadata.name, namespace }];
@@ -29,9 +35,16 @@ export function rbacObjects(options: Options, metadata: V1ObjectMeta, clusterRol
     },
   ];
 
+  checkCaSecretIsSeparate(options);
+  const ca = caSecretRefOf(options);
+  const caRules = ca ? rulesForNamed('Secret', [ca], ['get']) : [];
+  const isCaElsewhere = ca !== undefined && ca.namespace !== namespace;
+  // Accounts in many namespaces may read one CA, so their roles need the same unique name as the ClusterRole.
+  const caRoleMetadata = { ...metadata, name: clusterRoleName, namespace: ca?.namespace };
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata, automountServiceAccountToken: false },
-    ...roleWithBinding('Role', metadata, roleRules(options)),
+    ...roleWithBinding('Role', metadata, [...roleRules(options), ...(isCaElsewhere ? [] : caRules)]),
+    ...(isCaElsewhere ? roleWithBinding('Role', caRoleMetadata, caRules) : []),
     ...roleWithBinding('ClusterRole', { ...clusterScopedMetadata, name: clusterRoleName }, clusterRoleRules(options)),
   ];
 }

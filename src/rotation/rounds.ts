@@ -12,6 +12,7 @@ import { uncoveredHosts } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { calledHosts, trustsAnyCa } from '../targets/selection.ts';
 import {
+  checkReplacedKeysUntrusted,
   findNeededCas,
   judge,
   missingSecretFailure,
@@ -32,6 +33,7 @@ import {
   readOwner,
   readSecret,
   readSecretToUpdate,
+  readSigner,
   removeRevokedCas,
   type SecretRequest,
   setOwner,
@@ -73,6 +75,7 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
   selected = await repair(round, selected, source, revoked);
 
   // 3. Create the Secret, or stage a new certificate if one is due, and remove any revoked CA. This writes the Secret.
+  round.add(await readSigner(context, round.memory.run, revoked));
   const revokedCas = found && revokedCasIn(found, revoked);
   let secret = await ensureSecret(round, found, { targets: includingUnpatched(selected), revokedCas });
   secret = round.add(await removeRevokedCas(context, secret, revoked)).secret;
@@ -117,6 +120,7 @@ export async function createOnce(round: Round): Promise<RoundResult> {
   const { context } = round;
   const { immediate, promote } = context.options;
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
+  round.add(await readSigner(context, round.memory.run));
   let secret = await ensureSecret(round, found, { immediate });
   if (promote) {
     const wasStagedDuringRun = appearedDuringRun(round.memory.run, secret.staged);
@@ -133,6 +137,7 @@ export async function ensureWithoutTargets(round: Round): Promise<RoundResult> {
   const { context } = round;
   if (!context.mergesWithCluster) return createOnce(round);
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
+  round.add(await readSigner(context, round.memory.run));
   const dependents = found && round.add(await findDependentTargets(context, found, [], round.memory)).dependents;
   if (!dependents?.length) return createOnce(round);
 
@@ -214,6 +219,7 @@ async function propagateSecret(
 
   // With --restart, --drop-previous must also drop the CA that was replaced just now. The next round does that.
   const needsAnotherRound = wasPromoted && options.dropPrevious === true && options.restart.length > 0;
+  if (!needsAnotherRound) round.add(checkReplacedKeysUntrusted(context, secret));
   return { secret, selected, wasPromoted, needsAnotherRound };
 }
 

@@ -1,12 +1,25 @@
 // Decides which CAs stay in a Secret's bundle. The bundle is ordered newest first. Dates cannot give that order,
 // because clocks differ and certificate times are only precise to a second.
 
-import { excludeCertificates, formatCertificates, unexpired } from '../pki/bundle.ts';
+import {
+  excludeCertificates,
+  formatCertificates,
+  shortFingerprint,
+  unexpired,
+  uniqueCertificates,
+} from '../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
+import { isIssuedByUs } from '../pki/issue.ts';
 import { issuersOf } from '../pki/trust.ts';
+import { UPSTREAM_CA_SUBJECT } from './locate-keys.ts';
 import type { SecretState } from './state.ts';
 
 const MAX_CAS = 8;
+
+/** Returns true for a CA from webhook-certgen or kube-webhook-certgen, which has signed only one certificate. */
+export function isSingleUse(ca: Certificate): boolean {
+  return isIssuedByUs(ca) || ca.x509.subject === UPSTREAM_CA_SUBJECT;
+}
 
 export function liveCas({ live, bundle }: SecretState): Certificate[] {
   return issuersOf(live.chain, bundle.cas);
@@ -22,9 +35,14 @@ export function stagedCas(state: SecretState): Certificate[] {
   return liveCaIsSecond ? excludeCertificates(bundle.cas.slice(0, 1), live) : [];
 }
 
-/** Returns the CAs of the bundle that neither the live nor the staged certificate needs. */
+/** Returns the CAs of the bundle that the Secret of the user's CA lists, whether or not they have signed anything. */
+export function signerCas({ signer, bundle }: SecretState): Certificate[] {
+  return signer ? bundle.cas.filter((ca) => signer.cas.includes(shortFingerprint(ca))) : [];
+}
+
+/** Returns the CAs of the bundle that are there only for the sake of earlier certificates. */
 export function previousCas(state: SecretState): Certificate[] {
-  return excludeCertificates(state.bundle.cas, [...liveCas(state), ...stagedCas(state)]);
+  return excludeCertificates(state.bundle.cas, [...liveCas(state), ...stagedCas(state), ...signerCas(state)]);
 }
 
 /** Returns true if a new certificate would push a previous CA out of the bundle. */
@@ -43,9 +61,12 @@ export function rebuildBundle(
   newCa = '',
   casInUse: readonly Certificate[] = [],
 ): string {
-  const needed = [...parseCertificates(newCa), ...unexpired(liveCas(state), now)];
+  const needed = uniqueCertificates([
+    ...parseCertificates(newCa),
+    ...unexpired([...liveCas(state), ...signerCas(state)], now),
+  ]);
   const stagedInUse = excludeCertificates(stagedCas(state), excludeCertificates(stagedCas(state), casInUse));
-  const previous = unexpired([...stagedInUse, ...previousCas(state)], now);
+  const previous = excludeCertificates(unexpired([...stagedInUse, ...previousCas(state)], now), needed);
   const unused = excludeCertificates(previous, casInUse);
   const freeSlots = Math.max(0, MAX_CAS - needed.length - (previous.length - unused.length));
   return formatCertificates([...needed, ...excludeCertificates(previous, unused.slice(freeSlots))]);

@@ -3,8 +3,10 @@
 import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { coversHost } from '../pki/hosts.ts';
+import { isIssuedByUs } from '../pki/issue.ts';
 import { describeMislabelledKey, encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
 import { BACKDATE } from '../pki/lifetime.ts';
+import { isFromSigner, type Signer } from '../pki/signer.ts';
 import { issuersOf, type Reason, whyUntrustedAllowingSkew } from '../pki/trust.ts';
 import { renewalTime, validityOf } from './deadlines.ts';
 import type { KeyPair, SecretBundle } from './state.ts';
@@ -19,6 +21,7 @@ export type ReasonCode =
   | 'expired'
   | 'not-yet-valid'
   | 'renew-requested'
+  | 'issuer-differs'
   | 'host-not-covered'
   | 'key-type-differs'
   | 'key-encoding-differs'
@@ -35,6 +38,10 @@ export interface CertificatePolicy {
   validity?: number | undefined;
   renewBefore?: number | undefined;
   renew?: boolean;
+  /** The user's CA, or "none" if a certificate from the user's CA is to be replaced with a self-signed one. */
+  signer?: Signer | 'none' | undefined;
+  /** The time beyond which no new certificate can be valid, because the user's CA expires. */
+  latestExpiry?: number | undefined;
 }
 
 interface RenewalInput {
@@ -51,6 +58,7 @@ type RenewalCheck = [ReasonCode, (input: RenewalInput) => string | undefined];
 /** The reasons to renew a certificate. The first one that applies is reported. */
 const RENEWAL_CHECKS: RenewalCheck[] = [
   ['renew-requested', checkRenewFlag],
+  ['issuer-differs', checkSigner],
   ['host-not-covered', checkHosts],
   ['key-type-differs', checkKeyType],
   ['key-encoding-differs', checkKeyEncoding],
@@ -61,6 +69,13 @@ const RENEWAL_CHECKS: RenewalCheck[] = [
 
 function checkRenewFlag({ policy }: RenewalInput): string | undefined {
   return policy.renew ? '--renew is set' : undefined;
+}
+
+function checkSigner({ pair, bundle, policy: { signer } }: RenewalInput): string | undefined {
+  if (!signer) return undefined;
+  if (signer !== 'none')
+    return isFromSigner(pair.chain, signer) ? undefined : 'the certificate is not from the CA in --ca-secret';
+  return issuersOf(pair.chain, bundle.cas).every(isIssuedByUs) ? undefined : '--ca-secret is none';
 }
 
 function checkHosts({ pair, policy }: RenewalInput): string | undefined {
@@ -95,6 +110,8 @@ function checkLifetime({ leaf, policy: { validity } }: RenewalInput): string | u
 function checkRenewalTime({ pair, leaf, bundle, policy, now }: RenewalInput): string | undefined {
   const validity = validityOf(leaf, pair.chain, bundle.cas);
   if (now < renewalTime(validity, policy.renewBefore)) return undefined;
+  // A new certificate would expire at the same time.
+  if (validity.notAfter >= (policy.latestExpiry ?? Number.POSITIVE_INFINITY)) return undefined;
   if ((policy.renewBefore ?? 0) >= leaf.lifetime && policy.validity)
     return `the certificate's lifetime (${formatDuration(leaf.lifetime)}) is shorter than the requested ${formatDuration(policy.validity)}`;
   return `the certificate expires soon, at ${formatTime(validity.notAfter)}`;

@@ -1,6 +1,6 @@
 // The points in a certificate's renewal window at which a run changes its behaviour.
 
-import { HOUR } from '../common/time.ts';
+import { DAY, HOUR } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { trustedUntil } from '../pki/trust.ts';
 import type { SecretState } from './state.ts';
@@ -58,6 +58,20 @@ export function waitDeadline(
 ): number {
   const { notAfter } = validity;
   return Math.max(notAfter - renewalWindow(validity, renewBefore) / 4, (waitingSince + notAfter) / 2);
+}
+
+/**
+ * Returns when to warn and when to fail, if the live certificate ends together with the user's CA. No renewal can help then,
+ * and the usual alarm of a long-lived certificate would come years too early.
+ */
+export function caExpiryTimes(
+  state: SecretState,
+  renewBefore: number | undefined,
+): { warnAt: number; failAt: number } | undefined {
+  const validity = state.signer && liveValidity(state);
+  if (!state.signer || !validity || validity.notAfter < state.signer.notAfter) return undefined;
+  const { notAfter } = validity;
+  return { warnAt: notAfter - 90 * DAY, failAt: Math.max(notAfter - 30 * DAY, alarmTime(validity, renewBefore, true)) };
 }
 
 export interface CertificateTimes {

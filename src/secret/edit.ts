@@ -4,13 +4,22 @@ import { type FieldChange, listAt, objectAt, stringAt, withValue, withValues } f
 import { acceptsApiVersion, apiVersionOf } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
-import { excludeCertificates, formatCertificates } from '../pki/bundle.ts';
+import { excludeCertificates, formatCertificates, shortFingerprint } from '../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import type { IssuedCertificate } from '../pki/issue.ts';
-import { rebuildBundle } from './ca-retention.ts';
+import type { Signer } from '../pki/signer.ts';
+import { isSingleUse, liveCas, rebuildBundle, stagedCas } from './ca-retention.ts';
 import { liveValidity } from './deadlines.ts';
 import { formatLayout, KEY_ROLES, LAYOUT_ANNOTATION, STAGED_KEYS } from './layout.ts';
-import { previousValidity, withDroppedCas, withLiveSince, withPreviousValidity } from './live-annotation.ts';
+import {
+  previousValidity,
+  replacedUnderCas,
+  withDroppedCas,
+  withLiveSince,
+  withPreviousValidity,
+  withReplaced,
+} from './live-annotation.ts';
+import type { SignerRecord } from './signer-record.ts';
 import type { SecretState } from './state.ts';
 
 interface PemKeyPair {
@@ -45,7 +54,7 @@ function withCertificates(
   const removedCas =
     bundle === state.bundle.pem ? [] : excludeCertificates(state.bundle.cas, parseCertificates(bundle));
   const secret = withDroppedCas({ ...state.secret, data: Object.fromEntries(data) }, removedCas);
-  return withValue(secret, ['metadata', 'annotations', LAYOUT_ANNOTATION], formatLayout(state.layout));
+  return withValue(secret, ['metadata', 'annotations', LAYOUT_ANNOTATION], formatLayout(state.layout, state.signer));
 }
 
 /** Returns the Secret with its current certificates copied to every key of the layout. */
@@ -83,8 +92,8 @@ export function discardStaged(state: SecretState, now: number, casInUse?: Certif
 export function promoteStaged(state: SecretState, now: number, hasStuckRollout = false): KubeObject {
   const pair = state.staged ?? state.live;
   const next = withCertificates(state, state.bundle.pem, pair, undefined);
-  if (hasStuckRollout && previousValidity(state.secret)) return withLiveSince(next, pair.chain[0], now);
-  return withSwitchRecorded(state, next, pair.chain[0], now);
+  const keepsPrevious = hasStuckRollout && previousValidity(state.secret) !== undefined;
+  return withSwitchRecorded(state, next, pair.chain[0], now, keepsPrevious);
 }
 
 export function replaceCertificate(
@@ -105,8 +114,33 @@ function withSwitchRecorded(
   next: KubeObject,
   leaf: Certificate | undefined,
   now: number,
+  keepsPrevious = false,
 ): KubeObject {
-  return withPreviousValidity(withLiveSince(next, leaf, now), liveValidity(state), now);
+  const sharedCas = liveCas(state).filter((ca) => !isSingleUse(ca));
+  const recorded = withReplaced(withLiveSince(next, leaf, now), state.live.chain[0], sharedCas, now);
+  return keepsPrevious ? recorded : withPreviousValidity(recorded, liveValidity(state), now);
+}
+
+/**
+ * Returns the Secret with the record of its signer, and with a bundle that starts with the signer's CAs. A CA that the signer's
+ * Secret no longer lists is removed, unless it has signed a certificate that is still valid. It is then a previous CA.
+ */
+export function withSigner(
+  state: SecretState,
+  signer: Signer,
+  record: Pick<SignerRecord, 'secret' | 'lifetime'>,
+  now: number,
+): KubeObject {
+  const { trustedCas, notAfter } = signer;
+  const replacedUnder = replacedUnderCas(state.secret);
+  const formerIds = [...(state.signer?.cas ?? []), ...Object.keys(replacedUnder)];
+  const unused = excludeCertificates(state.bundle.cas, [...liveCas(state), ...stagedCas(state)]).filter((ca) => {
+    const id = shortFingerprint(ca);
+    return formerIds.includes(id) && (replacedUnder[id] ?? 0) < now;
+  });
+  const others = excludeCertificates(state.bundle.cas, [...trustedCas, ...unused]);
+  const recorded = { ...state, signer: { ...record, cas: trustedCas.map(shortFingerprint), notAfter } };
+  return withCertificates(recorded, formatCertificates([...trustedCas, ...others]), state.live, state.staged);
 }
 
 /** Returns the Secret with the labels and annotations set, or the same object if it already has them all. */

@@ -5,6 +5,7 @@ import { Failure } from '../common/failure.ts';
 import { fieldAt, listAt, parseJson, stringAt } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { isValidSecretKey } from '../kube/secret-data.ts';
+import { formatSignerRecord, parseSignerRecord, type SignerRecord } from './signer-record.ts';
 
 export const KEY_ROLES = ['ca', 'cert', 'key'] as const;
 export type KeyRole = (typeof KEY_ROLES)[number];
@@ -13,6 +14,8 @@ export type KeyLayout = Record<KeyRole, readonly string[]>;
 
 export const LAYOUT_ANNOTATION = 'webhook-certgen/layout';
 const FORMAT_VERSION = 1;
+/** Only a Secret with a signer has this version. Earlier releases would renew it with a self-signed certificate. */
+const SIGNED_FORMAT_VERSION = 2;
 export const STAGED_KEYS = { cert: 'next.crt', key: 'next.key' } as const;
 export const TLS_SECRET_TYPE = 'kubernetes.io/tls';
 export const TLS_KEYS: Record<KeyRole, string> = { ca: 'ca.crt', cert: 'tls.crt', key: 'tls.key' };
@@ -25,15 +28,22 @@ export function layoutKeys(layout: KeyLayout): string[] {
   return KEY_ROLES.flatMap((role) => layout[role]);
 }
 
-export function formatLayout(layout: KeyLayout): string {
-  return JSON.stringify({ version: FORMAT_VERSION, ...layout });
+export function formatLayout(layout: KeyLayout, signer?: SignerRecord): string {
+  if (!signer) return JSON.stringify({ version: FORMAT_VERSION, ...layout });
+  return JSON.stringify({ version: SIGNED_FORMAT_VERSION, ...layout, signer: formatSignerRecord(signer) });
+}
+
+interface LayoutAnnotation {
+  layout: KeyLayout;
+  signer: SignerRecord | undefined;
+  newerFormat: boolean;
 }
 
 /**
  * Returns the content of the layout annotation, or undefined if there is none. A malformed annotation gives an empty
  * layout, but still marks the Secret as managed by us.
  */
-export function readLayoutAnnotation(secret: KubeObject): { layout: KeyLayout; newerFormat: boolean } | undefined {
+export function readLayoutAnnotation(secret: KubeObject): LayoutAnnotation | undefined {
   const text = stringAt(secret, 'metadata', 'annotations', LAYOUT_ANNOTATION);
   if (text === undefined) return undefined;
   const annotation = parseJson(text);
@@ -41,7 +51,8 @@ export function readLayoutAnnotation(secret: KubeObject): { layout: KeyLayout; n
   const layout = perRole((role) => listAt(annotation, role).filter(isValidSecretKey));
   return {
     layout: conflictingKey(layout) ? perRole(() => []) : layout,
-    newerFormat: typeof version === 'number' && version > FORMAT_VERSION,
+    signer: version === SIGNED_FORMAT_VERSION ? parseSignerRecord(fieldAt(annotation, 'signer')) : undefined,
+    newerFormat: typeof version === 'number' && version > SIGNED_FORMAT_VERSION,
   };
 }
 

@@ -1,4 +1,4 @@
-// Reads and writes the annotation that records when the live certificate became live, when the one before it expires,
+// Reads and writes the annotation that records when the live certificate became live, which certificates came before it,
 // and which CAs the Secret has dropped.
 
 import { fieldAt, type JsonObject, listAt, objectAt, parseJson, stringAt, withValue } from '../common/json.ts';
@@ -49,6 +49,37 @@ export function withPreviousValidity(secret: KubeObject, replaced: Validity | un
   if (!replaced || (recorded && recorded.notAfter > now && recorded.notAfter < replaced.notAfter)) return secret;
   const previous = { expires: new Date(replaced.notAfter).toISOString(), lifetimeSeconds: replaced.lifetime / SECOND };
   return withValue(secret, ANNOTATION_PATH, JSON.stringify({ ...readLiveAnnotation(secret), previous }));
+}
+
+/** Returns false if the Secret records that another certificate has been replaced more recently than this one. */
+export function mayHaveBeenReplacedLast(secret: KubeObject, leaf: Certificate): boolean {
+  const { replaced = shortFingerprint(leaf) } = readLiveAnnotation(secret);
+  return replaced === shortFingerprint(leaf);
+}
+
+/** Returns the last expiry of the replaced certificates from each CA that signs more than one, by short fingerprint. */
+export function replacedUnderCas(secret: KubeObject, validAt = 0): Record<string, number> {
+  const recorded = Object.entries(objectAt(readLiveAnnotation(secret), 'replacedUnder'));
+  const expiries = recorded.map(([id, time]) => [id, Date.parse(String(time))] as const);
+  return Object.fromEntries(expiries.filter(([, notAfter]) => notAfter >= validAt));
+}
+
+/** Records that `leaf` is being replaced. `sharedCas` are its CAs, if those may sign other certificates too. */
+export function withReplaced(
+  secret: KubeObject,
+  leaf: Certificate | undefined,
+  sharedCas: Certificate[],
+  now: number,
+): KubeObject {
+  const expiries = replacedUnderCas(secret, now);
+  for (const id of sharedCas.map(shortFingerprint)) expiries[id] = Math.max(expiries[id] ?? 0, leaf?.notAfter ?? 0);
+  const times = Object.entries(expiries).map(([id, notAfter]) => [id, new Date(notAfter).toISOString()]);
+  const record = {
+    ...readLiveAnnotation(secret),
+    replaced: leaf && shortFingerprint(leaf),
+    replacedUnder: times.length > 0 ? Object.fromEntries(times) : undefined,
+  };
+  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
 }
 
 /** Returns the short fingerprints of the CAs that the Secret has dropped. */

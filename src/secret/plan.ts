@@ -7,6 +7,7 @@ import type { CertificateRequest } from '../pki/issue.ts';
 import { encodingOf, KEY_TYPES } from '../pki/keys.ts';
 import { timeAfterIssue } from '../pki/lifetime.ts';
 import type { Reason } from '../pki/trust.ts';
+import { stagedCas } from './ca-retention.ts';
 import { type CertificatePolicy, hostsCoveredOnlyBy, isRevoked, whyRenewalDue, whyUnusable } from './checks.ts';
 import type { KeyPair, SecretState } from './state.ts';
 
@@ -29,6 +30,8 @@ export interface IssuingPolicy extends CertificatePolicy {
   immediate?: boolean;
   /** The key pair whose settings are inherited if the Secret has no readable certificate. */
   template?: KeyPair | undefined;
+  /** The lifetime to inherit, if the user's CA may have cut the live certificate's own lifetime short. */
+  recordedLifetime?: number | undefined;
   /** The CAs in the Secret that the targets must not trust again. */
   revokedCas?: readonly Certificate[];
   /**
@@ -93,8 +96,8 @@ function whyRevoked(pair: KeyPair, { revokedCas = [] }: IssuingPolicy): Reason |
 export function certificateRequestFor(state: SecretState, policy: IssuingPolicy): CertificateRequest {
   const live = state.live.chain.length > 0 ? state.live : (policy.template ?? state.live);
   const [liveLeaf] = live.chain;
-  const inheritedLifetime =
-    liveLeaf && liveLeaf.lifetime >= MIN_VALIDITY ? Math.min(liveLeaf.lifetime, MAX_VALIDITY) : DEFAULT_VALIDITY;
+  const lifetime = policy.recordedLifetime ?? liveLeaf?.lifetime ?? 0;
+  const inheritedLifetime = lifetime >= MIN_VALIDITY ? Math.min(lifetime, MAX_VALIDITY) : DEFAULT_VALIDITY;
   const inheritedHosts = liveLeaf && !policy.replaceHosts ? liveLeaf.hosts : [];
   return {
     hosts: [...new Set([...policy.hosts, ...inheritedHosts])],
@@ -102,13 +105,15 @@ export function certificateRequestFor(state: SecretState, policy: IssuingPolicy)
     keyEncoding: policy.keyEncoding ?? encodingOf(live.key),
     clientAuth: policy.clientAuth ?? liveLeaf?.clientAuth ?? false,
     lifetime: policy.validity ?? inheritedLifetime,
+    signer: policy.signer === 'none' ? undefined : policy.signer,
   };
 }
 
 /** Returns the earliest time at which the staged key pair may be promoted. */
-export function earliestPromotionTime({ live, staged }: SecretState): number {
+export function earliestPromotionTime(state: SecretState): number {
+  const { live, staged } = state;
   const [leaf] = staged?.chain ?? [];
-  if (!leaf?.clientAuth) return 0;
+  if (!leaf?.clientAuth || stagedCas(state).length === 0) return 0;
   const stagedAt = leaf.issuedAt;
   // The delay must not outlast the live certificate, and the servers need some of its time to load the new one.
   const timeLeft = (live.chain[0]?.notAfter ?? Number.POSITIVE_INFINITY) - stagedAt;

@@ -3,10 +3,13 @@
 import type { KeyObject } from 'node:crypto';
 import { stringAt } from '../common/json.ts';
 import { quoteList } from '../common/text.ts';
+import { formatTime } from '../common/time.ts';
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
 import { hasValue, type SecretData, secretData } from '../kube/secret-data.ts';
+import { formatCertificates } from '../pki/bundle.ts';
 import { type Certificate, looksLikeKeyMaterial, parseCertificates } from '../pki/certificate.ts';
 import { containsPrivateKey } from '../pki/keys.ts';
+import { isSelfSigned } from '../pki/paths.ts';
 import { issuersOf } from '../pki/trust.ts';
 import {
   KEY_ROLES,
@@ -18,6 +21,7 @@ import {
   STAGED_KEYS,
 } from './layout.ts';
 import { locateKeys, type ParsedSecretData, parseSecretData, UPSTREAM_CA_SUBJECT } from './locate-keys.ts';
+import type { SignerRecord } from './signer-record.ts';
 
 export interface SecretBundle {
   keyName: string;
@@ -53,6 +57,8 @@ export interface SecretState {
   bundle: SecretBundle;
   live: KeyPair;
   staged: KeyPair | undefined;
+  /** This is set if the user's own CA signs the Secret's certificates. */
+  signer: SignerRecord | undefined;
 }
 
 /** Returns the state of a Secret. `requested` holds the key names that were given by flags. */
@@ -63,7 +69,7 @@ export function parseSecret(secret: KubeObject, requested: KeyLayout = perRole((
   const type = stringAt(secret, 'type') ?? 'Opaque';
   const { source, layout, occupiedKeys } = locateKeys(parsedData, type, requested, annotation?.layout);
   const pem = values.get(source.ca) ?? '';
-  const bundle = { keyName: source.ca, pem, cas: parsedData.certificatesIn(source.ca) };
+  let bundle = { keyName: source.ca, pem, cas: parsedData.certificatesIn(source.ca) };
   const live = keyPairOf(parsedData, source.cert, source.key);
 
   let origin: SecretOrigin = 'foreign';
@@ -71,10 +77,19 @@ export function parseSecret(secret: KubeObject, requested: KeyLayout = perRole((
   else if (isFromKubeWebhookCertgen(secret, bundle, live)) origin = 'kube-webhook-certgen';
   else if (isPlaceholder(values, layout) && layoutKeys(occupiedKeys).length === 0) origin = 'placeholder';
 
+  if (origin === 'foreign' && !pem.trim()) bundle = withRootOfChain(bundle, live);
+
   const hasStaged =
     origin === 'webhook-certgen' && Boolean(values.get(STAGED_KEYS.cert) || values.get(STAGED_KEYS.key));
   const staged = hasStaged ? keyPairOf(parsedData, STAGED_KEYS.cert, STAGED_KEYS.key) : undefined;
-  return { secret, name: displayName(refOf(secret)), type, origin, values, layout, occupiedKeys, bundle, live, staged };
+  const name = displayName(refOf(secret));
+  return { secret, name, type, origin, values, layout, occupiedKeys, bundle, live, staged, signer: annotation?.signer };
+}
+
+/** "kubectl create secret tls" stores no CA. If the chain ends in a self-signed certificate, that is the CA to trust. */
+function withRootOfChain(bundle: SecretBundle, { chain }: KeyPair): SecretBundle {
+  const cas = issuersOf(chain, chain.slice(-1).filter(isSelfSigned));
+  return cas.length > 0 ? { ...bundle, pem: formatCertificates(cas), cas } : bundle;
 }
 
 export function keyPairOf(
@@ -169,4 +184,22 @@ export function notManagedMessage({ origin }: SecretState): string {
   return origin === 'newer-release'
     ? 'A newer release of webhook-certgen wrote the Secret, so this release does not change it. Use the newer release.'
     : 'The Secret is not managed by webhook-certgen, so it was not changed. Fix it with the tool that manages it, or take it over with --adopt.';
+}
+
+/** Says how another tool's Secret can get the CA that it lacks. */
+export const ADD_CA_REMEDY =
+  'Add the CA that signed the certificate to the Secret, under the key "ca.crt". If the CA is stored under another key, set --ca-name to that key.';
+
+/** Says why a run without --ca-secret leaves the certificate alone, and which flag it needs. */
+export function addCaSecretRemedy({ signer }: SecretState): string {
+  return `Your own CA signs the Secret's certificates, so a renewal needs --ca-secret. The Secret's annotation says that the flag was --ca-secret=${signer?.secret}. To go back to self-signed certificates, use --ca-secret=none.`;
+}
+
+/** Describes a live certificate that ends together with the user's CA. */
+export function caExpiryMessage({ name, signer }: SecretState): { problem: string; remedy: string } {
+  return {
+    problem: `The CA in Secret ${signer?.secret} expires at ${formatTime(signer?.notAfter ?? 0)}, so the certificate in ${name} cannot be renewed beyond that time.`,
+    remedy:
+      'Put a CA that is valid for longer into that Secret. The next run with --ca-secret then renews the certificate.',
+  };
 }

@@ -66,7 +66,7 @@ describe('for one Secret', () => {
   });
 
   test('a Secret of a newer format sends its owner to the newer release', async () => {
-    const annotations = { 'webhook-certgen/layout': '{"version":2}' };
+    const annotations = { 'webhook-certgen/layout': '{"version":3}' };
     const { stdout } = await status(
       ONE,
       secret('app', foreignValues(['other']), { metadata: { annotations } }),

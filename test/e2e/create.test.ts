@@ -238,7 +238,7 @@ withCluster('create', () => {
 
     test('of a newer format is not written even with --adopt', async () => {
       const site = await app();
-      const annotations = { 'webhook-certgen/layout': '{"version":2}' };
+      const annotations = { 'webhook-certgen/layout': '{"version":3}' };
       const before = await cluster.create(secret(site.namespace, goValues([site.host]), { metadata: { annotations } }));
       await succeeds(site.ensure('--adopt --renew'), 'A newer release');
       expect(await site.secret()).toEqual(before);

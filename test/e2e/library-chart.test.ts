@@ -62,6 +62,16 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     expect(rendered.CronJob?.spec.schedule).toBe(expected.CronJob?.spec.schedule);
   });
 
+  test.each(['ca', 'app/ca', 'pki/ca', 'none'])(
+    'renders the RBAC and the Jobs that manifests prints, for the CA %s',
+    async (caSecret) => {
+      const rendered = await render({ ...LEAST, image: 'i', caSecret });
+      const flags = `--image i --secret-name tls --validating-name v --validity 100y --renew-before 33y --ca-secret ${caSecret}`;
+      expect(comparable(rendered)).toEqual(await printed(flags));
+      expect(documentsOf(rendered).filter(({ kind }) => kind === 'Role')).toHaveLength(caSecret === 'pki/ca' ? 2 : 1);
+    },
+  );
+
   test('needs a schedule for a lifetime under a week', async () => {
     const { code, stderr } = await template({ ...LEAST, image: 'i', validity: '6d23h59m' });
     expect([code, stderr]).toEqual([1, expect.stringContaining('set schedule to none')]);

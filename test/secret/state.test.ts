@@ -23,7 +23,7 @@ const nameless = makeServer(undefined, ['a'], '/');
 test.each([
   ['our annotation', foreign, annotated('{"version":1}'), 'webhook-certgen'],
   ['our annotation, damaged', foreign, annotated('{'), 'webhook-certgen'],
-  ['a later format', go, annotated('{"version":2}'), 'newer-release'],
+  ['a later format', go, annotated('{"version":3}'), 'newer-release'],
   ["the Go tool's subjects", go, {}, 'kube-webhook-certgen'],
   ["those, under cert-manager's annotation", go, { 'cert-manager.io/certificate-name': 'x' }, 'foreign'],
   ['a CA called O=nil over a leaf that is not', goValues(['a'], ['/O=nil', '/O=other']), {}, 'foreign'],

@@ -83,6 +83,7 @@ template:
     (dict "flag" "host" "value" $settings.hosts)
     (dict "flag" "renew-before" "value" $renewBefore)
     (dict "flag" "validity" "value" ($settings.validity | default "100y"))
+    (dict "flag" "ca-secret" "value" $settings.caSecret)
     (dict "flag" "owner" "value" (ternary (print "serviceaccount/" .metadata.name) "" .owns))
     (dict "flag" "adopt" "value" $settings.adopt)
     (dict "flag" "force" "value" $settings.forceDrop)

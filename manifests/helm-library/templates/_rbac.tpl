@@ -49,9 +49,23 @@ Returns the ServiceAccount, roles and bindings as a JSON list. The permissions a
   {{- $clusterMetadata := dict "name" (printf "%s.%s" $metadata.name $metadata.namespace) "labels" $metadata.labels -}}
   {{- $subjects := list (dict "kind" "ServiceAccount" "name" $metadata.name "namespace" $metadata.namespace) -}}
   {{- $objects := list (dict "apiVersion" "v1" "kind" "ServiceAccount" "metadata" $metadata "automountServiceAccountToken" false) -}}
-  {{- range list
-    (dict "kind" "Role" "metadata" $metadata "rules" $rules)
-    (dict "kind" "ClusterRole" "metadata" $clusterMetadata "rules" $clusterRules) -}}
+
+  {{- /* A CA in another namespace needs a Role there, with the same unique name as the ClusterRole. */ -}}
+  {{- $caRoles := list -}}
+  {{- if ne ($settings.caSecret | default "none") "none" -}}
+    {{- $caRule := dict "apiGroups" $coreGroup "resources" (list "secrets") "resourceNames" (list (base $settings.caSecret)) "verbs" (list "get") -}}
+    {{- if has (dir $settings.caSecret) (list "." $metadata.namespace) -}}
+      {{- $rules = append $rules $caRule -}}
+    {{- else -}}
+      {{- $caMetadata := set (deepCopy $clusterMetadata) "namespace" (dir $settings.caSecret) -}}
+      {{- $caRoles = list (dict "kind" "Role" "metadata" $caMetadata "rules" (list $caRule)) -}}
+    {{- end -}}
+  {{- end -}}
+
+  {{- range concat
+    (list (dict "kind" "Role" "metadata" $metadata "rules" $rules))
+    $caRoles
+    (list (dict "kind" "ClusterRole" "metadata" $clusterMetadata "rules" $clusterRules)) -}}
     {{- $roleRef := dict "apiGroup" "rbac.authorization.k8s.io" "kind" .kind "name" .metadata.name -}}
     {{- $binding := dict "kind" (print .kind "Binding") "metadata" .metadata "roleRef" $roleRef "subjects" $subjects -}}
     {{- range list . $binding -}}

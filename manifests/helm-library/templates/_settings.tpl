@@ -17,6 +17,7 @@ restart:
   form: '(deployment|statefulset|daemonset)/{{ $namePattern }}'
   expected: a list of deployment/NAME, statefulset/NAME or daemonset/NAME
 validity: { kind: string, form: '{{ $durationPattern }}', expected: a duration such as 90d }
+caSecret: { kind: string, form: '([a-z0-9]([a-z0-9-]*[a-z0-9])?/)?{{ $namePattern }}', expected: 'NAME or NAMESPACE/NAME of a Secret, or none' }
 dropPreviousAfter: { kind: string, form: '{{ $durationPattern }}', expected: a duration such as 7d }
 interval: { kind: string, form: '[1-9][0-9]*[smhd]([0-9]+[smh])*', expected: 'a duration of at least one second, such as 10s' }
 schedule:
@@ -73,6 +74,9 @@ the same setting in "values". An empty setting counts as unset.
   {{- if not (pick $settings "validating" "mutating" "apiServices" "crds") -}}
     {{- fail "webhook-certgen: no target was specified. List the objects that need the CA bundle in validating, mutating, apiServices or crds." -}}
   {{- end -}}
+  {{- if has $settings.caSecret (list $settings.secretName (print .context.Release.Namespace "/" $settings.secretName)) -}}
+    {{- fail "webhook-certgen: caSecret and secretName must be different Secrets." -}}
+  {{- end -}}
   {{- if and $settings.forceDrop (not $settings.dropPreviousAfter) -}}
     {{- fail "webhook-certgen: forceDrop needs dropPreviousAfter." -}}
   {{- end -}}
@@ -83,7 +87,7 @@ the same setting in "values". An empty setting counts as unset.
     {{- if lt $days 7.0 -}}
       {{- fail (printf "webhook-certgen: nothing would renew a certificate that is valid for %s. The default daily CronJob needs a validity of at least 7d, so set schedule or interval. If something else renews the certificate, set schedule to none." $settings.validity) -}}
     {{- end -}}
-    {{- if lt $days 3650.0 }}{{ $_ := set $settings "schedule" "@daily" }}{{ end -}}
+    {{- if or (lt $days 3650.0) (ne ($settings.caSecret | default "none") "none") }}{{ $_ := set $settings "schedule" "@daily" }}{{ end -}}
   {{- end -}}
   {{- if and $settings.interval $settings.schedule -}}
     {{- fail "webhook-certgen: interval and schedule cannot be used together. The Deployment that interval adds already renews the certificate, so remove schedule." -}}

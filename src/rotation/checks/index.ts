@@ -6,3 +6,4 @@ export { findNeededCas } from './needed-cas.ts';
 export { type Observation, observeServers } from './observe.ts';
 export { reportOtherWriters } from './other-writers.ts';
 export { missingSecretFailure, throwIfBundleUnusable, throwIfRenewalAfterLeakFailed } from './secret-checks.ts';
+export { checkReplacedKeysUntrusted } from './shared-root.ts';

@@ -9,19 +9,30 @@ import { hasStuckOldPods } from '../../kube/workloads.ts';
 import type { Options } from '../../options/flags.ts';
 import { createBundleParser } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
-import { issuersOf } from '../../pki/trust.ts';
 import { isInconclusive, type Probe, serverNamesOf, servesCertificate } from '../../probe/result.ts';
-import { previousCas } from '../../secret/ca-retention.ts';
-import { alarmTime, certificateTimes, liveValidity, renewalWindow, type Validity } from '../../secret/deadlines.ts';
-import { liveSince } from '../../secret/live-annotation.ts';
+import {
+  alarmTime,
+  caExpiryTimes,
+  certificateTimes,
+  liveValidity,
+  renewalWindow,
+  type Validity,
+} from '../../secret/deadlines.ts';
+import { liveSince, mayHaveBeenReplacedLast } from '../../secret/live-annotation.ts';
 import { earliestPromotionTime } from '../../secret/plan.ts';
-import { mayModify, notManagedMessage, type SecretState } from '../../secret/state.ts';
+import {
+  addCaSecretRemedy,
+  caExpiryMessage,
+  mayModify,
+  notManagedMessage,
+  type SecretState,
+} from '../../secret/state.ts';
 import { whyRejected } from '../../targets/acceptance.ts';
 import { type TargetEntry, targetEntriesOf } from '../../targets/selection.ts';
 import type { InjectedTarget } from '../injection/index.ts';
 import { targetNamesOf } from '../selection/index.ts';
 import { addressOf, type ProbeHistory, previousValidities, type RestartMemory } from '../servers/index.ts';
-import { failed, type Notice, problem, reportObstacle, type StepResult } from '../step/index.ts';
+import { failed, type Notice, problem, reportObstacle, type StepResult, warning } from '../step/index.ts';
 import { warnAboutLiveCertificate } from './live-warnings.ts';
 import type { Observation } from './observe.ts';
 import { findReloadObstacle } from './reload-obstacle.ts';
@@ -117,15 +128,26 @@ function judgeLiveCertificate(facts: Case): Verdict {
   const validity = liveValidity(secret);
   const certificate = certificateTimes(secret, options.renewBefore);
   if (!facts.isRenewer || !validity || !certificate) return {};
+  const caTimes = caExpiryTimes(secret, options.renewBefore);
+  if (caTimes) return judgeExpiringCa(facts, caTimes);
   const dueAt = Math.max(alarmTimeOf(facts, validity), earliestPromotionTime(secret));
   const times = mayModify(secret) ? [certificate.renewAt, dueAt, validity.notAfter + 1] : [dueAt];
   if (now < dueAt) return { times };
 
   const message = `The certificate in ${secret.name} has not been renewed, and ${describeExpiry(facts, validity.notAfter)}.`;
-  return { times, notices: [reportNotRenewed(facts, message, renewalRemedy(secret), true)] };
+  return { times, notices: [reportNotRenewed(facts, message, renewalRemedy(facts), true)] };
 }
 
-function renewalRemedy(secret: SecretState): string {
+/** The live certificate ends together with the user's CA, so only a new CA can help. */
+function judgeExpiringCa(facts: Case, { warnAt, failAt }: { warnAt: number; failAt: number }): Verdict {
+  const { problem: message, remedy } = caExpiryMessage(facts.secret);
+  const times = [warnAt, failAt];
+  if (facts.now >= failAt) return { times, notices: [reportNotRenewed(facts, message, remedy, true)] };
+  return { times, notices: facts.now >= warnAt ? [warning(`${message} ${remedy}`)] : [] };
+}
+
+function renewalRemedy({ secret, options }: Case): string {
+  if (secret.signer && !options.caSecret) return addCaSecretRemedy(secret);
   return mayModify(secret) ? 'The other messages in this log say why.' : notManagedMessage(secret);
 }
 
@@ -180,14 +202,13 @@ function sightingsOf({ targets, servers, clock, secret }: ServerCase): Sighting[
 }
 
 /** Returns the time by which the server must have stopped presenting this earlier certificate. */
-function overdueTime(facts: Case, { address, probe, leaf }: Sighting): number {
+function overdueTime(facts: Case, { address, leaf }: Sighting): number {
   const { secret, options, failingProbes } = facts;
   const alarmAt = alarmTimeOf(facts, leaf);
   const [live] = secret.live.chain;
   // After a late renewal, the servers get a moment to load the new certificate. That is only for the certificate that was
-  // replaced last, so that the next renewal does not grant it again. The Secret's bundle is ordered newest first.
-  const [lastCa] = previousCas(secret);
-  const wasReplacedLast = !lastCa || issuersOf(probe.chain, [lastCa]).length > 0;
+  // replaced last, so that the next renewal does not grant it again.
+  const wasReplacedLast = mayHaveBeenReplacedLast(secret.secret, leaf);
   const wasReported = failingProbes.get(address)?.some((reported) => servesCertificate(reported, leaf));
   if (!live || !wasReplacedLast || wasReported) return alarmAt;
   // A certificate that was created together with its Secret has no record, and went live when it was issued.
@@ -218,7 +239,7 @@ function reportRejectedLive(facts: ServerCase, sightings: Sighting[]): Notice[] 
   }
   if (sightings.length === 0) return [];
   const message = `The servers present the live certificate of ${secret.name}, but it is rejected. ${describeRejection(sightings)}`;
-  return [reportNotRenewed(facts, message, renewalRemedy(secret), failsRun)];
+  return [reportNotRenewed(facts, message, renewalRemedy(facts), failsRun)];
 }
 
 function reportOutdated(facts: ServerCase, sightings: Sighting[]): Notice[] {

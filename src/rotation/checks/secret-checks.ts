@@ -5,7 +5,7 @@ import { notFoundMessage } from '../../kube/objects.ts';
 import { secretRefOf } from '../../options/options.ts';
 import { containsPrivateKey } from '../../pki/keys.ts';
 import { whyNoCa } from '../../secret/checks.ts';
-import type { SecretState } from '../../secret/state.ts';
+import { ADD_CA_REMEDY, type SecretState } from '../../secret/state.ts';
 import { appearedDuringRun, type RunHistory } from '../issuing/index.ts';
 import type { StepContext } from '../step/index.ts';
 
@@ -18,10 +18,7 @@ export function missingSecretFailure({ options, usesManifests }: StepContext): F
 export function throwIfBundleUnusable({ name, origin, bundle }: SecretState): void {
   const reason = whyNoCa(bundle);
   if (reason) {
-    const remedy =
-      origin === 'foreign'
-        ? 'If the CA is stored under another key, set --ca-name to that key.'
-        : 'Run "create" to generate a new CA and certificate.';
+    const remedy = origin === 'foreign' ? ADD_CA_REMEDY : 'Run "create" to generate a new CA and certificate.';
     // A `create` that runs at the same time may be about to fill a placeholder, so that failure is retried.
     const code = origin === 'placeholder' ? 'missing' : 'input';
     throw new Failure(code, `${name} has no CA certificate, because ${reason.text}.`, remedy);

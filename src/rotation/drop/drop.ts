@@ -8,6 +8,8 @@ import { requestsDrop } from '../../options/options.ts';
 import { excludeCertificates } from '../../pki/bundle.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
 import type { Probe } from '../../probe/result.ts';
+import { isSingleUse } from '../../secret/ca-retention.ts';
+import { mayBeForHost } from '../../secret/checks.ts';
 import { dropCas } from '../../secret/edit.ts';
 import { withLiveSince } from '../../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
@@ -132,8 +134,10 @@ async function observeAndPlan(
       return result.probes;
     },
     unselectedEntriesTrusting: (cas) =>
-      findUnselectedEntries(context, request.selected.targets, (_entry, trusted) => {
-        return excludeCertificates(cas, trusted).length < cas.length;
+      findUnselectedEntries(context, request.selected.targets, (entry, trusted) => {
+        // A CA that signs many certificates is also trusted by entries that have nothing to do with this Secret.
+        const relevant = mayBeForHost(request.state.live, entry.host) ? cas : cas.filter(isSingleUse);
+        return excludeCertificates(relevant, trusted).length < relevant.length;
       }),
   };
   const plan = await planDrop(request, observer);

@@ -65,9 +65,12 @@ export function prepareInjection(
   const pem = cas.length === bundle.cas.length ? bundle.pem : formatCertificates(cas);
   const parse = createBundleParser([[pem, cas]]);
   const uid = stringAt(secret, 'metadata', 'uid');
+  // One of the user's own CAs can return to the Secret after it has been removed.
+  const presentIds = cas.map(shortFingerprint);
+  const dropped = droppedCaIds(secret).filter((id) => !presentIds.includes(id));
   return {
     ...request,
-    source: { pem, cas, uid, dropped: droppedCaIds(secret), ordered: mayModify(state) },
+    source: { pem, cas, uid, dropped, ordered: mayModify(state) },
     trustsItself: bundleTrusts(bundle.cas, live.chain, now),
     revokesOtherCas: drop !== undefined && options.dropPrevious === true,
     readsCluster,

@@ -34,7 +34,7 @@ export function whyDisputed(
 ): string | undefined {
   if (plan.step !== 'stage' && plan.step !== 'discard') return undefined;
   const lifetime = (state.staged ?? state.live).chain[0]?.lifetime ?? 0;
-  const { keyType, keyEncoding, clientAuth, validity, renewBefore = lifetime, ...undisputed } = policy;
+  const { keyType, keyEncoding, clientAuth, validity, signer, renewBefore = lifetime, ...undisputed } = policy;
   const lenient = renewBefore < lifetime ? { ...undisputed, renewBefore } : undisputed;
   return planSecret(state, lenient, time).step === 'keep' ? plan.reason.text : undefined;
 }

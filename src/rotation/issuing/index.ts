@@ -14,4 +14,5 @@ export { readOwner, setOwner } from './owner.ts';
 export { planSecretWrite } from './plan.ts';
 export type { SecretRequest } from './policy.ts';
 export { readSecret, readSecretToUpdate } from './read-secret.ts';
+export { readSigner } from './signer.ts';
 export { removeRevokedCas, writeSecret } from './write-secret.ts';

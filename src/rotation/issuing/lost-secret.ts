@@ -13,14 +13,16 @@ import {
   TLS_KEYS,
   TLS_SECRET_TYPE,
 } from '../../secret/layout.ts';
-import type { SecretState } from '../../secret/state.ts';
+import { addCaSecretRemedy, type SecretState } from '../../secret/state.ts';
 import { trustsAnyCa } from '../../targets/selection.ts';
 import { parseStoredSecret, type StepContext } from '../step/index.ts';
 import type { SecretMemory } from './memory.ts';
 import type { SecretRequest } from './policy.ts';
 
 /** Another tool may delete its Secret in order to create it again, and a self-signed certificate must not get there first. */
-export function throwIfOwnerWillRecreate(options: Options, { wasUnmanaged }: SecretMemory): void {
+export function throwIfOwnerWillRecreate(options: Options, { wasUnmanaged, lastComplete }: SecretMemory): void {
+  if (lastComplete?.signer && !options.caSecret)
+    throw new Failure('missing', `${lastComplete.name} has been deleted or emptied.`, addCaSecretRemedy(lastComplete));
   if (!wasUnmanaged || options.adopt) return;
   throw new Failure(
     'missing',

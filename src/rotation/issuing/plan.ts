@@ -2,13 +2,14 @@
 
 import { Failure } from '../../common/failure.ts';
 import type { KubeObject } from '../../kube/objects.ts';
+import { caSecretRefOf } from '../../options/options.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { type CertificateRequest, type IssuedCertificate, issueCertificate } from '../../pki/issue.ts';
 import { isBundleFull } from '../../secret/ca-retention.ts';
 import { clockSkewWarning, coversAnyHost } from '../../secret/checks.ts';
 import { liveValidity, renewalTime } from '../../secret/deadlines.ts';
 import * as edit from '../../secret/edit.ts';
-import { type IssuingPolicy, planSecret, type SecretPlan } from '../../secret/plan.ts';
+import { certificateRequestFor, type IssuingPolicy, planSecret, type SecretPlan } from '../../secret/plan.ts';
 import { mayModify, type SecretState, withOccupiedKeys } from '../../secret/state.ts';
 import { calledHosts } from '../../targets/selection.ts';
 import { findCasInUse, type ProbeHistory } from '../servers/index.ts';
@@ -16,6 +17,7 @@ import {
   currentConflict,
   type Notice,
   ProblemFailure,
+  parseStoredSecret,
   type StepContext,
   type StepResult,
   warning,
@@ -26,6 +28,7 @@ import { nextReplacementTime, type SecretConflicts, shouldRestore, whyDisputed }
 import { findDependentTargets } from './dependent-targets.ts';
 import { blankSecret, throwIfOwnerWillRecreate, withKeyNames } from './lost-secret.ts';
 import { issuingPolicy, type PolicyMemory, type SecretRequest, withUsableWindow, wouldRenew } from './policy.ts';
+import { checkSignedCertificate, reportMissingFlag } from './signer.ts';
 import { describeUnmanagedSecret } from './unmanaged-secret.ts';
 
 export interface SecretWrite {
@@ -119,27 +122,49 @@ async function planCertificates(
   const now = clock.now();
   const { policy, notices } = withUsableWindow(state, issuingPolicy(options, state, request, memory));
   const plan = planSecret(state, policy, clock);
-  const dispute = whyDisputed(state, policy, plan, clock);
-  const keep = (): CertificatesPlanned['write'] => ({
-    state,
-    plan: { step: 'keep' },
-    next: edit.keepCertificates(state),
-  });
+  if (state.signer && !options.caSecret && plan.step !== 'promote' && plan.step !== 'keep')
+    return { write: keep(state), notices: [...notices, ...reportMissingFlag(state, plan)] };
 
+  const dispute = whyDisputed(state, policy, plan, clock);
   const conflict = currentConflict(memory.secretConflicts.replaced, now);
   if (dispute && conflict && now < nextReplacementTime(conflict)) {
     const secretConflicts = { ...memory.secretConflicts, replaced: withSighting(conflict, now, dispute) };
-    return { write: keep(), notices, nextWorkAt: nextReplacementTime(conflict), memory: { secretConflicts } };
+    return { write: keep(state), notices, nextWorkAt: nextReplacementTime(conflict), memory: { secretConflicts } };
   }
-  if (plan.step === 'keep') return { write: keep(), notices, nextWorkAt: nextRenewalTime(state, policy, now) };
-  if (plan.step === 'promote') return { write: { state, plan, next: edit.promoteStaged(state, now) }, notices };
-  if (plan.step === 'discard') {
-    const { cas, history } = await findCasToRetain(context, state, request, memory.probes);
-    const next = edit.discardStaged(state, now, cas);
-    return { write: { state, plan, dispute, next }, notices, memory: { probes: history } };
-  }
-  const planned = await planNewCertificate(context, { state, plan, policy }, request, memory);
-  return { ...planned, notices, write: { ...planned.write, dispute } };
+  const planned = await applyPlan(context, { state, plan, policy }, request, memory);
+  const next = withCurrentSigner(context, planned.write.next, certificateRequestFor(state, policy));
+  return { ...planned, notices, write: { ...planned.write, dispute, next } };
+}
+
+function keep(state: SecretState): CertificatesPlanned['write'] {
+  return { state, plan: { step: 'keep' }, next: edit.keepCertificates(state) };
+}
+
+async function applyPlan(
+  context: StepContext,
+  { state, plan, policy }: { state: SecretState; plan: SecretPlan; policy: IssuingPolicy },
+  request: SecretRequest,
+  memory: PlanningMemory,
+): Promise<CertificatesPlanned> {
+  const now = context.clock.now();
+  if (plan.step === 'keep') return { write: keep(state), nextWorkAt: nextRenewalTime(state, policy, now) };
+  if (plan.step === 'promote') return { write: { state, plan, next: edit.promoteStaged(state, now) } };
+  if (plan.step !== 'discard') return planNewCertificate(context, { state, plan, policy }, request, memory);
+  const { cas, history } = await findCasToRetain(context, state, request, memory.probes);
+  return { write: { state, plan, next: edit.discardStaged(state, now, cas) }, memory: { probes: history } };
+}
+
+/** Returns the Secret with the CAs and the record of the signer that --ca-secret names, or without a record for "none". */
+function withCurrentSigner(
+  { options, clock }: StepContext,
+  next: KubeObject,
+  { signer, lifetime }: CertificateRequest,
+): KubeObject {
+  if (!options.caSecret) return next;
+  const state = parseStoredSecret(options, next);
+  const ref = caSecretRefOf(options);
+  if (!signer || !ref) return edit.keepCertificates({ ...state, signer: undefined });
+  return edit.withSigner(state, signer, { secret: `${ref.namespace}/${ref.name}`, lifetime }, clock.now());
 }
 
 function nextRenewalTime(state: SecretState, { renewBefore }: IssuingPolicy, now: number): number | undefined {
@@ -187,7 +212,7 @@ async function findCasToRetain(
 }
 
 async function issue(
-  { log, clock }: StepContext,
+  context: StepContext,
   { name }: SecretState,
   request: CertificateRequest,
 ): Promise<IssuedCertificate> {
@@ -199,6 +224,8 @@ async function issue(
     );
     throw new ProblemFailure(failure, 'no-host');
   }
-  log.progress(`Generating ${request.keyType} keys`);
-  return issueCertificate(request, clock.now());
+  context.log.progress(`Generating ${request.keyType} keys`);
+  const issued = await issueCertificate(request, context.clock.now());
+  checkSignedCertificate(context, issued);
+  return issued;
 }

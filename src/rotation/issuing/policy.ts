@@ -2,6 +2,7 @@
 
 import { formatDuration } from '../../common/time.ts';
 import type { Options } from '../../options/flags.ts';
+import { NO_CA_SECRET } from '../../options/value-parsers.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { certificateRequestFor, type IssuingPolicy, planSecret, renewBeforeFailure } from '../../secret/plan.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
@@ -40,6 +41,9 @@ export function issuingPolicy(
     replaceHosts: renew && options.host.length > 0,
     immediate,
     revokedCas,
+    signer: options.caSecret === NO_CA_SECRET && state.signer ? 'none' : run.signer,
+    latestExpiry: (run.signer ?? state.signer)?.notAfter,
+    recordedLifetime: (state.live.chain.length > 0 ? state : (secret.lastComplete ?? state)).signer?.lifetime,
     template: secret.lastComplete?.live,
     // Only `ensure`, which is the command that has targets, goes on to promote such a pair.
     stagedSinceRunBegan: targets !== undefined && appearedDuringRun(run, state.staged),

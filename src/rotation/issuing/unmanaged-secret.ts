@@ -6,7 +6,7 @@ import { requestedKeys } from '../../options/options.ts';
 import { type CertificatePolicy, whyNoCa, whyRenewalDue, whyUnusable } from '../../secret/checks.ts';
 import { withMetadata } from '../../secret/edit.ts';
 import { layoutKeys } from '../../secret/layout.ts';
-import { nonBlankKeys, notManagedMessage, outdatedKeys, type SecretState } from '../../secret/state.ts';
+import { ADD_CA_REMEDY, nonBlankKeys, notManagedMessage, outdatedKeys, type SecretState } from '../../secret/state.ts';
 import { logDetails, type Notice, type StepContext, unchanged, warning } from '../step/index.ts';
 
 /** Returns a warning about everything that the flags would change. Throws if the Secret has no CA. */
@@ -23,7 +23,7 @@ export function describeUnmanagedSecret(
     throw new Failure(
       'input',
       `${name} has no CA certificate, because ${noCa.text}.`,
-      `If the CA is stored under another key, set --ca-name to that key. ${notManagedMessage(state)}${loss}`,
+      `${ADD_CA_REMEDY} ${notManagedMessage(state)}${loss}`,
     );
   }
 

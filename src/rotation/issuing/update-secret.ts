@@ -153,6 +153,7 @@ function reportUpdate(
     const copies = outdatedKeys(before, before.layout);
     let what = `the labels and annotations of ${name}.`;
     if (copies.length > 0) what = `${name} by copying its existing data to ${quoteList(copies)}.`;
+    if (state.bundle.pem !== before.bundle.pem) what = `the CA bundle of ${name} from the Secret in --ca-secret.`;
     if (before.origin === 'foreign') what = `${name} to adopt it, so that webhook-certgen manages it.`;
     log.changed(name, 'update', `${what} The certificate is unchanged.`, details);
   } else if (plan.step === 'promote') {
@@ -160,7 +161,12 @@ function reportUpdate(
   } else if (isRestored) {
     log.changed(name, 'update', `${name} by restoring the CA and certificate that it had before.`, details);
   } else if (before.origin === 'placeholder') {
-    log.changed(name, 'update', `the placeholder ${name} with a new CA and certificate.`, details);
+    log.changed(
+      name,
+      'update',
+      `the placeholder ${name} with a new ${state.signer ? 'certificate' : 'CA and certificate'}.`,
+      details,
+    );
   } else {
     const { step, reason } = plan;
     const which = { stage: 'a new', replace: 'the', discard: 'the staged' }[step];

@@ -33,7 +33,7 @@ export async function writeSecret(
   if (action === 'none' || action === 'wait') return { secret: before };
   const result = action === 'create' ? await createSecret(context, write, owner) : await updateExisting(context, write);
   const { secret } = result;
-  if (before.origin === 'placeholder' && !context.readsCluster)
+  if (before.origin === 'placeholder' && !context.readsCluster && !secret.signer)
     context.log.info(
       'Each run on these manifests generates a new CA. If the Secret is already deployed, add --live to keep its CA.',
     );
@@ -42,8 +42,12 @@ export async function writeSecret(
   let { emptied, replaced } = memory.secretConflicts;
   const wasEmptied = memory.secret.lastComplete !== undefined && before.live.chain.length === 0;
   if (wasEmptied && secret.live.chain.length > 0) emptied = withRound(emptied, now);
-  if (dispute && secret.bundle.pem !== before.bundle.pem) replaced = withRound(replaced, now, dispute);
+  if (dispute && hasNewCertificate(before, secret)) replaced = withRound(replaced, now, dispute);
   return { ...result, memory: { secretConflicts: { emptied, replaced } } };
+}
+
+function hasNewCertificate(before: SecretState, after: SecretState): boolean {
+  return after.live.cert !== before.live.cert || after.staged?.cert !== before.staged?.cert;
 }
 
 async function createSecret(
@@ -53,7 +57,10 @@ async function createSecret(
 ): Promise<SecretResult> {
   const owned = owner && 'object' in owner ? edit.withOwner(next, owner.object) : next;
   const secret = parseStoredSecret(options, await store.create(edit.withMetadata(owned, options)));
-  const content = isRestored ? 'the CA and certificate that it had before' : 'a new CA and certificate';
+  const issued = secret.signer
+    ? `a certificate from the CA in Secret ${secret.signer.secret}`
+    : 'a new CA and certificate';
+  const content = isRestored ? 'the CA and certificate that it had before' : issued;
   log.changed(secret.name, 'create', `${secret.name} with ${content}.`, logDetails(secret));
   return { secret };
 }
@@ -65,7 +72,7 @@ async function updateExisting(context: StepContext, write: SecretWrite): Promise
   const { secret, notices = [] } = await updateSecret(context, { ...write, next });
   if (!('request' in plan)) return { secret, notices };
 
-  const wasStored = secret.bundle.pem !== state.bundle.pem;
+  const wasStored = hasNewCertificate(state, secret);
   const shrinking = wasStored ? warnIfLifetimeShrinks(state, plan.request.lifetime) : [];
   const copies = unmanagedCopiesWarning(state);
   const staleCopies = copies ? [writeWarning(`${copies.problem} ${copies.remedy}`)] : [];

@@ -1,7 +1,7 @@
 // Works out, without a probe, which earlier certificates a server may still present.
 
 import { createBundleParser, excludeCertificates, uniqueCertificates } from '../../pki/bundle.ts';
-import { liveCas, stagedCas } from '../../secret/ca-retention.ts';
+import { liveCas, signerCas, stagedCas } from '../../secret/ca-retention.ts';
 import type { Validity } from '../../secret/deadlines.ts';
 import { previousValidity } from '../../secret/live-annotation.ts';
 import type { SecretState } from '../../secret/state.ts';
@@ -15,7 +15,7 @@ export function previousValidities(state: SecretState, targets: Target[]): Valid
   const parse = createBundleParser([[state.bundle.pem, state.bundle.cas]]);
   const bundles = new Set(targets.flatMap(({ entries }) => entries.map(({ bundle }) => bundle)));
   const trusted = uniqueCertificates([state.bundle.pem, ...bundles].flatMap((pem) => parse(pem)));
-  const otherCas = excludeCertificates(trusted, [...liveCas(state), ...stagedCas(state)]);
+  const otherCas = excludeCertificates(trusted, [...liveCas(state), ...stagedCas(state), ...signerCas(state)]);
   const recorded = previousValidity(state.secret);
   return recorded ? [recorded, ...otherCas] : otherCas;
 }

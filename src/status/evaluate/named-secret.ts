@@ -18,7 +18,9 @@ import {
   whyRenewalDue,
   whyUnusable,
 } from '../../secret/checks.ts';
+import { caExpiryTimes } from '../../secret/deadlines.ts';
 import {
+  caExpiryMessage,
   mayModify,
   outdatedKeys,
   type SecretBundle,
@@ -132,12 +134,22 @@ function renewalFindings(state: SecretState, policy: CertificatePolicy, now: num
   const [leaf] = state.live.chain;
   if (!leaf) return [];
   const { renewBefore = 0 } = policy;
-  if (renewBefore >= leaf.lifetime) {
+  if (renewBefore >= (state.signer?.lifetime ?? leaf.lifetime)) {
     const problem = `${state.name} is always due for renewal. The renewal window (${formatDuration(renewBefore)}) must be shorter than the certificate's lifetime (${formatDuration(leaf.lifetime)}).`;
     const advice = 'Shorten --renew-before, or renew with a longer --validity.';
     return [error('renew-before-too-long', problem, [{ advice }])];
   }
-  const due = whyRenewalDue(state.live, trustAnchorsOf(state), policy, now);
+  const caTimes = caExpiryTimes(state, policy.renewBefore);
+  if (caTimes && now >= caTimes.failAt) {
+    const { problem, remedy } = caExpiryMessage(state);
+    return [error('renewal-due', problem, [{ advice: remedy }])];
+  }
+  const due = whyRenewalDue(
+    state.live,
+    trustAnchorsOf(state),
+    { ...policy, latestExpiry: state.signer?.notAfter },
+    now,
+  );
   return due ? [error(due.code, `${state.name} is due for renewal, because ${due.text}.`, 'renew')] : [];
 }
 

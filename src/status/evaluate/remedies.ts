@@ -63,7 +63,7 @@ export function namedSecretRemedy(
   const advice = isForeign
     ? `${describeOwner(state)}Fix the Secret with the tool that manages it. To let webhook-certgen manage it instead, ${run}`
     : `To ${state ? 'fix' : 'create'} the Secret, ${run}`;
-  const flags = renewalFlags(action, isForeign);
+  const flags = renewalFlags(action, state);
   if (usesCertificateResources(cliOptions))
     return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags) }];
 
@@ -92,9 +92,10 @@ function validityFlags(lifetime = DEFAULT_VALIDITY): string[] {
   return lifetime === DEFAULT_VALIDITY ? [] : [`--validity=${formatDuration(lifetime)}`];
 }
 
-function renewalFlags(action: RequiredAction, adopt: boolean): string[] {
+function renewalFlags(action: RequiredAction, state: SecretState | undefined): string[] {
   const flags = action === 'force-renew' ? ['--renew'] : [];
-  if (adopt) flags.push('--adopt');
+  if (state && !mayModify(state)) flags.push('--adopt');
+  if (state?.signer) flags.push(`--ca-secret=${state.signer.secret}`);
   return flags;
 }
 
@@ -139,7 +140,7 @@ export function discoveredSecretRemedy(
     const advice = otherInjector ? 'As a temporary fix, run' : `To inject the CA bundle of ${state.name}, run`;
     return [...injectorSteps, commandStep(workspace, entry, ref, advice, 'patch')];
   }
-  const flags = renewalFlags(action, !mayModify(state));
+  const flags = renewalFlags(action, state);
   if (mayModify(state)) return [ensureStep(workspace, entry, ref, pods, `To fix ${state.name}, run`, flags)];
   const adoptionAdvice = `If no other tool manages ${state.name}, let webhook-certgen manage it`;
   const adoption = ensureStep(workspace, entry, ref, pods, adoptionAdvice, flags);

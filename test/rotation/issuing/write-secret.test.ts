@@ -186,7 +186,7 @@ describe("another tool's Secret", () => {
 
 test('a Secret of a newer release is not changed, even with --adopt', async () => {
   world.damage({ ca: '' });
-  world.put(withValue(object('tls'), ['metadata', 'annotations', 'webhook-certgen/layout'], '{"version":2}'));
+  world.put(withValue(object('tls'), ['metadata', 'annotations', 'webhook-certgen/layout'], '{"version":3}'));
   await expect(ensure('--adopt')).rejects.toThrow(/has no CA certificate.*Use the newer release\.$/);
 });
 

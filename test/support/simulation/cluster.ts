@@ -4,7 +4,8 @@
 import { issueCertificate } from '../../../src/pki/issue.ts';
 import { World } from '../model.ts';
 import { base64, bundlesOf, secret, webhooks } from '../objects.ts';
-import { goValues } from '../openssl.ts';
+import { goValues, type Identity, makeCa } from '../openssl.ts';
+import { caSecret } from '../own-ca.ts';
 import { MINUTE, SECOND, type SetUp } from './scenarios.ts';
 
 export interface Pod {
@@ -39,8 +40,9 @@ const HOSTS = ['hook.app.svc', 'second.app.svc'];
 const ROLLOUT_TIME = 30 * SECOND;
 const PROGRESS_DEADLINE = 10 * MINUTE;
 const REPLICAS = 2;
-/** This Secret is made once, because openssl is slow. */
+/** This Secret and these CAs are made once, because openssl is slow. */
 let upstream: Record<string, string> | undefined;
+const roots: Identity[] = [];
 
 export class SimulatedCluster {
   readonly world = new World();
@@ -58,6 +60,7 @@ export class SimulatedCluster {
   /** When the tool that manages the Secret next writes it. */
   ownerActsAt = Number.POSITIVE_INFINITY;
   #podCount = 0;
+  #caCount = 0;
 
   constructor(readonly setUp: SetUp) {
     const hasTlsKeys = setUp.tlsKeys && setUp.secret !== 'kube-webhook-certgen';
@@ -71,6 +74,7 @@ export class SimulatedCluster {
     }
     for (const name of this.serviceOf.keys()) this.applyTarget(name);
     this.world.put(webhooks('Validating', 'empty', { name: 'hook', namespace: 'app' }, 0));
+    this.putCa();
     this.#publish();
   }
 
@@ -115,6 +119,13 @@ export class SimulatedCluster {
     const values = Object.fromEntries(Object.entries(this.keys).map(([role, name]) => [name, issued[role]]));
     this.world.put(secret('app', values));
     if (this.setUp.secret === 'managed') this.ownerActsAt = this.world.now + (lifetime * 2) / 3;
+  }
+
+  /** Gives the user's CA a root that this cluster has not seen yet. */
+  putCa(keepsOldRoot = false): void {
+    const index = this.#caCount++;
+    roots[index] ??= makeCa(`/CN=Root ${index}`, undefined, 2_000_000);
+    this.world.put(caSecret('app', roots[index], keepsOldRoot ? [roots[index - 1]] : []));
   }
 
   putUpstreamSecret(): void {

@@ -40,6 +40,10 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['a name is mistyped at the drop, and the targets cannot be listed', TWO_WORKLOADS, [...ONLY_FIRST_RELOADS, ['deny', 'listing targets'], ['select', 'a mistyped name'], ['run the CronJob']]],
   ['no entry is selected at the drop, and the targets cannot be listed', TWO_WORKLOADS, [['wait', 0], ['deny', 'listing targets'], ['select', 'a target without webhooks'], ['run the CronJob']]],
 
+  // The user's own CA
+  ['the CA is replaced under a server that never reloads', { ...NEVER_RELOADS, ...LOOP, ownCa: true }, [['replace the CA', 'at once'], ['wait', 0.4], ['wait', 0.7]]],
+  ['each run renews under the same CA, and the server never reloads', { ...NEVER_RELOADS, ownCa: true, window: 0.9 }, [['wait', 0.7], ['wait', 0.7]]],
+
   // Lost and restored objects
   ['the Secret and then a target are restored', { ...NEVER_RELOADS, ...LOOP, age: 0.7 }, [['wait', 0], ['restart the servers'], ['wait', 0.05], ['restore the Secret', 1], ['wait', 0], ['restore', 'a', 0.7]]],
   ['a Secret with tls.crt is deleted', { ...RESTARTED, tlsKeys: true }, [['delete the Secret']]],

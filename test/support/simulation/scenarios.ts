@@ -26,6 +26,8 @@ export interface SetUp {
   restart: boolean;
   /** True if the pods call each other with the certificate. */
   clientAuth: boolean;
+  /** True if the flags include --ca-secret. */
+  ownCa: boolean;
   /** Who has written the Secret at the start. Another tool renews its own Secret, unless that is `abandoned`. */
   secret: 'ours' | 'none' | 'kube-webhook-certgen' | 'managed' | 'abandoned' | 'adopted';
   /** The age of the first certificate, as a share of its lifetime. */
@@ -43,6 +45,7 @@ export const DEFAULT_SET_UP: SetUp = {
   reloads: true,
   restart: false,
   clientAuth: false,
+  ownCa: false,
   secret: 'ours',
   age: 0,
   tlsKeys: false,
@@ -69,6 +72,8 @@ export type SimulatedEvent =
   | ['select', 'every target' | 'only a' | 'a mistyped name' | 'a target without webhooks']
   /** Pods that have crashed are not ready, and come back with the certificate that they had, as with a subPath mount. */
   | ['toggle pause' | 'toggle hidden' | 'toggle crash']
+  /** The user's CA gets a new root. Its ca.crt may go on listing the old one. */
+  | ['replace the CA', 'at once' | 'keeping the old root']
   | ['deny', 'nothing' | 'everything' | 'updating the Secret' | 'updating b' | 'reading b' | 'listing targets']
   /** Kills the next run that gets as far as this step. */
   | ['kill', number]
@@ -103,6 +108,7 @@ const setUps = fc.record({
   reloads: oneOf(true, false),
   restart: oneOf(false, true),
   clientAuth: sometimes,
+  ownCa: sometimes,
   secret: oneOf('ours', 'ours', 'ours', 'none', 'kube-webhook-certgen', 'managed', 'abandoned', 'adopted'),
   age: oneOf(0, 0.5, 0.7, 0.93, 0.99),
   tlsKeys: oneOf(false, true),
@@ -115,6 +121,7 @@ const BACKUP_AGES = [1, 0.2, 0.4, 0.7];
 const changes = fc.oneof(
   event(['delete the Secret', 'empty the Secret', 'replace the Secret', 'toggle immutable']),
   event(['restore the Secret'], BACKUP_AGES),
+  event(['replace the CA'], ['at once', 'keeping the old root']),
   event(['wipe', 'delete', 'replace', 'remove the webhooks of'], ['a', 'b']),
   event(['restore'], ['a', 'b'], BACKUP_AGES),
   event(['add a target', 'toggle edits', 'rename the Service', 'toggle the Service']),

@@ -96,6 +96,7 @@ class Simulation {
       origin !== 'managed' && origin !== 'kube-webhook-certgen' && `--validity ${seconds(lifetime)}`,
       window && `--renew-before ${seconds(this.#window)}`,
       clientAuth && '--client-auth',
+      this.setUp.ownCa && '--ca-secret ca',
       origin === 'adopted' && '--adopt',
       (origin === 'none' || this.setUp.runners.includes('hooks')) &&
         this.#cluster.keys.cert === 'tls.crt' &&
@@ -414,6 +415,7 @@ class Simulation {
     const actions = {
       'restart the servers': () => cluster.restartServers(),
       'restart the first server': () => cluster.restartServers(cluster.workloads.slice(0, 1)),
+      'replace the CA': () => cluster.putCa(name === 'keeping the old root'),
       'toggle crash': () => (cluster.hasCrashed = !cluster.hasCrashed),
       'delete the Secret': () => remove('tls'),
       'empty the Secret': () => world.put(secret('app', { [cluster.keys.cert]: '', [cluster.keys.key]: '' })),

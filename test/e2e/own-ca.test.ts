@@ -1,0 +1,71 @@
+// Certificates from the user's own CA, with real admissions.
+
+import { expect, test } from 'vitest';
+import { fails, succeeds } from '../support/cli.ts';
+import { WEBHOOK_PERMISSIONS } from '../support/cluster.ts';
+import { app, cluster, relay, withCluster } from '../support/e2e.ts';
+import { secret, tlsValues } from '../support/objects.ts';
+import { makeCa, makeServer } from '../support/openssl.ts';
+import { caSecret, verifyStrictly } from '../support/own-ca.ts';
+import { survives } from '../support/survives.ts';
+
+const root = makeCa('/CN=Root', undefined, 3650);
+const intermediate = makeCa('/CN=Intermediate', root, 1000);
+
+withCluster('--ca-secret', () => {
+  test.each([
+    ['a root', root, []],
+    ['an intermediate', intermediate, [root]],
+  ])('admits under %s, and renews without a write to a target', async (_name, signer, trusted) => {
+    const site = await app();
+    const pki = await cluster.namespace();
+    await cluster.create(caSecret(pki, signer, trusted));
+    await site.install(`--ca-secret ${pki}/ca`);
+    const { cert } = await site.values();
+    expect([await site.bundles(), verifyStrictly(root.cert, cert)]).toEqual([
+      [root.cert, root.cert],
+      expect.stringContaining('OK'),
+    ]);
+
+    const via = await relay();
+    await survives(site, async () => {
+      await succeeds(site.ensure(`--ca-secret ${pki}/ca --renew --settle 200ms`, { via }), 'Promoted');
+      await site.reload();
+    });
+    expect(via.writes().filter((write) => !write.includes(`${site.namespace}/secrets/tls`))).toEqual([]);
+    await succeeds(site.run('status --service hook --probe auto'));
+
+    const token = await cluster.account(site.namespace, ['get', 'create'], [WEBHOOK_PERMISSIONS('get', 'update')]);
+    const stock = await relay();
+    await succeeds(site.create('', { token, via: stock }));
+    await succeeds(site.patch('', { token, via: stock }));
+    expect(stock.requests.map(({ method }) => method)).toEqual(['GET', 'GET', 'GET', 'GET']);
+    await fails(site.patch('--drop-previous'), 1, 'the root must change');
+  });
+
+  test('is added to a running webhook, and the CA is then replaced, without a failed admission', async () => {
+    const site = await app();
+    await site.install();
+    await cluster.create(caSecret(site.namespace, root));
+    const otherRoot = makeCa('/CN=Other root', undefined, 3650);
+    await survives(site, async () => {
+      for (const signer of [root, otherRoot]) {
+        await cluster.merge('Secret', 'ca', caSecret(site.namespace, signer), site.namespace);
+        await succeeds(site.ensure('--ca-secret ca --settle 500ms'), 'is not from the CA in --ca-secret');
+        await site.reload().then(site.works);
+      }
+      await succeeds(site.ensure('--ca-secret ca --drop-previous'));
+    });
+    expect(await site.bundles()).toEqual([otherRoot.cert, otherRoot.cert]);
+  });
+
+  test('is not needed for a self-signed certificate that the user brings', async () => {
+    const site = await app();
+    await cluster.create(
+      secret(site.namespace, tlsValues(makeServer(undefined, [site.host])), { type: 'kubernetes.io/tls' }),
+    );
+    await succeeds(site.create());
+    await succeeds(site.patch());
+    await site.reload('tls.crt', 'tls.key').then(site.works);
+  });
+});
