@@ -1,6 +1,6 @@
 // Measures how fast `ensure --interval` repairs a bundle, and what it costs while it has nothing to do.
 
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
@@ -112,6 +112,41 @@ withCluster('ensure --interval', () => {
       );
       expect.soft(perPass).toBeLessThan(1_000_000);
     }
+  });
+});
+
+withCluster('beside 1,200 conversion CRDs of 190 kB', () => {
+  test('a renewal, and the exporter', { timeout: 0 }, async () => {
+    const [site, other] = [await app(), await app()];
+    await site.install('--validity 90d');
+    const count = Number(process.env.CRDS ?? 1200);
+    for (let index = 0; index < count; index++)
+      await cluster.create(largeCrd(`t${index}s.example.net`, other.service, 8));
+
+    const { cert } = await site.values();
+    const loop = start(site, `--webhook-name ${site.namespace} --validity 30d --interval 10s --timeout 5m`);
+    await until('the renewal', async () => (await site.values()).cert !== cert, 300_000);
+    report(`A renewal: ${loop.mib('VmHWM').toFixed(0)} MiB.`);
+    expect.soft(loop.mib('VmHWM')).toBeLessThanOrEqual(160);
+
+    const port = await freePort();
+    const exporter = startLoop(`status --all --probe auto --interval 5s --timeout 5m --listen 127.0.0.1:${port}`);
+    await exporter.untilPass(3);
+    const [bytes, passes] = [exporter.bytesRead(), exporter.passes()];
+    await exporter.untilPass(passes + 3);
+    const perCheck = (exporter.bytesRead() - bytes) / 3;
+    const idleMib = exporter.mib('VmHWM');
+    const socket = connect(port, '127.0.0.1')
+      .on('error', () => {})
+      .pause();
+    socket.write('GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(1000));
+    await sleep(3000);
+    socket.destroy();
+    report(
+      `The exporter: ${Math.round(perCheck / 1000)} kB a check, ${idleMib.toFixed(0)} MiB, and ${exporter.mib('VmHWM').toFixed(0)} MiB after 1,000 unread scrapes.`,
+    );
+    expect.soft(perCheck).toBeLessThan(count * 5000);
+    expect.soft(exporter.mib('VmHWM')).toBeLessThanOrEqual(160);
   });
 });
 

@@ -6,33 +6,48 @@ kind: PrometheusRule
 metadata: { name: webhook-certgen, namespace: webhook-status }
 spec:
   groups:
-    # These rules use the metrics of the Deployment in deployment.yaml.
+    # These rules use the metrics of the Deployment in deployment.yaml. The label "namespace" of an alert is the namespace of the
+    # webhook's Service, or webhook-status if there is none.
     - name: webhook-certgen-status
       rules:
+        # Healthy operators renew as late as one day before the expiry, so only the last 12 hours are critical.
         - alert: WebhookUnhealthy
-          expr: count by (host, failure_policy) (webhook_certgen_entry_healthy == 0)
+          expr: |
+            count by (host, failure_policy, code) (webhook_certgen_entry_error{code!="expires-soon"})
+            or count by (host, failure_policy, code) (label_replace(
+              0 < webhook_certgen_entry_expiry_timestamp_seconds - time()
+                <= clamp_max(webhook_certgen_entry_lifetime_seconds / 10, 12 * 3600),
+              "code", "expires-soon", "", ""
+            ))
           for: 5m
-          labels: { severity: critical }
+          labels:
+            severity: critical
+            namespace: '{{ if match `^[^.]+\.[^.]+\.svc$` $labels.host }}{{ reReplaceAll `^[^.]+\.|\.svc$` "" $labels.host }}{{ else }}webhook-status{{ end }}'
           annotations:
-            summary: The API server's calls to {{ $labels.host }} fail, or will fail soon.
+            summary: The API server's calls to {{ $labels.host }} fail, or are about to fail ({{ $labels.code }}).
             description: Run "webhook-certgen status --all --probe=auto" to see the cause and how to fix it.
 
-        # WebhookUnhealthy follows when a tenth of the lifetime is left.
         - alert: WebhookCertificateExpiresSoon
           expr: |
             min by (host) (
-              (webhook_certgen_entry_expiry_timestamp_seconds - time()) / webhook_certgen_entry_lifetime_seconds
-            ) < 0.15
+              webhook_certgen_entry_expiry_timestamp_seconds - time()
+                <= clamp_max(webhook_certgen_entry_lifetime_seconds / 10, 14 * 86400)
+            )
           for: 5m
-          labels: { severity: warning }
+          labels:
+            severity: warning
+            code: expires-soon
+            namespace: '{{ if match `^[^.]+\.[^.]+\.svc$` $labels.host }}{{ reReplaceAll `^[^.]+\.|\.svc$` "" $labels.host }}{{ else }}webhook-status{{ end }}'
           annotations:
-            summary: The certificate of {{ $labels.host }} has less than 15% of its lifetime left.
+            summary: The certificate of {{ $labels.host }} has {{ $value | humanizeDuration }} left.
             description: Run "webhook-certgen status --all --probe=auto" to see its Secret and its expiry, and renew it.
 
         - alert: WebhookRenewalOverdue
-          expr: count by (host) (webhook_certgen_entry_finding{code="renewal-overdue"})
+          expr: count by (host, code) (webhook_certgen_entry_finding{code="renewal-overdue"})
           for: 5m
-          labels: { severity: warning }
+          labels:
+            severity: warning
+            namespace: '{{ if match `^[^.]+\.[^.]+\.svc$` $labels.host }}{{ reReplaceAll `^[^.]+\.|\.svc$` "" $labels.host }}{{ else }}webhook-status{{ end }}'
           annotations:
             summary: webhook-certgen should have renewed the certificate of {{ $labels.host }} by now.
             description: Run "webhook-certgen status --all --probe=auto" to find the workload that should have renewed it.
@@ -40,7 +55,7 @@ spec:
         - alert: WebhookStatusIncomplete
           expr: max(webhook_certgen_complete) == 0
           for: 15m
-          labels: { severity: warning }
+          labels: { severity: warning, code: unreadable, namespace: webhook-status }
           annotations:
             summary: The check of the webhooks cannot read part of the cluster, so it may miss a failure.
             description: Run "kubectl logs --namespace=webhook-status deployment/webhook-status" to see what it cannot read.
@@ -50,7 +65,7 @@ spec:
             time() - max(webhook_certgen_last_check_timestamp_seconds) > 600
             or absent(webhook_certgen_last_check_timestamp_seconds)
           for: 10m
-          labels: { severity: warning }
+          labels: { severity: warning, namespace: webhook-status }
           annotations:
             summary: The check of the webhooks has stopped, or Prometheus does not scrape it.
             description: Run "kubectl describe pods --namespace=webhook-status" to see why.
@@ -61,21 +76,25 @@ spec:
         - alert: WebhookCertgenFailing
           expr: max by (secret, code) (webhook_certgen_problem{code=~"pass-failed|renewal-overdue|server-not-reloaded"}) == 1
           for: 10m
-          labels: { severity: critical }
+          labels:
+            severity: critical
+            namespace: '{{ reReplaceAll "/.*" "" $labels.secret }}'
           annotations:
             summary: The certificate in Secret {{ $labels.secret }} will expire unless the problem {{ $labels.code }} is fixed.
             description: >-
-              Run "kubectl logs --namespace={{ reReplaceAll "/.*" "" $labels.secret }} --selector=webhook-certgen/deployment --prefix"
+              Run "kubectl logs --namespace={{ reReplaceAll "/.*" "" $labels.secret }} --selector=webhook-certgen/deployment --prefix --tail=-1"
               to see the cause and how to fix it.
 
         - alert: WebhookCertgenProblem
           expr: max by (secret, code) (webhook_certgen_problem{code!~"pass-failed|renewal-overdue|server-not-reloaded"}) == 1
           for: 30m
-          labels: { severity: warning }
+          labels:
+            severity: warning
+            namespace: '{{ reReplaceAll "/.*" "" $labels.secret }}'
           annotations:
             summary: webhook-certgen has the problem {{ $labels.code }} with Secret {{ $labels.secret }}.
             description: >-
-              Run "kubectl logs --namespace={{ reReplaceAll "/.*" "" $labels.secret }} --selector=webhook-certgen/deployment --prefix"
+              Run "kubectl logs --namespace={{ reReplaceAll "/.*" "" $labels.secret }} --selector=webhook-certgen/deployment --prefix --tail=-1"
               to see the cause and how to fix it.
 
         # This also fires after a deliberate uninstall, and then clears by itself after two hours.
@@ -84,9 +103,31 @@ spec:
             count by (secret) (count_over_time(webhook_certgen_passes_total[2h]))
             unless count by (secret) (webhook_certgen_passes_total)
           for: 15m
-          labels: { severity: warning }
+          labels:
+            severity: warning
+            namespace: '{{ reReplaceAll "/.*" "" $labels.secret }}'
           annotations:
             summary: The Deployment that renews Secret {{ $labels.secret }} has stopped, or Prometheus cannot scrape it.
             description: >-
               Run "kubectl describe deployments --namespace={{ reReplaceAll "/.*" "" $labels.secret }}
               --selector=app.kubernetes.io/name=webhook-certgen" to see why.
+
+    # This rule uses the API server's own metrics, so it also catches a firewall, a server that hangs and a URL that refuses.
+    - name: webhook-certgen-apiserver
+      rules:
+        # One failure keeps the condition true for almost five minutes, so the failures must go on for ten more.
+        - alert: WebhookCallsFailing
+          expr: |
+            label_replace(
+              sum by (name, type) (increase(apiserver_admission_webhook_rejection_count{error_type="calling_webhook_error"}[5m])) > 0,
+              "failure_policy", "Fail", "", ""
+            )
+            or label_replace(
+              sum by (name, type) (increase(apiserver_admission_webhook_fail_open_count[5m])) > 0,
+              "failure_policy", "Ignore", "", ""
+            )
+          for: 14m
+          labels: { severity: critical, code: calling-webhook-error, namespace: webhook-status }
+          annotations:
+            summary: The API server has been unable to call the webhook {{ $labels.name }} for more than ten minutes.
+            description: Run "webhook-certgen status --all --probe=auto" from outside the cluster to see the cause and how to fix it.

@@ -15,6 +15,7 @@ import { SYSTEM_CLOCK } from '../loop/loop.ts';
 import { controllerMetrics } from '../loop/metrics.ts';
 import { runPass } from '../loop/pass.ts';
 import { type Change, createPassLog, type PassLog } from '../loop/pass-log.ts';
+import { toMetricsPage } from '../loop/server.ts';
 import { prepareLoop } from '../loop/start.ts';
 import { Watches } from '../loop/watches.ts';
 import { secretRefOf, selectionOf, timeoutOf } from '../options/options.ts';
@@ -70,7 +71,7 @@ export async function ensureAtInterval(context: LoopContext): Promise<void> {
   await start({
     announcement: `Checking the Secret and its targets whenever they change, and at least every ${formatDuration(options.interval ?? 0)}.`,
     whyNotReady: () => controller.blockingProblems.map(({ code }) => code)[0],
-    metrics: () => controllerMetrics(`${secret.namespace}/${secret.name}`, controller.status),
+    metrics: () => toMetricsPage(controllerMetrics(`${secret.namespace}/${secret.name}`, controller.status)),
     async step() {
       const pause = await detector.during(() => controller.runNextPass());
       followSelection();
@@ -88,14 +89,11 @@ function createPass(
   detector: ChangeDetector,
 ): () => Promise<Outcome> {
   const { options, interrupt, describeError } = context;
-  const { crdGroups } = selectionOf(options);
-  const selectedCrds = new CrdCache((ref) => crdGroups.length === 0 || isInCrdGroups(ref, crdGroups));
-  // A renewal that an unselected target blocks lists all CRDs in every pass.
-  const allCrds = new CrdCache(() => true);
+  const crds = new CrdCache();
 
   async function passOn(workspace: Workspace): Promise<Pick<Outcome, 'problems' | 'nextWorkIn'>> {
-    const store = detector.wrap(selectedCrds.wrap(workspace.store));
-    const cluster = workspace.cluster && { ...workspace.cluster, list: allCrds.wrap(workspace.cluster).list };
+    const store = detector.wrap(crds.wrap(workspace.store));
+    const cluster = workspace.cluster && crds.wrap(workspace.cluster);
     const result = await runPass({ ...workspace, store, cluster }, state.memory, (work) => detector.untilChange(work));
     state.memory = result.memory;
     state.selectedTargets = result.selectedTargets ?? state.selectedTargets;

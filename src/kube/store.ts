@@ -17,10 +17,12 @@ export interface ListOptions extends RequestOptions, ReadOptions {
   namespace?: string;
   /** Only objects that pass this filter are listed. A store of manifests may use it to avoid parsing the others. */
   filter?: (object: KubeObject) => boolean;
+  /** An optimisation hint: no object passes `filter` unless its name passes this test. */
+  nameFilter?: ((name: string) => boolean) | undefined;
   /** An optimisation hint: the store may skip manifests whose text does not match, without parsing them. */
   textPattern?: RegExp;
   /** An optimisation hint that reduces the data transferred. The store may ignore it. */
-  fieldSelector?: string;
+  fieldSelector?: string | undefined;
 }
 
 export interface WriteOptions extends RequestOptions {

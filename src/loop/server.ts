@@ -10,7 +10,12 @@ export interface Endpoints {
   /** These return the reason why the check fails, or undefined if it passes. */
   whyUnhealthy(): string | undefined;
   whyNotReady(): string | undefined;
-  metrics(): string[];
+  metrics(): Buffer;
+}
+
+/** Any number of responses can share one buffer, whereas each would get its own copy of a string. */
+export function toMetricsPage(lines: string[]): Buffer {
+  return Buffer.from(`${lines.join('\n')}\n`);
 }
 
 /** A client that takes longer than this to send its request, or to read the response, is disconnected. */
@@ -33,9 +38,13 @@ export async function serve(address: HostPort, endpoints: Endpoints, signal: Abo
       body,
     } = isRead ? answer(url.replace(/\?.*/s, ''), endpoints) : { status: 405, body: 'Use GET.' };
     // Closing the connection discards any request body, however large it is.
-    response.writeHead(status, { 'Content-Type': type, Connection: 'close' }).end(`${body}\n`);
+    response
+      .writeHead(status, { 'Content-Type': type, Connection: 'close' })
+      .end(typeof body === 'string' ? `${body}\n` : body);
   });
   server.setTimeout(CLIENT_TIMEOUT);
+  // A client can send many requests without reading a response, and only the first would ever be answered.
+  server.maxRequestsPerSocket = 1;
   try {
     await once(server.listen({ port: address.port, host: address.host || undefined, signal }), 'listening');
   } catch (error) {
@@ -49,8 +58,8 @@ export async function serve(address: HostPort, endpoints: Endpoints, signal: Abo
   server.on('error', () => {});
 }
 
-function answer(path: string, endpoints: Endpoints): { status: number; type?: string; body: string } {
-  if (path === '/metrics') return { status: 200, type: PROMETHEUS_TEXT, body: endpoints.metrics().join('\n') };
+function answer(path: string, endpoints: Endpoints): { status: number; type?: string; body: string | Buffer } {
+  if (path === '/metrics') return { status: 200, type: PROMETHEUS_TEXT, body: endpoints.metrics() };
   if (path !== '/healthz' && path !== '/readyz')
     return { status: 404, body: 'The paths are /healthz, /readyz and /metrics.' };
   const reason = path === '/healthz' ? endpoints.whyUnhealthy() : endpoints.whyNotReady();

@@ -215,7 +215,7 @@ const REPORT_FLAGS = {
   },
   expiresWithin: {
     ...duration(0, MAX_VALIDITY),
-    help: "Report an error if a certificate expires within this time. Default: a tenth of the certificate's lifetime, or the renewal window with --secret-name.",
+    help: "Report an error if a certificate expires within this time. Default: 5d or a tenth of the certificate's lifetime, whichever is shorter. With --secret-name, the default is the renewal window.",
   },
   wait: {
     ...BOOLEAN,

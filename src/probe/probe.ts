@@ -14,7 +14,7 @@ import { noCertificate, type Probe, type ProbeResult } from './result.ts';
 import { callsApiServer, type Endpoint, endpointId, type Route, type ServiceSnapshot } from './routes.ts';
 
 /** This is high because, from outside a cluster, the connection to every pod's address may have to time out. */
-const CONCURRENT_PROBES = 64;
+export const CONCURRENT_PROBES = 64;
 /**
  * A Service picks a pod at random for each connection. A sample of this size misses one pod of ten about once in 40,000
  * times.

@@ -6,11 +6,12 @@ import { stringAt } from '../common/json.ts';
 import type { Log } from '../common/log.ts';
 import { TARGET_KINDS, type TargetKind } from '../kube/kinds.ts';
 import { displayName, type KubeObject, type ObjectRef, refOf } from '../kube/objects.ts';
-import { listAll, type Store } from '../kube/store.ts';
+import { type ListOptions, listAll, type Store } from '../kube/store.ts';
 import { callsService, hasTlsEntries, type ServiceRef } from './entries.ts';
 import {
   calledHosts,
   hasNoTargetFlags,
+  isInCrdGroups,
   type Target,
   type TargetRef,
   type TargetSelection,
@@ -51,8 +52,8 @@ export async function readTargets(
   }
 
   const unseenGroups = new Set(crdGroups);
-  const search = async (kind: TargetKind, filter: (object: KubeObject) => boolean): Promise<void> => {
-    for await (const object of store.list(kind, { filter, optional: all })) {
+  const search = async (kind: TargetKind, filters: ListOptions): Promise<void> => {
+    for await (const object of store.list(kind, { ...filters, optional: all })) {
       const ref = { kind, name: object.metadata.name };
       unseenGroups.delete(groupOf(object));
       const target = targetOf(ref, object, services);
@@ -65,7 +66,11 @@ export async function readTargets(
   if (searchesAll) kinds = TARGET_KINDS;
   else if (crdGroups.length > 0) kinds = ['CustomResourceDefinition'];
   for (const kind of kinds) {
-    const listing = search(kind, searchesAll ? hasTlsEntries : (crd) => crdGroups.includes(groupOf(crd)));
+    const ofGroups: ListOptions = {
+      filter: (crd) => crdGroups.includes(groupOf(crd)),
+      nameFilter: (name) => isInCrdGroups({ kind, name }, crdGroups),
+    };
+    const listing = search(kind, searchesAll ? { filter: hasTlsEntries } : ofGroups);
     const failure = await catchFailure(listing, ...toleratedCodes);
     if (failure) unreadTargets.push({ ref: { kind, name: '' }, failure });
   }

@@ -12,18 +12,39 @@ import { findTool, lacking } from '../support/tools.ts';
 type Case = [alert: string, series: Record<string, string>, firesAt: number | undefined];
 
 const ENTRY = '{host="hook.app.svc",failure_policy="Fail"}';
-const expiring = (expiry: number) => ({
-  [`entry_expiry_timestamp_seconds${ENTRY}`]: `${expiry}x60`,
-  [`entry_lifetime_seconds${ENTRY}`]: '100000x60',
+const [MINUTE, HOUR, DAY, YEAR] = [60, 3600, 86_400, 365 * 86_400];
+/** Returns the series of a certificate that has `timeLeft` in minute 10. */
+const expiring = (lifetime: number, timeLeft: number) => ({
+  [`entry_expiry_timestamp_seconds${ENTRY}`]: `${timeLeft + 10 * MINUTE}x60`,
+  [`entry_lifetime_seconds${ENTRY}`]: `${lifetime}x60`,
 });
+const entryError = (code: string) => ({
+  [`entry_error{host="hook.app.svc",failure_policy="Fail",code="${code}"}`]: '1x60',
+});
+const rejections = (type: string, values: string) => ({
+  [`apiserver_admission_webhook_rejection_count{name="a",error_type="${type}"}`]: values,
+});
+/** The lifetime of each certificate, and the time that it has left when a healthy operator renews it. */
+const LATE_RENEWALS = {
+  OLM: [2 * YEAR, DAY],
+  ECK: [YEAR, DAY],
+  CloudNativePG: [90 * DAY, 7 * DAY],
+  "Kyverno's CA": [YEAR, 15 * DAY],
+  '--validity 365d --renew-before 30d': [YEAR, 30 * DAY],
+};
 const problem = (code: string, value = 1) => ({ [`problem{secret="app/tls",code="${code}"}`]: `${value}x60` });
 
 const CASES: Case[] = [
-  ['WebhookUnhealthy', { [`entry_healthy${ENTRY}`]: '0x60' }, 5],
-  ['WebhookUnhealthy', { [`entry_healthy${ENTRY}`]: '1x60' }, undefined],
-  // 15% of the lifetime is left after exactly 10 minutes.
-  ['WebhookCertificateExpiresSoon', expiring(15_600), 16],
-  ['WebhookCertificateExpiresSoon', expiring(18_600), undefined],
+  ['WebhookUnhealthy', entryError('bundle-missing'), 5],
+  ['WebhookUnhealthy', entryError('expires-soon'), undefined],
+  ['WebhookUnhealthy', expiring(YEAR, 12 * HOUR), 15],
+  ['WebhookUnhealthy', expiring(DAY, DAY / 10), 15],
+  ...Object.values(LATE_RENEWALS).map(
+    ([lifetime, left]): Case => ['WebhookUnhealthy', expiring(lifetime, left), undefined],
+  ),
+  ['WebhookCertificateExpiresSoon', expiring(YEAR, 14 * DAY), 15],
+  ['WebhookCertificateExpiresSoon', expiring(90 * DAY, 9 * DAY), 15],
+  ['WebhookCertificateExpiresSoon', expiring(...LATE_RENEWALS["Kyverno's CA"]), undefined],
   ['WebhookRenewalOverdue', { 'entry_finding{host="a",code="renewal-overdue"}': '1x60' }, 5],
   ['WebhookRenewalOverdue', { 'entry_finding{host="a",code="extra-ca"}': '1x60' }, undefined],
   ['WebhookStatusIncomplete', { complete: '0x60' }, 15],
@@ -46,6 +67,11 @@ const CASES: Case[] = [
     },
     undefined,
   ],
+  ['WebhookCallsFailing', rejections('calling_webhook_error', '0+1x60'), 15],
+  ['WebhookCallsFailing', rejections('calling_webhook_error', '0+1x11 11x50'), 15],
+  ['WebhookCallsFailing', rejections('calling_webhook_error', '0+1x9 9x50'), undefined],
+  ['WebhookCallsFailing', rejections('no_error', '0+1x60'), undefined],
+  ['WebhookCallsFailing', { 'apiserver_admission_webhook_fail_open_count{name="a"}': '0+1x60' }, 15],
 ];
 
 describe.skipIf(lacking('promtool'))('the alert rules', () => {
@@ -59,8 +85,14 @@ describe.skipIf(lacking('promtool'))('the alert rules', () => {
     const tests = [
       {
         interval: '1m',
-        input_series: Object.entries(series).map(([name, values]) => ({ series: `webhook_certgen_${name}`, values })),
-        promql_expr_test: firesAt === undefined ? [firing(60, 0)] : [firing(firesAt - 1, 0), firing(firesAt, 1)],
+        input_series: Object.entries(series).map(([name, values]) => ({
+          series: name.startsWith('apiserver') ? name : `webhook_certgen_${name}`,
+          values,
+        })),
+        promql_expr_test:
+          firesAt === undefined
+            ? [15, 20, 60].map((minute) => firing(minute, 0))
+            : [firing(firesAt - 1, 0), firing(firesAt, 1)],
       },
     ];
     const file = scratchFile('test.yaml', JSON.stringify({ rule_files: [await ruleFile()], tests }));
@@ -70,6 +102,21 @@ describe.skipIf(lacking('promtool'))('the alert rules', () => {
   test('are all covered by those cases, and each one says what to run', async () => {
     const rules = parse(readFileSync(await ruleFile(), 'utf8')).groups.flatMap((group) => group.rules);
     expect(rules.map(({ alert }) => alert)).toEqual([...new Set(CASES.map(([alert]) => alert))]);
-    for (const { annotations } of rules) expect(annotations.description).toMatch(/^Run "(kubectl|webhook-certgen) /);
+    for (const { annotations, labels } of rules) {
+      expect(annotations.description).toMatch(/^Run "(kubectl|webhook-certgen) /);
+      expect(labels).toHaveProperty('namespace');
+    }
+  });
+
+  test.each([
+    ['entry_error{host="hook.app.svc",code="expired"}', 'code="expired",namespace="app"'],
+    ['entry_error{host="hook.example.com",code="expired"}', 'code="expired",namespace="webhook-status"'],
+    ['problem{secret="app/tls",code="pass-failed"}', 'code="pass-failed",namespace="app"'],
+  ])('give %s the labels %s', async (series, labels) => {
+    const check = { expr: `count(ALERTS{${labels}})`, eval_time: '1m', exp_samples: [{ labels: '{}', value: 1 }] };
+    const input_series = [{ series: `webhook_certgen_${series}`, values: '1x5' }];
+    const tests = [{ interval: '1m', input_series, promql_expr_test: [check] }];
+    const file = scratchFile('test.yaml', JSON.stringify({ rule_files: [await ruleFile()], tests }));
+    expect(await output(findTool('promtool') as string, ['test', 'rules', file])).toContain('SUCCESS');
   });
 });

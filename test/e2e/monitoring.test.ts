@@ -1,14 +1,17 @@
 // `status --interval`, and a real Prometheus that scrapes it and a loop with the shipped alert rules.
 
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { MONITORING, ruleFile } from '../support/alerts.ts';
-import { startCli, words } from '../support/cli.ts';
-import { freePort } from '../support/control-plane.ts';
+import { startCli, succeeds, words } from '../support/cli.ts';
+import { ADMIN_TOKEN, freePort } from '../support/control-plane.ts';
 import { app, cluster, MUTATING, relay, VALIDATING, withCluster } from '../support/e2e.ts';
 import { follow, listener, printedAccount, sleepingLoop, wipeBundle } from '../support/loop.ts';
 import { applyObjects } from '../support/node/printed-jobs.ts';
+import { crd } from '../support/objects.ts';
 import { launch, scratch, scratchFile, until } from '../support/process.ts';
 import { findTool, lacking } from '../support/tools.ts';
 
@@ -21,11 +24,13 @@ async function startExporter(flags: string, kubeconfig: string) {
 }
 
 /** Starts Prometheus on loopback, and returns a function that gives its pending and firing alerts. */
-async function startPrometheus(ports: number[]) {
+async function startPrometheus(ports: number[], job: object = {}, editRules = (rules: string) => rules) {
   const config = {
     global: { scrape_interval: '1s', evaluation_interval: '1s' },
-    rule_files: [await ruleFile()],
-    scrape_configs: [{ job_name: 'pods', static_configs: [{ targets: ports.map((port) => `127.0.0.1:${port}`) }] }],
+    rule_files: [scratchFile('rules.yaml', editRules(readFileSync(await ruleFile(), 'utf8')))],
+    scrape_configs: [
+      { job_name: 'pods', ...job, static_configs: [{ targets: ports.map((port) => `127.0.0.1:${port}`) }] },
+    ],
   };
   const address = `127.0.0.1:${await freePort()}`;
   const { child } = launch(findTool('prometheus') as string, [
@@ -83,6 +88,61 @@ withCluster('monitoring', () => {
       await expectAlerts('WebhookCertgenStopped', 'WebhookStatusStale');
     },
   );
+
+  test.skipIf(lacking('prometheus'))(
+    "alerts on the API server's own counters, under both failure policies",
+    async () => {
+      const site = await app();
+      await site.install();
+      await succeeds(site.run(`patch --mutating-name ${site.namespace} --patch-failure-policy Ignore`));
+      const tls_config = { ca_file: scratchFile('ca', cluster.root.cert) };
+      const job = { scheme: 'https', tls_config, authorization: { credentials: ADMIN_TOKEN } };
+      const alerts = await startPrometheus([cluster.port], job, (rules) => rules.replace('for: 14m', 'for: 3s'));
+      site.server.stop();
+      const firing = async () => {
+        await site.admit();
+        return (await alerts()).flatMap(({ labels, state }) =>
+          state === 'firing' ? `${labels.name} ${labels.failure_policy}` : [],
+        );
+      };
+      await expect
+        .poll(async () => (await firing()).sort(), { timeout: 60_000, interval: 500 })
+        .toEqual(['hook0.example.com Fail', 'hook0.example.com Ignore']);
+      for (const kind of [VALIDATING, MUTATING]) await cluster.remove(kind, site.namespace);
+    },
+  );
+
+  test('an idle check gets no denial, and downloads only the metadata of the CRDs', async () => {
+    const site = await app();
+    const name = `things.${site.namespace}.example.com`;
+    for (const each of [name, `a${name}`, `b${name}`]) await cluster.create(crd(each, site.service));
+    onTestFinished(async () => {
+      for (const each of [name, `a${name}`, `b${name}`]) await cluster.remove('CustomResourceDefinition', each);
+      for (const kind of [VALIDATING, MUTATING]) await cluster.remove(kind, site.namespace);
+    });
+    await cluster.kubectl(['apply', '-f', join(MONITORING, 'account.yaml')]);
+    const token = await cluster.tokenOf('webhook-status', 'webhook-status');
+    const exporter = await startExporter('--interval 1s', cluster.kubeconfig({}, { token }));
+    const health = async () => new RegExp(`entry_error\\{[^}]*name="${name}"`).test(await exporter.metrics());
+    await until('the missing bundle', health);
+    await site.install(`--crds ${name}`);
+    await until('the injected bundle', async () => !(await health()));
+
+    const [before, checks] = [exporter.seen.stderr.length, exporter.started()];
+    await until('two more checks', () => exporter.started() > checks + 2);
+    const requests = exporter.seen.stderr.slice(before).match(/GET [^"]*/g);
+    expect(requests.filter((request) => request.endsWith(': 403'))).toEqual([]);
+    // Only a list of metadata starts with a page of this size.
+    const ofCrds = requests.filter((request) => request.includes('customresourcedefinitions'));
+    expect(new Set(ofCrds.map((request) => request.split('?')[1]))).toEqual(new Set(['limit=250: 200']));
+  });
+
+  test('a connection gets one page of metrics, however many it asks for', async () => {
+    const exporter = await startExporter('--interval 1h', cluster.admin);
+    const socket = connect(exporter.port, '127.0.0.1');
+    socket.write('GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(100));
+    expect((await socket.toArray()).join('').match(/HTTP\/1.1 200/g)).toHaveLength(1);
+  });
 
   test('the exporter goes on after a failed check, and forgets a deleted webhook', async () => {
     const site = await app();

@@ -12,10 +12,23 @@ export interface Result extends Exit {
   logs: { time: string; level: string; msg: string; [field: string]: unknown }[];
 }
 
-/** Parses the log, and expects it to hold no private key, token or stack trace. Every run in every test passes here. */
+/** Returns the arguments of each command of ours that a report of "status" contains, as text or as JSON. */
+function printedCommands(report: string): string[][] {
+  const lines = [...report.matchAll(/^ {4}webhook-certgen (.*)$|^ {8}"webhook-certgen (.*)",?$/gm)];
+  return lines.map(([, text, json]) => {
+    const shellWords = (text ?? JSON.parse(`"${json}"`)).match(/(?:'[^']*'|\\.|[^\s'])+/g);
+    return shellWords.map((word) => word.replace(/'([^']*)'|\\(.)/g, '$1$2'));
+  });
+}
+
+/**
+ * Parses the log, and expects it to hold no private key, token or stack trace. It also expects every command that "status"
+ * advises to be valid as it is. Every run in every test passes here.
+ */
 export function checked(exit: Exit): Result {
   expect(exit.stderr).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJTi|MIG[HE]AgEA|token-of-|eyJhbGciOi/);
   expect(exit.stderr).not.toMatch(/^\s+at .*:\d+|Unexpected error/m);
+  for (const command of printedCommands(exit.stdout)) expect(() => commandOf(command), command.join(' ')).not.toThrow();
   const logs = exit.stderr.split('\n').flatMap((line) => (line.startsWith('{') ? JSON.parse(line) : []));
   return {
     ...exit,

@@ -89,7 +89,7 @@ export function apiFailure(
     return new Failure(
       'denied',
       `RBAC does not let ${user} ${verb} ${resourceName} (403)${reason ? `: ${sanitizeMessage(reason, connection)}` : ''}.`,
-      `Add the verb "${verb}" for ${resource} to ${role}, and bind that role to the user.`,
+      `Add the verb "${verb}" for ${resource} to ${role}, and bind that role to the user. If a role has that verb already, check that its binding still exists and names this user. ${resourceNamesHint(verb, ref)}`,
     );
   }
   if (status === 404) return notFoundFailure({ verb, ref }, responseBody) ?? notApiServerFailure(connection, response);
@@ -102,6 +102,12 @@ export function apiFailure(
     );
   }
   return rejected();
+}
+
+function resourceNamesHint(verb: ApiRequest['verb'], { name }: ObjectRef): string {
+  if (verb === 'create' || verb === 'list' || !name)
+    return `Also check that the rule has no resourceNames, which cannot be used with "${verb}".`;
+  return `Also check that any resourceNames of the rule include "${name}".`;
 }
 
 function notFoundFailure({ verb, ref }: ApiRequest, responseBody: unknown): Failure | undefined {

@@ -99,7 +99,9 @@ export function connect(access: ClusterAccess, env: Environment, signal: AbortSi
       session ??= openSession(server);
       const usedSession = session;
       const requestTimeoutMs =
-        extendedTimeouts.get(method + path) ?? timeoutMs * (1 + totalBytes(body) / BYTES_PER_EXTRA_TIMEOUT);
+        request.timeoutMs ??
+        extendedTimeouts.get(method + path) ??
+        timeoutMs * (1 + totalBytes(body) / BYTES_PER_EXTRA_TIMEOUT);
       // A session that fails to open is discarded, so that the next request tries again.
       let discardSession = true;
       try {

@@ -25,6 +25,15 @@ const BAD_CERTIFICATE = /CERT|CRL|^UNABLE_TO_|^(INVALID_CA|INVALID_PURPOSE|PATH_
 export const EGRESS_HINT =
   'If this command runs in a pod, check that your NetworkPolicies allow egress to the API server.';
 
+/** A client sends no server name for an IP address, and a firewall that allows traffic by name then resets the connection. */
+const FIREWALL_HINT =
+  'A firewall may be rejecting the connection. Some firewalls allow the API server only by its DNS name, and not by its IP address. In that case, pass that name with --server.';
+
+function hintFor(code: string): string {
+  if (code === 'ETIMEDOUT') return EGRESS_HINT;
+  return ['ECONNRESET', 'ECONNABORTED', 'EPIPE', 'ECONNREFUSED'].includes(code) ? FIREWALL_HINT : '';
+}
+
 /** Returns the Failure for a connection error. `peer` is how the message names the server or the proxy. */
 export function connectionFailure(peer: string, error: unknown): Failure {
   const code = errorCode(error);
@@ -33,7 +42,7 @@ export function connectionFailure(peer: string, error: unknown): Failure {
     return new Failure(
       'unavailable',
       `Cannot reach ${peer}: ${transientReason}.`,
-      `Check that the server is running, and that the address and any proxy settings are correct. ${code === 'ETIMEDOUT' ? EGRESS_HINT : ''}`.trim(),
+      `Check that the server is running, and that the address and any proxy settings are correct. ${hintFor(code)}`.trim(),
     );
   if (code === 'ERR_INVALID_CHAR') {
     return new Failure(

@@ -16,6 +16,8 @@ export interface HttpRequest {
   headers: http.OutgoingHttpHeaders;
   body?: Buffer[] | undefined;
   maxResponseBytes?: number | undefined;
+  /** Replaces the connection's own timeout. */
+  timeoutMs?: number;
   /** If this is set, the body of a response with status 200 is passed on as it arrives, and is not collected. */
   stream?: { onOpen(): void; onChunk(chunk: Buffer): void };
 }

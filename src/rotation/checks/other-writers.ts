@@ -17,7 +17,9 @@ const BUNDLE_WIPED: ConflictKind = {
   quietTime: CONFLICT_QUIET_TIME,
   describe: (object, manager) => [
     `${manager ? `The field manager "${manager}"` : 'Another writer'} keeps overwriting the caBundle of ${object}. Calls fail each time, until the bundle is restored.`,
-    'Remove the caBundle from the manifests that it applies. If you cannot, make it ignore that field: in Argo CD with ignoreDifferences and RespectIgnoreDifferences=true, and in Flux with spec.ignore.',
+    manager
+      ? 'Remove the caBundle from the manifests that it applies. If you cannot, make it ignore that field: in Argo CD with ignoreDifferences and RespectIgnoreDifferences=true, and in Flux with spec.ignore.'
+      : 'Kubernetes does not record who removes a field. Look for "kubectl replace", Argo CD with Replace=true or a controller that updates the whole object, or search the audit log.',
   ],
 };
 

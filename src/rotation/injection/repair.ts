@@ -9,6 +9,7 @@ import { containsPrivateKey } from '../../pki/keys.ts';
 import { stagedCas } from '../../secret/ca-retention.ts';
 import { isRevoked } from '../../secret/checks.ts';
 import type { SecretState } from '../../secret/state.ts';
+import type { Entry } from '../../targets/entries.ts';
 import type { Target } from '../../targets/selection.ts';
 import { type RevokedCaIds, revokedCasIn, type SelectedTargets } from '../selection/index.ts';
 import { currentConflict, type StepContext, type StepResult, withRound } from '../step/index.ts';
@@ -62,18 +63,21 @@ export async function repairBundles(
 
 function withWipes(memory: WipeMemory, wiped: Target[], now: number): WipeMemory {
   const byTarget = new Map([...memory.byTarget].filter(([, conflict]) => currentConflict(conflict, now)));
-  for (const { ref, object } of wiped)
-    byTarget.set(displayName(ref), withRound(byTarget.get(displayName(ref)), now, otherWriterOf(object)));
+  for (const { ref, object, entries } of wiped) {
+    const manager = entries.map((entry) => otherWriterOf(object, entry)).find(Boolean);
+    byTarget.set(displayName(ref), withRound(byTarget.get(displayName(ref)), now, manager));
+  }
   return { repairCount: memory.repairCount + wiped.length, byTarget };
 }
 
-/** Returns the field manager that has set the target's caBundle or, if the field was removed, the last other writer. */
-export function otherWriterOf(target: KubeObject): string | undefined {
-  const others = listAt(target, 'metadata', 'managedFields').filter(
-    (entry) => stringAt(entry, 'manager') !== FIELD_MANAGER && !fieldAt(entry, 'subresource'),
+/** Returns the field manager that has set an entry's caBundle. Kubernetes does not record who has removed a field. */
+export function otherWriterOf(target: KubeObject, { name, path }: Pick<Entry, 'name' | 'path'>): string | undefined {
+  // In managedFields, a webhook is identified by its name instead of its index.
+  const keyOf = (step: string | number): string =>
+    typeof step === 'number' ? `k:${JSON.stringify({ name })}` : `f:${step}`;
+  const fieldPath = [...path, 'caBundle'].map(keyOf);
+  const managers = listAt(target, 'metadata', 'managedFields').filter((entry) =>
+    fieldAt(entry, 'fieldsV1', ...fieldPath),
   );
-  const timeOf = (entry: unknown): string => stringAt(entry, 'time') ?? '';
-  const oldestFirst = others.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
-  const owner = oldestFirst.findLast((entry) => JSON.stringify(entry).includes('"f:caBundle"'));
-  return stringAt(owner ?? oldestFirst.at(-1), 'manager');
+  return managers.map((entry) => stringAt(entry, 'manager')).find((manager) => manager !== FIELD_MANAGER);
 }

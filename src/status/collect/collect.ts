@@ -22,6 +22,7 @@ import {
   withoutObject,
 } from '../../targets/selection.ts';
 import { accepting, type EntryFilter, searchUnselectedEntries } from '../../targets/unselected.ts';
+import { checkApiServerRoutes, type RoutesByProbe } from './api-server-routes.ts';
 import { podsToProbeByDefault } from './default-probe.ts';
 import { type NamespaceSnapshot, readNamespace } from './namespace.ts';
 
@@ -44,6 +45,8 @@ export interface ClusterSnapshot {
   probes: ReadonlyMap<Entry, Probe[]>;
   /** Without --probe, the probes that saw no certificate. */
   failedDefaultProbes: Probe[];
+  /** The result of the API server's own connection to each probed pod, if that was checked. */
+  apiServerRoutes: RoutesByProbe;
   /** With --secret-name, the entries that the flags leave out although they use the Secret. */
   unselectedEntries: TargetEntry[];
   /** The labels of the namespaces whose pods a checked webhook may block. */
@@ -65,6 +68,7 @@ export async function collect(workspace: Workspace, previous?: NamespaceSnapshot
   const unselectedEntries = await findUnselectedEntries(workspace, targetsRead, namedSecret?.state);
   const namespaceLabels = await readNamespaceLabels(workspace, targetEntries);
   const { probes, failedDefaultProbes } = await probeEntries(workspace, targetEntries, namespaces);
+  const apiServerRoutes = await checkApiServerRoutes(workspace, [...new Set([...probes.values()].flat())]);
   const standaloneProbes = namedSecret && targetEntries.length === 0 ? await probeAddress(workspace, namedSecret) : [];
   const { reason } = clock.signal;
   const probeInterruption = requestsProbes(options) && reason instanceof Failure ? reason : undefined;
@@ -77,6 +81,7 @@ export async function collect(workspace: Workspace, previous?: NamespaceSnapshot
     namespaceLabels,
     probes,
     failedDefaultProbes,
+    apiServerRoutes,
     standaloneProbes,
     probeInterruption,
   };
@@ -114,7 +119,10 @@ async function readNamespaceLabels(
   const onPods = targetEntries.filter(({ target }) => matchesPodCreation(target.object));
   const labels = new Map<string, JsonObject>();
   for (const name of new Set(onPods.flatMap(({ entry }) => entry.service?.namespace ?? []))) {
-    const namespace = await catchFailure(store.get({ kind: 'Namespace', name }), ...READ_FAILURE_CODES);
+    const namespace = await catchFailure(
+      store.get({ kind: 'Namespace', name }, { optional: true }),
+      ...READ_FAILURE_CODES,
+    );
     labels.set(name, namespaceLabelsOf(name, namespace instanceof Failure ? undefined : namespace));
   }
   return labels;

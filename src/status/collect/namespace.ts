@@ -101,7 +101,7 @@ async function findLoadErrors(
     }
     // The Secret may be of a type that was not listed.
     const ref: ObjectRef = { kind: 'Secret', name, namespace };
-    const secretOrFailure = await catchFailure(store.get(ref), ...READ_FAILURE_CODES);
+    const secretOrFailure = await catchFailure(store.get(ref, { optional: true }), ...READ_FAILURE_CODES);
     if (!secretOrFailure) loadErrors.set(name, { type: 'missing', ref });
   }
   return loadErrors;

@@ -1,13 +1,13 @@
 // Checks the Secret that `status` has found for an entry by itself. With --secret-name, named-secret.ts does that.
 
-import { formatTime } from '../../common/time.ts';
+import { DAY, formatTime } from '../../common/time.ts';
 import { isIssuedByUs } from '../../pki/issue.ts';
 import { alarmTime, renewalTime } from '../../secret/deadlines.ts';
 import { parseSecret } from '../../secret/state.ts';
 import { type Finding, warning } from '../findings.ts';
 import type { EntryContext } from './entry-context.ts';
 import { extraCaFindings, staleCopyFindings } from './named-secret.ts';
-import { dropCommandStep, findRenewerStep } from './remedies.ts';
+import { discoveredSecretRemedy, dropCommandStep, findRenewerStep } from './remedies.ts';
 
 /** `callsWork` is false if the entry has an error. The warnings about renewal and extra CAs are then left out. */
 export function discoveredSecretFindings(context: EntryContext, callsWork: boolean): Finding[] {
@@ -29,20 +29,25 @@ export function discoveredSecretFindings(context: EntryContext, callsWork: boole
 
 /**
  * Checks only certificates from webhook-certgen, because other tools' renewal windows are not known. The warning starts
- * halfway through the default window, because a CronJob may run only once a week.
+ * halfway through the default window, because a CronJob may run only once a week. The user may have set a shorter window, so
+ * the warning also waits for the last three weeks.
  */
-function overdueRenewalFindings({ workspace, entry, stored, probes }: EntryContext): Finding[] {
+function overdueRenewalFindings({ workspace, target, entry, stored, probes, pods }: EntryContext): Finding[] {
+  const now = workspace.clock.now();
   const leaves = stored ? [stored.leaf] : probes.flatMap(({ chain }) => chain[0] ?? []);
   const leaf = leaves.find(
-    (candidate) => isIssuedByUs(candidate) && workspace.clock.now() >= alarmTime(candidate, undefined, true),
+    (candidate) =>
+      isIssuedByUs(candidate) && now >= alarmTime(candidate, undefined, true) && candidate.notAfter - now < 21 * DAY,
   );
   if (!leaf) return [];
   const problem = `The certificate expires at ${formatTime(leaf.notAfter)}. With the default settings, webhook-certgen would have renewed it at ${formatTime(renewalTime(leaf, undefined))}.`;
+  const state = stored && parseSecret(stored.secret);
+  const renewNow = state ? discoveredSecretRemedy(workspace, { target, entry }, state, pods, 'renew') : [];
   return [
     warning(
       'renewal-overdue',
       problem,
-      [findRenewerStep(workspace, entry)],
+      [findRenewerStep(workspace, entry), ...renewNow],
       entry.service && { kind: 'Service', ...entry.service },
     ),
   ];

@@ -9,12 +9,14 @@ import { findService, isListed, type Route, routeOf } from '../../probe/routes.t
 import { mayModify } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
+import type { RoutesByProbe } from '../collect/api-server-routes.ts';
 import type { NamespaceSnapshots } from '../collect/collect.ts';
 import type { NamespaceSnapshot } from '../collect/namespace.ts';
 import { mountsSecret, type Pod, podsSelectedBy } from '../collect/pods.ts';
 import { findServingSecret, type SecretMatch } from './find-serving-secret.ts';
 import type { NamedSecretContext } from './named-secret.ts';
 import {
+  defaultExpiryWindows,
   type ServingCertificate,
   type Verification,
   type VerifyOptions,
@@ -26,6 +28,7 @@ export interface EvaluationContext {
   workspace: Workspace;
   namespaces: NamespaceSnapshots;
   probesByEntry: ReadonlyMap<Entry, Probe[]>;
+  apiServerRoutes: RoutesByProbe;
   /** The entries of the targets that have a rule for the creation of pods, and the labels of their namespaces. */
   podWebhooks: TargetEntry[];
   namespaceLabels: ReadonlyMap<string, JsonObject>;
@@ -80,18 +83,18 @@ export function servingSecretOf({ namedSecret, stored }: EntryContext): KubeObje
 export function verifyForEntry(context: EntryContext, serving?: ServingCertificate): Verification {
   const options: VerifyOptions = {
     time: context.workspace.clock,
-    expiryWindow: expiryWindowOf(context),
+    expiryWindows: expiryWindowsOf(context),
     lenient: isBundleOptional(context),
   };
   return verifyCertificate(context.entry, context.cas, serving?.chain.length ? serving : undefined, options);
 }
 
-function expiryWindowOf({ workspace, namedSecret }: EntryContext): VerifyOptions['expiryWindow'] {
+function expiryWindowsOf({ workspace, namedSecret }: EntryContext): VerifyOptions['expiryWindows'] {
   const { expiresWithin } = workspace.options;
-  if (expiresWithin !== undefined) return () => expiresWithin;
+  if (expiresWithin !== undefined) return () => ({ warning: expiresWithin, error: expiresWithin });
   // A named Secret is checked against its renewal window instead.
   if (namedSecret) return undefined;
-  return ({ lifetime }) => lifetime / 10;
+  return defaultExpiryWindows;
 }
 
 function isBundleOptional({ namedSecret, entry }: EntryContext): boolean {

@@ -8,6 +8,7 @@ import { matchesPodCreation } from '../../targets/pod-admission.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { ClusterSnapshot } from '../collect/collect.ts';
 import { type Finding, mergeFindings, type RequiredAction } from '../findings.ts';
+import { uncheckedRouteFindings } from './api-server-route.ts';
 import { coverageFindings, selectionFindings } from './coverage.ts';
 import { type EntryEvaluation, evaluateEntry } from './entry.ts';
 import type { EvaluationContext } from './entry-context.ts';
@@ -40,13 +41,14 @@ export function evaluate(workspace: Workspace, snapshot: ClusterSnapshot): Evalu
     ...selectionFindings(workspace, snapshot.targetsRead),
     ...standaloneProbeFindings(workspace, snapshot),
     ...coverageFindings(workspace, snapshot, entries),
+    ...uncheckedRouteFindings(snapshot.apiServerRoutes),
   ];
   const namedSecret = secret && { condition: secret.condition, servers: evaluateServers(workspace, snapshot, entries) };
   return { entries, namedSecret, findings };
 }
 
 function createContext(workspace: Workspace, snapshot: ClusterSnapshot): EvaluationContext {
-  const { namespaces, namespaceLabels, probes, namedSecret, targetEntries } = snapshot;
+  const { namespaces, namespaceLabels, probes, apiServerRoutes, namedSecret, targetEntries } = snapshot;
   const parseBundle = createBundleParser();
   // The command in a remedy may name a thousand targets, so it is built only once.
   const remedyFor = memoize((action) => {
@@ -59,6 +61,7 @@ function createContext(workspace: Workspace, snapshot: ClusterSnapshot): Evaluat
     namespaceLabels,
     namespaces,
     probesByEntry: probes,
+    apiServerRoutes,
     parseBundle,
     namedSecret: namedSecret && { ...namedSecret, remedyFor },
   };

@@ -69,6 +69,12 @@ export function namedSecretRemedy(
 
   const hasTargets = selectsTargets(options);
   const leaf = state?.live.chain[0];
+  if (!hasTargets && options.host.length === 0 && !leaf?.hosts.size)
+    return [
+      {
+        advice: 'To get the command that creates the certificate, repeat this check with --host or with a target flag.',
+      },
+    ];
   const lostLifetime = leaf ? undefined : lifetimeShownBy(trustedCas);
   flags.unshift(...hostAndWindowFlags(options, leaf, hasTargets, lostLifetime), ...validityFlags(lostLifetime));
   if (!state && !usesManifests && layoutKeys(requestedKeys(options)).length === 0) flags.push(...BOTH_KEY_NAMES);
@@ -107,7 +113,7 @@ function hostAndWindowFlags(
 ): string[] {
   let { host, renewBefore } = options;
   // `create` requires --host. One is enough, because a renewal keeps the other hosts of the live certificate.
-  if (host.length === 0 && !hasTargets) host = [[...(leaf?.hosts ?? [])][0] ?? 'HOST'];
+  if (host.length === 0 && !hasTargets) host = [...(leaf?.hosts ?? [])].slice(0, 1);
   // A renewal keeps the lifetime too, and both commands refuse a window that is not shorter than the lifetime.
   if ((renewBefore ?? 0) >= (leaf?.lifetime ?? lostLifetime)) renewBefore = undefined;
   return toArguments({ ...options, host, renewBefore }, ['host', 'renewBefore']);
@@ -195,7 +201,8 @@ export function findRenewerStep(workspace: Workspace, { service }: Entry): Remed
     advice:
       'Look at the log of the Job, CronJob or Deployment that should have renewed the certificate. To find it, run',
     command: kubectl(workspace, service?.namespace, 'get', 'jobs,cronjobs,deployments', selector),
-    followUp: 'If there is none, run "webhook-certgen ensure". If the Secret has been renewed, restart the server.',
+    followUp:
+      'If a Deployment is scaled to zero or a CronJob is suspended, start it again. If the Secret has been renewed, restart the server.',
   };
 }
 
@@ -313,7 +320,7 @@ export function selfSigningServerRemedy(
     },
     {
       advice:
-        'Otherwise, configure the server to load its certificate from a Secret, which "webhook-certgen ensure" can create.',
+        'Otherwise, configure the server to load its certificate from a Secret, which webhook-certgen can create.',
     },
   ];
 }

@@ -12,6 +12,7 @@ import type { ClusterSnapshot } from '../collect/collect.ts';
 import { mountsSecret, type Pod } from '../collect/pods.ts';
 import type { StoredCertificate } from '../collect/secrets.ts';
 import { capitalize, error, type Finding, isHealthy, type RemedyStep, warning } from '../findings.ts';
+import { routeFailureFinding } from './api-server-route.ts';
 import { type EntryContext, isStrayPod, servingSecretOf, verifyForEntry } from './entry-context.ts';
 import { isIntendedFor } from './find-serving-secret.ts';
 import { compareWithLiveCertificate } from './named-secret.ts';
@@ -47,15 +48,29 @@ function verifyServer(
   secretResult: Verification,
   pod: Pod | undefined,
 ): Verification {
-  const { workspace, entry, cas } = context;
+  const { workspace, entry } = context;
   const service: ObjectRef | undefined = entry.service && { kind: 'Service', ...entry.service };
   const strayPodRemedy =
     pod && service && isStrayPod(context, pod) ? narrowSelectorRemedy(workspace, service, pod) : undefined;
+  const routeFailure = strayPodRemedy ? undefined : routeFailureFinding(context, probe);
   if (probe.outcome !== 'certificate') {
-    const finding = failedHandshakeFinding(workspace, probe, strayPodRemedy, service);
+    const isRouteOpen = context.apiServerRoutes.get(probe) === 'open';
+    const finding = routeFailure ?? failedHandshakeFinding(workspace, probe, strayPodRemedy, service, isRouteOpen);
     return { verdict: 'unknown', expires: undefined, findings: [finding] };
   }
+  const result = verifyAndExplain(context, probe, secretResult, pod, strayPodRemedy);
+  return routeFailure ? { ...result, findings: [routeFailure, ...result.findings] } : result;
+}
 
+/** Verifies the certificate, and adds the likely cause to each finding. */
+function verifyAndExplain(
+  context: EntryContext,
+  probe: Probe,
+  secretResult: Verification,
+  pod: Pod | undefined,
+  strayPodRemedy: RemedyStep[] | undefined,
+): Verification {
+  const { entry, cas } = context;
   const result = verifyServedCertificate(context, probe, secretResult, pod, strayPodRemedy);
   if (strayPodRemedy) return result;
   const findings =
@@ -166,6 +181,7 @@ function failedHandshakeFinding(
   probe: Probe,
   strayPodRemedy?: RemedyStep[],
   ref?: ObjectRef,
+  isRouteOpen = false,
 ): Finding {
   const { server, endpoint, outcome, reason = '', cause } = probe;
   const isPodPortClosed = cause === 'port-closed' && endpoint?.pod !== undefined;
@@ -189,14 +205,16 @@ function failedHandshakeFinding(
     return error('server-tls-error', problem, [{ advice }], ref);
   }
   const advice = isPodPortClosed
-    ? closedPortAdvice(probe)
+    ? closedPortAdvice(probe, isRouteOpen)
     : 'Check that the server is running, and that it is reachable from where this command runs.';
   const isExplicitAddress = typeof workspace.options.probe === 'object';
   if (isExplicitAddress) return error('unreadable', problem, [{ advice }], ref);
   return warning('server-unreachable', problem, [{ advice }], ref);
 }
 
-function closedPortAdvice({ outcome }: Probe): string {
+function closedPortAdvice({ outcome }: Probe, isRouteOpen: boolean): string {
+  if (isRouteOpen)
+    return "The server listens only on the pod's address, where the API server can connect but a port-forward cannot. To check its certificate, run this command in a pod.";
   const advice = "Check the Service's targetPort.";
   if (outcome === 'absent') return advice;
   return `${advice} If the server listens only on the pod's address, a port-forward cannot reach it. In that case, run this command in a pod.`;

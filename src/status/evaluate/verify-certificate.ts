@@ -1,7 +1,7 @@
 // Decides whether the API server would accept a certificate for an entry, and for how long.
 
 import { joinList } from '../../common/text.ts';
-import { formatTime, type TimeSource } from '../../common/time.ts';
+import { DAY, formatTime, type TimeSource } from '../../common/time.ts';
 import { type Certificate, isReadableByGo } from '../../pki/certificate.ts';
 import { validityOf } from '../../secret/deadlines.ts';
 import { type Acceptance, checkAcceptance } from '../../targets/acceptance.ts';
@@ -31,10 +31,18 @@ export interface ServingCertificate {
   name: string;
 }
 
+/** How long before its expiry a certificate gets a finding of each severity. */
+export type ExpiryWindows = Record<Finding['severity'], number>;
+
+/** Some healthy operators renew a certificate only days before it expires, however long its lifetime is. */
+export function defaultExpiryWindows({ lifetime }: Certificate): ExpiryWindows {
+  return { warning: Math.min(14 * DAY, lifetime / 10), error: Math.min(5 * DAY, lifetime / 10) };
+}
+
 export interface VerifyOptions {
   time: TimeSource;
-  /** Returns how long before its expiry a certificate becomes an error. Without it, only an expired one is. */
-  expiryWindow: ((certificate: Certificate) => number) | undefined;
+  /** Without this function, only a certificate that has expired is reported. */
+  expiryWindows: ((certificate: Certificate) => ExpiryWindows) | undefined;
   /** True if the entry need not have a caBundle, so that it may skip verification or rely on public CAs. */
   lenient: boolean;
 }
@@ -79,7 +87,7 @@ export function verifyCertificate(
   const failed = [checkBundle(input) ?? checkChain(input, acceptance), checkHost(input, acceptance)].flatMap(
     (result) => result ?? [],
   );
-  const expiring = failed.length === 0 ? checkExpiry(input) : undefined;
+  const expiring = failed.length === 0 ? (checkExpiry(input, 'error') ?? checkExpiry(input, 'warning')) : undefined;
   if (expiring) failed.push(expiring);
 
   const passingVerdict = serving && !usesSystemRoots(input) ? 'trusted' : 'unknown';
@@ -151,17 +159,20 @@ function checkHost(
   return { verdict: 'host-not-covered', finding: error('host-not-covered', problem, 'renew') };
 }
 
-function checkExpiry({ serving, cas, expires, expiryWindow, now }: CheckInput): FailedCheck | undefined {
-  if (!expiryWindow) return undefined;
+function checkExpiry(
+  { serving, cas, expires, expiryWindows, now }: CheckInput,
+  severity: Finding['severity'],
+): FailedCheck | undefined {
+  if (!expiryWindows) return undefined;
   const chain = serving?.chain ?? [];
   const firstToExpire = [...chain, ...cas].find(({ notAfter }) => notAfter === expires);
   const expiring = [firstToExpire, lastToExpire(cas)].find(
-    (certificate) => certificate && certificate.notAfter - now <= expiryWindow(certificate),
+    (certificate) => certificate && certificate.notAfter - now <= expiryWindows(certificate)[severity],
   );
   if (!expiring) return undefined;
   const name = serving && expiring === chain[0] ? serving.name : 'a CA certificate that the API server relies on';
   const problem = `${capitalize(name)} expires at ${formatTime(expiring.notAfter)}. Calls will fail after that.`;
-  return { verdict: 'expires-soon', finding: error('expires-soon', problem, 'force-renew') };
+  return { verdict: 'expires-soon', finding: { ...error('expires-soon', problem, 'force-renew'), severity } };
 }
 
 function lastToExpire(cas: readonly Certificate[]): Certificate | undefined {

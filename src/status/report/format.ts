@@ -27,8 +27,10 @@ export function formatReports(workspace: Workspace, reports: Report[]): string {
 
 function textOptionsOf({ options, usesManifests }: Workspace): TextOptions {
   const isTerminal = isatty(1);
+  const width = Math.min((isTerminal && process.stdout.columns) || MAX_WIDTH, MAX_WIDTH);
   return {
-    width: Math.min((isTerminal && process.stdout.columns) || MAX_WIDTH, MAX_WIDTH),
+    width,
+    tableWidth: isTerminal ? width : Number.POSITIVE_INFINITY,
     colour: isTerminal && !process.env.NO_COLOR && process.env.TERM !== 'dumb',
     probed: requestsProbes(options),
     usesManifests,

@@ -2,7 +2,7 @@
 
 import { gauge, type Labels, type Sample } from '../../common/prometheus.ts';
 import { SECOND } from '../../common/time.ts';
-import { isComplete, isHealthy } from '../findings.ts';
+import { type Finding, isComplete, isHealthy } from '../findings.ts';
 import { entryReport } from './report.ts';
 import type { Report } from './types.ts';
 
@@ -41,11 +41,23 @@ export function prometheusLines(reports: Pick<Report, 'findings' | 'entries'>[],
     ...gauge(
       'entry_finding',
       '1 for each code of an error or a warning that the check found for the entry.',
+      entries.flatMap(({ labels, findings }) => samplesByCode(labels, findings)),
+    ),
+    ...gauge(
+      'entry_error',
+      '1 for each code of an error that the check found for the entry.',
       entries.flatMap(({ labels, findings }) =>
-        [...new Set(findings.map(({ code }) => code))].map((code): Sample => [{ ...labels, code }, 1]),
+        samplesByCode(
+          labels,
+          findings.filter(({ severity }) => severity === 'error'),
+        ),
       ),
     ),
   ];
+}
+
+function samplesByCode(labels: Labels, findings: Finding[]): Sample[] {
+  return [...new Set(findings.map(({ code }) => code))].map((code) => [{ ...labels, code }, 1]);
 }
 
 function seconds(labels: Labels, milliseconds: number | undefined): Sample[] {

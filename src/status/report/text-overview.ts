@@ -131,7 +131,7 @@ function destinationOf({ service, host = '', port }: Entry): string {
 function tableLines(rows: Row[], options: TextOptions): string[] {
   let cells = [HEADINGS, ...rows.map(cellsOf)];
   if (options.width < MIN_WIDTH_FOR_ALL_COLUMNS) cells = cells.map((row) => row.toSpliced(1, 2));
-  const [heading = '', ...body] = formatTable(cells, options.width);
+  const [heading = '', ...body] = formatTable(cells, options.tableWidth);
   // Colour is added after the layout, because its escape codes would count as width.
   const statusStart = heading.indexOf('STATUS');
   const colouredBody = body.map(

@@ -21,7 +21,11 @@ const SERVED_LABELS: Record<ProbeReport['serves'], string> = {
 /** These findings mean that calls reach no server, although a named Secret can make them mere warnings. */
 const UNROUTABLE_CODES: FindingCode[] = ['service-missing', 'port-missing', 'no-endpoints', 'apiservice-unavailable'];
 
-export function namedSecretText(report: Report, secret: SecretReport, { width, probed }: TextOptions): TextReport {
+export function namedSecretText(
+  report: Report,
+  secret: SecretReport,
+  { width, tableWidth, probed }: TextOptions,
+): TextReport {
   const { targets } = report;
   const findings = mergePodFindings(report.findings);
   const probes = report.probe ? [report.probe] : (report.probes ?? []);
@@ -29,7 +33,7 @@ export function namedSecretText(report: Report, secret: SecretReport, { width, p
   const lines = [
     // The properties are not cut to the width, so that fingerprints stay whole.
     ...tableLines(propertyRows(secret, probes)),
-    ...(targets.length > 0 ? tableLines([HEADINGS, ...targets.flatMap(entryRows)], width) : []),
+    ...(targets.length > 0 ? tableLines([HEADINGS, ...targets.flatMap(entryRows)], tableWidth) : []),
     ...findings.flatMap((finding) => {
       const text = `${finding.severity} (${finding.code}): ${problemWithEntries(finding)}`;
       return findingLines(text, newRemedyOf(finding), width);

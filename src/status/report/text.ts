@@ -6,6 +6,8 @@ import { type Finding, isHealthy, problemWithEntries, type RemedyStep } from '..
 
 export interface TextOptions {
   width: number;
+  /** Names in a table are truncated only on a terminal, because another program may read a pipe. */
+  tableWidth: number;
   colour: boolean;
   /** This is true with --probe or --wait. */
   probed: boolean;

@@ -77,21 +77,17 @@ test('a Secret that keeps another type than --secret-type causes no write in ens
   });
 });
 
-const managed = (manager: string, time: string, ownsBundle = false, subresource?: string) => ({
+const owning = (manager: string, webhook: string, field: string) => ({
   manager,
-  time,
-  subresource,
-  fieldsV1: ownsBundle ? { 'f:clientConfig': { 'f:caBundle': {} } } : {},
+  fieldsV1: { 'f:webhooks': { [`k:{"name":"${webhook}"}`]: { 'f:clientConfig': { [`f:${field}`]: {} } } } },
 });
 
 test.each([
-  [[managed('argocd-controller', '1', true), managed('kubectl', '2')], 'argocd-controller'],
-  [[managed('kubectl-replace', '2'), managed('helm', '1')], 'kubectl-replace'],
-  [
-    [managed('helm', '1'), managed('kube-apiserver', '2', false, 'status'), managed('kube-webhook-certgen', '3', true)],
-    'helm',
-  ],
-  [[], undefined],
+  [[owning('kubectl', 'a', 'service'), owning('argocd-controller', 'a', 'caBundle')], 'argocd-controller'],
+  [[owning('kubectl-replace', 'a', 'service')], undefined],
+  [[owning('cainjector', 'b', 'caBundle')], undefined],
+  [[owning('kube-webhook-certgen', 'a', 'caBundle')], undefined],
 ])('the other writer in %j is %s', (managedFields, manager) => {
-  expect(otherWriterOf({ metadata: { managedFields } })).toBe(manager);
+  const entry = { name: 'a', path: ['webhooks', 0, 'clientConfig'] };
+  expect(otherWriterOf({ metadata: { managedFields } }, entry)).toBe(manager);
 });

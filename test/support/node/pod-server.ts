@@ -21,13 +21,14 @@ function mountedCertificate() {
   }
 }
 
-const state = { cert: '', reviews: 0, connections: 0, ready: true };
+const state = { cert: '', reviews: 0, requests: 0, connections: 0, ready: true };
 const server = createServer(tls ?? {}, (request, response) =>
   answerApiServer(request, response, () => {
     state.reviews++;
     return { allowed: true };
   }),
 );
+server.on('request', () => state.requests++);
 server.on('connection', () => state.connections++);
 server.on('secureConnection', (socket) => {
   // The server lets the client close first, and sends no TLS alert afterwards. Otherwise the connection ends in a reset,

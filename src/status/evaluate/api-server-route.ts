@@ -1,0 +1,45 @@
+// Explains why the API server cannot connect to a pod.
+
+import type { Probe } from '../../probe/result.ts';
+import type { RoutesByProbe } from '../collect/api-server-routes.ts';
+import { error, type Finding, warning } from '../findings.ts';
+import type { EntryContext } from './entry-context.ts';
+import { kubectl } from './remedies.ts';
+
+/** Returns undefined unless the API server's own connection to the probed pod has failed. */
+export function routeFailureFinding(
+  { workspace, entry, apiServerRoutes }: EntryContext,
+  probe: Probe,
+): Finding | undefined {
+  const route = apiServerRoutes.get(probe);
+  const { server, endpoint, outcome } = probe;
+  const { service } = entry;
+  if ((route !== 'refused' && route !== 'blocked') || !endpoint || !service) return undefined;
+
+  const { port } = endpoint.address;
+  const cause = route === 'refused' ? 'the connection is refused' : 'the connection gets no answer';
+  const problem = `The API server cannot connect to port ${port} of ${server}, because ${cause}. Calls to this pod fail.`;
+  const openPort = `Allow TCP connections from the control plane to port ${port} of the pods, in every firewall and NetworkPolicy.`;
+  const checkPort = {
+    advice: `Check that the server listens on port ${port}. If it does not, correct the Service's targetPort`,
+    command: kubectl(workspace, service.namespace, 'edit', `service/${service.name}`),
+  };
+  // A certificate shows that the server listens on the port, at least on the pod's loopback address.
+  let remedy = route === 'refused' ? [checkPort] : [{ advice: openPort }, checkPort];
+  if (outcome === 'certificate')
+    remedy = [
+      {
+        advice:
+          route === 'refused' ? `${openPort} Also check that the server does not listen only on localhost.` : openPort,
+      },
+    ];
+  const finding = entry.failurePolicy === 'Ignore' ? warning : error;
+  return finding('server-unreachable', problem, remedy, { kind: 'Service', ...service });
+}
+
+export function uncheckedRouteFindings(routes: RoutesByProbe): Finding[] {
+  if (![...routes.values()].includes('denied')) return [];
+  const problem =
+    'Whether the API server can reach the pods was not checked, because RBAC does not grant get on pods/proxy. A firewall could still block its calls.';
+  return [warning('not-checked', problem)];
+}
