@@ -29,7 +29,7 @@ withCluster('without cert-manager', () => {
       '6443',
       String(api.port),
     );
-    await apply((await render('ensure', input)).stdout);
+    await apply((await render('ensure --live=false', input)).stdout);
     onTestFinished(() => cluster.remove('APIService', 'v1.usage.example.com'));
 
     const webhook = await webhookServer(9443, (await cluster.get('Service', 'webhook', 'gadgets')).spec.clusterIP);

@@ -63,7 +63,7 @@ withCluster('the loop as a controller', () => {
 
     test('for a renewal and its drop, long before the interval is over', async () => {
       const site = await installed('--validity 20s');
-      const running = await sleepingLoop(site, '--validity 1h --renew-before 15s --drop-previous-after 1s --force');
+      const running = await sleepingLoop(site, '--validity 50m --renew-before 15s --drop-previous-after 1s --force');
       await running.logged('Dropped 1 previous CA', 18_000);
       // The server never reloads, so the forced drop makes its calls fail.
       await until('the Events', async () => (await eventsOf(site)).length === 4);

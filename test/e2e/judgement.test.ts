@@ -23,9 +23,10 @@ async function installed(flags = ''): Promise<App> {
 /** Replaces an object with an earlier version, as the restore of a backup does. */
 async function restore(backup): Promise<void> {
   const { name, namespace, annotations } = backup.metadata;
+  const { resourceVersion } = (await cluster.get(backup.kind, name, namespace)).metadata;
   await cluster.must('PUT', pathOf(backup.kind, name, namespace), {
     ...backup,
-    metadata: { name, namespace, annotations },
+    metadata: { name, namespace, annotations, resourceVersion },
   });
 }
 
@@ -59,8 +60,8 @@ withCluster('the judgement', () => {
     await site.install('--validity 30s');
     await cluster.merge('Secret', 'tls', { metadata: { annotations: null } }, site.namespace);
     await sleep(16_000);
-    await fails(site.ensure('--validity 1h --renew-before 29s'), 1, /has not been renewed.*--adopt/);
-    await succeeds(site.ensure(`--validity 1h --renew-before 29s --adopt ${QUICKLY}`), 'Promoted');
+    await fails(site.ensure('--validity 50m --renew-before 29s'), 1, /has not been renewed.*--adopt/);
+    await succeeds(site.ensure(`--validity 50m --renew-before 29s --adopt ${QUICKLY}`), 'Promoted');
   });
 
   test('a controller that keeps editing a namespaceSelector does not prevent the promotion', async () => {

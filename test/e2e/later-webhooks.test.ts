@@ -11,7 +11,7 @@ import { until } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
 
 /** A renewal window of all but a few seconds of the lifetime, so that the test can wait for a renewal. */
-const SPEC = { ...QUICK, duration: '2160h', renewBefore: '2159h59m55s' };
+const SPEC = { ...QUICK, duration: '2160h', renewBefore: '2159h54m55s' };
 
 const certificateOf = (site: App, spec = {}) => operator(site.service, { ...SPEC, ...spec }).slice(0, 2);
 const webhooksOf = (site: App) =>
@@ -66,7 +66,7 @@ withCluster('a Certificate with no target, under --schedule', () => {
   test("keeps an operator's own webhook working through a renewal, with the advised command", async () => {
     const { site } = await emptySite();
     // The staged certificate must not become due itself while the test follows the advice.
-    const advice = await deploy(site, certificateOf(site, { renewBefore: '2159h59m30s' }));
+    const advice = await deploy(site, certificateOf(site, { renewBefore: '2159h54m30s' }));
     const [, patch] = /At each renewal, the Job fails.*: webhook-certgen (patch .*)/.exec(advice) ?? [];
     const asAdmin = (line: string) => succeeds(cli(words(line), { env: { KUBECONFIG: cluster.admin } }));
     for (const target of webhooksOf(site)) await cluster.create(target);

@@ -143,7 +143,7 @@ withCluster('no admission fails', () => {
     const values = await site.values();
     expect(Object.keys(values)).toEqual(['ca', 'cert', 'key']);
     const { validFrom, validTo } = new X509Certificate(values.cert);
-    expect((Date.parse(validTo) - Date.parse(validFrom)) / 60_000).toBe(90 * 24 * 60 + 5);
+    expect((Date.parse(validTo) - Date.parse(validFrom)) / 60_000).toBe(90 * 24 * 60);
   });
 
   test('when the earlier CA is dropped after the server has reloaded', () =>

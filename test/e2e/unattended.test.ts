@@ -88,7 +88,7 @@ withCluster('a run that nobody watches', () => {
     const { cert } = await site.values();
     const token = await cluster.account(site.namespace, ['get', 'update'], [WEBHOOK_PERMISSIONS('get', 'update')]);
     await cluster.remove(MUTATING, site.namespace);
-    const run = () => site.ensure(`--validity 1h --renew-before 28s ${QUICKLY} --timeout 4s`, { token });
+    const run = () => site.ensure(`--validity 50m --renew-before 28s ${QUICKLY} --timeout 4s`, { token });
     await survives(site, async () => {
       await until('the staging', async () =>
         /may be a typo.*expires at/.test((await fails(run(), 1, 'not exist')).said),
@@ -101,7 +101,7 @@ withCluster('a run that nobody watches', () => {
 
   test('fails before the served certificate expires if the server does not reload, until it does', async () => {
     const site = await installed('--validity 40s');
-    const run = (flags = '') => site.ensure(`--validity 1h --renew-before 39s ${QUICKLY} ${flags}`);
+    const run = (flags = '') => site.ensure(`--validity 50m --renew-before 39s ${QUICKLY} ${flags}`);
     await succeeds(run('--renew'), 'Promoted');
     await survives(site, async () => {
       await until('the failure', async () => (await run()).code === 1);

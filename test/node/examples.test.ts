@@ -98,7 +98,7 @@ withNode('the examples', () => {
   test(`${CONVERSION} works under its own RBAC, and its CronJob can renew the certificate`, async () => {
     const { namespace, objects, values } = await runExample(CONVERSION);
     const pod = podOf(objects.find(({ kind }) => kind === 'CronJob'));
-    pod.containers[0].args.push('--renew-before=89d23h59m59.999s');
+    pod.containers[0].args.push('--renew-before=89d23h54m59.999s');
     await succeeds(runPod(namespace, pod).then(([result]) => result));
     expect((await cluster.values(namespace, 'webhook-tls'))['tls.crt']).not.toBe(values['tls.crt']);
     expect(await converts()).toBe(true);

@@ -106,7 +106,7 @@ withNode('the Deployment of --interval', () => {
       await site.works();
       await pause(true);
       await survives(site, async () => {
-        await deploy(site, '--validity 1h --renew-before 230s --restart deployment/server');
+        await deploy(site, '--validity 50m --renew-before 230s --restart deployment/server');
         await untilReady(site, true);
         await untilReady(site, false);
         expect(await logOf(site)).toMatch(/which expires at.*the rollout is paused/);

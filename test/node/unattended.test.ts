@@ -35,7 +35,7 @@ async function installed(flags = '', options: ServerOptions = {}) {
 async function runJob(site: NodeSite, flags: string) {
   const objects = documentsOf((await succeeds(site.run(`manifests --image ${IMAGE} ${NO_RETRY} ${flags}`))).stdout);
   await applyObjects(objects);
-  const [result] = await jobResults(site.namespace, objects.at(-1).metadata.name);
+  const [result] = await jobResults(site.namespace, objects.find(({ kind }) => kind === 'Job').metadata.name);
   return result;
 }
 
@@ -133,7 +133,7 @@ withNode('a run that nobody watches', () => {
     test('a paused rollout fails the run before the served certificate expires', async () => {
       const { site } = await installed('--validity 150s');
       await cluster.merge('Deployment', 'server', { spec: { paused: true } }, site.namespace);
-      const run = (flags = '') => site.run(`ensure --validity 1h --renew-before 149s ${RESTART} ${flags}`);
+      const run = (flags = '') => site.run(`ensure --validity 50m --renew-before 149s ${RESTART} ${flags}`);
       await survives(site, async () => {
         await succeeds(run('--renew'), 'are not replaced yet, because the rollout is paused');
         await until('the failure', () => sleep(5000).then(async () => (await run()).code === 1), 120_000);

@@ -135,7 +135,7 @@ withNode('status', () => {
       await until('the certificate to expire', async () => (await site.admit()).includes('expired'), 120_000);
 
       const { code, commands } = await check(site);
-      expect([code, commands.length]).toEqual([3, 3]);
+      expect([code, commands.length]).toEqual([3, 4]);
       for (const command of commands) await paste(command);
       await site.works();
       expect((await cluster.get(VALIDATING, site.namespace)).webhooks[1].failurePolicy).toBe('Fail');
