@@ -29,6 +29,8 @@ export interface SourceBundle extends CaBundle {
   uid: string | undefined;
   /** These are the short fingerprints of the CAs that the Secret has dropped. */
   dropped: readonly string[];
+  /** These are the short fingerprints of the user's own CAs. Any Secret may hold them, so they say nothing about its history. */
+  signerCas: readonly string[];
   /** This is true if the Secret's bundles are ordered newest first. For another tool's Secret, compare notBefore. */
   ordered: boolean;
 }
@@ -54,7 +56,7 @@ export function replaceBundle(current: CurrentBundle, source: SourceBundle, now:
 export function otherCasToKeep(current: CurrentBundle, source: SourceBundle, now: number): Certificate[] {
   const valid = unexpired(current.cas, now);
   const others = excludeCertificates(valid, source.cas);
-  const secretCas = excludeCertificates(valid, others);
+  const secretCas = excludeCertificates(valid, others).filter((ca) => !source.signerCas.includes(shortFingerprint(ca)));
   const isNewer = (ca: Certificate, reference: Certificate): boolean =>
     source.ordered ? valid.indexOf(ca) < valid.indexOf(reference) : ca.notBefore > reference.notBefore;
   return others.filter((ca) => {

@@ -39,11 +39,6 @@ describe('what is not supported', () => {
       'Pca a of the API group aws.example',
     ],
     [
-      "a CA of the user's",
-      [issuer('mine', { ca: { secretName: 'corporate' } }), under('mine')],
-      'which no CA Certificate in the manifests creates',
-    ],
-    [
       'a CA under Vault',
       [issuer('vault', { vault: {} }), ...caChain('root', 'vault'), under('root')],
       'it depends on Certificate app/root. That CA is not supported, because its Issuer app/vault has the type vault',

@@ -107,7 +107,7 @@ test.each([
   ['patch --crd-groups a', '--crd-api-groups'],
   ['patch --drop-previous-afer 1h', '--drop-previous-after'],
   ['create --kube-context a', '--context'],
-  ['create --secret a', 'one of --secret-name, --secret-type'],
+  ['create --secret a', 'one of --ca-secret, --secret-name, --secret-type'],
 ])('"%s" suggests %s', (line, flags) => expect(usageError(line)).toContain(`Did you mean ${flags}?`));
 
 test.each(['create --validating-webhook-name a', 'create --tls-server-name a'])('"%s" suggests nothing', (line) => {

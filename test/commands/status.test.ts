@@ -209,11 +209,12 @@ describe('--probe auto', () => {
   });
 });
 
-test('long or odd names keep the table within 120 columns, and stay text in metrics', async () => {
+test('long or odd names are whole in a piped table, and stay text there and in metrics', async () => {
   const name = `a"\\\n\x1b[2J${'n'.repeat(200)}`;
   const file = fileOf([hook(ca.cert, { service: { name, namespace: 'app' } })]);
   const { stdout } = await succeeds(runInProcess(words(`status -A -f ${file}`)));
-  expect(stdout.split('\n').filter((line) => line.length > 120 || line.includes('\x1b'))).toEqual([]);
+  expect(stdout.split('\n')[1]).toContain('n'.repeat(200));
+  expect(stdout).not.toContain('\x1b');
   expect((await runInProcess(words(`status -A -o prometheus -f ${file}`))).stdout).toContain(
     'host="a\\"\\\\\\\\u000a\\\\u001b[2j',
   );

@@ -32,7 +32,7 @@ withCluster('--ca-secret', () => {
       await succeeds(site.ensure(`--ca-secret ${pki}/ca --renew --settle 200ms`, { via }), 'Promoted');
       await site.reload();
     });
-    expect(via.writes().filter((write) => !write.includes(`${site.namespace}/secrets/tls`))).toEqual([]);
+    expect(via.writes()).toEqual(['PUT secrets/tls', 'PUT secrets/tls']);
     await succeeds(site.run('status --service hook --probe auto'));
 
     const token = await cluster.account(site.namespace, ['get', 'create'], [WEBHOOK_PERMISSIONS('get', 'update')]);

@@ -1,7 +1,7 @@
 // What --listen answers.
 
 import { expect, onTestFinished, test } from 'vitest';
-import { serve } from '../../src/loop/server.ts';
+import { serve, toMetricsPage } from '../../src/loop/server.ts';
 import { freePort } from '../support/control-plane.ts';
 
 const HOST = '127.0.0.1';
@@ -9,7 +9,7 @@ const HOST = '127.0.0.1';
 async function listen(port: number): Promise<void> {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
-  const endpoints = { whyUnhealthy: () => undefined, whyNotReady: () => 'pass-failed', metrics: () => ['a 1', 'b 2'] };
+  const endpoints = { whyUnhealthy: () => undefined, whyNotReady: () => 'pass-failed', metrics: () => toMetricsPage(['a 1', 'b 2']) };
   await serve({ host: HOST, port }, endpoints, stop.signal);
 }
 

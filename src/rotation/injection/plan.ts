@@ -70,7 +70,7 @@ export function prepareInjection(
   const dropped = droppedCaIds(secret).filter((id) => !presentIds.includes(id));
   return {
     ...request,
-    source: { pem, cas, uid, dropped, ordered: mayModify(state) },
+    source: { pem, cas, uid, dropped, signerCas: state.signer?.cas ?? [], ordered: mayModify(state) },
     trustsItself: bundleTrusts(bundle.cas, live.chain, now),
     revokesOtherCas: drop !== undefined && options.dropPrevious === true,
     readsCluster,

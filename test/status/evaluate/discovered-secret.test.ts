@@ -26,7 +26,8 @@ const issued = (daysAgo: number) =>
 test.each([
   [74.99, []],
   [75.01, ['warning renewal-overdue']],
-  [81.01, ['error expires-soon']],
+  [81.01, ['warning expires-soon', 'warning renewal-overdue']],
+  [85.01, ['error expires-soon']],
 ])('a certificate from webhook-certgen that is %d of 90 days old gets %j', async (age, expected) => {
   const values = await issued(age);
   const findings = await findingsOf(secret('app', { ...values }), hook(values.ca));

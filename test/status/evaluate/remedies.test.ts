@@ -145,17 +145,22 @@ test.each(MODES)('the commands suggested for %s are accepted', async (mode, mode
 });
 
 test('a suggested create leaves out the target flags', async () => {
-  const [args] = suggestedArguments(await findingsOf('--secret-name s --patch-mutating=false', []));
+  const [args] = suggestedArguments(await findingsOf('--secret-name s --host a --patch-mutating=false', []));
   expect(parseAndCheck(args)).toMatchObject({ command: 'create', options: { secretName: 's', namespace: 'app' } });
 });
 
+test('no command is suggested if its hosts would be a guess', async () => {
+  const findings = await findingsOf('--secret-name s', []);
+  expect(findings).toMatchObject([{ code: 'secret-missing', commands: [] }]);
+});
+
 test('an invalid namespace from the kubeconfig is not passed on', async () => {
-  const [args] = suggestedArguments(await findingsOf('--secret-name s', [], KUBECONFIGS['RELEASE-NAMESPACE']));
+  const [args] = suggestedArguments(await findingsOf('--secret-name s --host a', [], KUBECONFIGS['RELEASE-NAMESPACE']));
   expect(parseAndCheck(args).options.namespace).toBeUndefined();
 });
 
 test('a missing Secret is not created with a renewal window longer than its lifetime', async () => {
-  const [args] = suggestedArguments(await findingsOf('--secret-name s --renew-before 100y', []));
+  const [args] = suggestedArguments(await findingsOf('--secret-name s --host a --renew-before 100y', []));
   expect(parseAndCheck(args).options.renewBefore).toBeUndefined();
 });
 

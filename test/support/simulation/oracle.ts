@@ -3,7 +3,7 @@
 
 import type { Call, Pod, SimulatedCluster } from './cluster.ts';
 import { HOUR, MINUTE, SECOND } from './scenarios.ts';
-import { Verifier } from './verifier.ts';
+import { BACKDATE, Verifier } from './verifier.ts';
 
 /** The rules that narrow a promise, with how often each has applied. docs/design.md states them under these names. */
 export const exceptionCounts = {
@@ -86,7 +86,10 @@ export class Oracle {
   #windowOf(cert: string): number {
     const { issuedAt, expiresAt } = this.verifier.parse(cert);
     const { lifetime, window } = this.cluster.setUp;
-    return window && window * lifetime < expiresAt - issuedAt ? window * lifetime : (expiresAt - issuedAt) / 3;
+    const timeAfterIssue = expiresAt - issuedAt;
+    if (window && window * lifetime < timeAfterIssue) return window * lifetime;
+    // From a day upwards, a lifetime includes the backdating.
+    return (timeAfterIssue + BACKDATE >= 24 * HOUR ? timeAfterIssue + BACKDATE : timeAfterIssue) / 3;
   }
 
   /** Is called after every write or deletion. If the write was ours, this checks promise 1. */

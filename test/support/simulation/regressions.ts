@@ -43,6 +43,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   // The user's own CA
   ['the CA is replaced under a server that never reloads', { ...NEVER_RELOADS, ...LOOP, ownCa: true }, [['replace the CA', 'at once'], ['wait', 0.4], ['wait', 0.7]]],
   ['each run renews under the same CA, and the server never reloads', { ...NEVER_RELOADS, ownCa: true, window: 0.9 }, [['wait', 0.7], ['wait', 0.7]]],
+  ['the Secret is deleted just after the move to the CA', { ownCa: true, secret: 'kube-webhook-certgen' }, [['wait', 0], ['delete the Secret']]],
 
   // Lost and restored objects
   ['the Secret and then a target are restored', { ...NEVER_RELOADS, ...LOOP, age: 0.7 }, [['wait', 0], ['restart the servers'], ['wait', 0.05], ['restore the Secret', 1], ['wait', 0], ['restore', 'a', 0.7]]],

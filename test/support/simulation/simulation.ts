@@ -93,7 +93,7 @@ class Simulation {
     const workloads = this.#cluster.workloads.slice(0, selected.includes('b') ? 2 : 1);
     const seconds = (time: number) => `${Math.round(time / SECOND)}s`;
     const create = [
-      origin !== 'managed' && origin !== 'kube-webhook-certgen' && `--validity ${seconds(lifetime)}`,
+      origin !== 'managed' && (origin !== 'kube-webhook-certgen' || window) && `--validity ${seconds(lifetime)}`,
       window && `--renew-before ${seconds(this.#window)}`,
       clientAuth && '--client-auth',
       this.setUp.ownCa && '--ca-secret ca',

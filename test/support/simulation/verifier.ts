@@ -3,7 +3,7 @@
 import { X509Certificate } from 'node:crypto';
 import { MINUTE } from './scenarios.ts';
 
-const BACKDATE = 5 * MINUTE;
+export const BACKDATE = 5 * MINUTE;
 
 export interface Dates {
   issuedAt: number;
