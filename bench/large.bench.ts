@@ -62,6 +62,7 @@ withCluster('on a large cluster', () => {
   });
 
   test('the exporter, with probes and scrapes', { timeout: 0 }, async () => {
+    // 500 checks take about 15 minutes. The RSS goes up and down by about 15 MiB, so the check for growth can fail by chance.
     const checks = Number(process.env.CHECKS ?? 500);
     const { flag, metrics } = await listener();
     const running = startLoop(`status --all --probe auto --interval 1s ${flag}`);

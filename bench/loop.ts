@@ -46,7 +46,10 @@ export function startLoop(line: string, nodeFlags: string[] = [], kubeconfig = c
   };
 }
 
-/** Follows the process through this many passes, and expects that neither its memory nor its sockets grow. */
+/**
+ * Follows the process through this many passes, and expects that neither its memory nor its sockets grow. The run is divided
+ * into five parts. The second part is the baseline for memory, because the process warms up in the first.
+ */
 export async function expectNoGrowth(
   running: ReturnType<typeof startLoop>,
   passes: number,

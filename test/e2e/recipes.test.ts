@@ -33,6 +33,30 @@ withCluster('the manual', () => {
     expect([await admit(cluster, 'default'), server.counts.reviews]).toEqual(['', 1]);
   });
 
+  test("gets a Kubebuilder operator's webhooks called on localhost", async () => {
+    const [kustomization, commands] = blocksUnder(PIPELINES, 'A Kubebuilder operator on your laptop');
+    const port = await freePort();
+    const folder = scratch();
+    const service = { name: 'webhook-service', namespace: 'system' };
+    const targets = (['Validating', 'Mutating'] as const).map((flavour) =>
+      webhooks(flavour, `${flavour.toLowerCase()}-webhook-configuration`, service),
+    );
+    for (const path of ['config/local', 'config/webhook']) mkdirSync(join(folder, path), { recursive: true });
+    writeFileSync(join(folder, 'config/webhook/manifests.yaml'), streamOf(targets));
+    writeFileSync(join(folder, 'config/webhook/kustomization.yaml'), 'resources: [manifests.yaml]\n');
+    writeFileSync(join(folder, 'config/local/kustomization.yaml'), kustomization.replaceAll('9443', String(port)));
+    for (const { kind, metadata } of targets) onTestFinished(() => cluster.remove(kind, metadata.name));
+    expect(await shell(`TMPDIR=$PWD\n${commands}`, folder).exit).toMatchObject({ code: 0 });
+
+    const read = (name: string) => readFileSync(join(folder, 'k8s-webhook-server/serving-certs', name), 'utf8');
+    const server = await webhookServer(port);
+    server.load({ cert: read('tls.crt'), key: read('tls.key') });
+    await until('both webhooks to be called', async () => {
+      const before = server.counts.reviews;
+      return (await admit(cluster, 'system')) === '' && server.counts.reviews === before + 2;
+    });
+  });
+
   test.skipIf(lacking('kustomize'))('deploys from kustomize, twice with one certificate', async () => {
     const site = await app();
     const folder = scratch();

@@ -9,7 +9,11 @@ const HOST = '127.0.0.1';
 async function listen(port: number): Promise<void> {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
-  const endpoints = { whyUnhealthy: () => undefined, whyNotReady: () => 'pass-failed', metrics: () => toMetricsPage(['a 1', 'b 2']) };
+  const endpoints = {
+    whyUnhealthy: () => undefined,
+    whyNotReady: () => 'pass-failed',
+    metrics: () => toMetricsPage(['a 1', 'b 2']),
+  };
   await serve({ host: HOST, port }, endpoints, stop.signal);
 }
 

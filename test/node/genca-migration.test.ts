@@ -106,7 +106,7 @@ withNode('migrating from genCA', () => {
       const leftOver = () =>
         cluster.kubectl(['get', 'cronjobs,roles,clusterroles', '-o=name', `-n=${namespace}`, `-l=${OUR_PODS}`]);
       expect(await leftOver()).toContain('cronjob.batch/tls-certgen');
-      const [cleanUp] = blocksUnder('docs/helm-reference.md', 'Going back to `genCA`');
+      const [cleanUp] = blocksUnder('docs/helm.md', 'Going back to `genCA`');
       await shell(cleanUp.replaceAll('SECRET', 'tls').replaceAll('NAMESPACE', namespace)).exit;
       expect(await leftOver()).not.toMatch(new RegExp(`tls-certgen(\\.${namespace})?$`, 'm'));
     });
