@@ -57,6 +57,8 @@ export class SimulatedCluster {
   isHidden = false;
   hasCrashed = false;
   isServiceDeleted = false;
+  /** The user's roots that the CA's Secret no longer lists, as a bundle. */
+  formerRoots = '';
   /** When the tool that manages the Secret next writes it. */
   ownerActsAt = Number.POSITIVE_INFINITY;
   #podCount = 0;
@@ -126,6 +128,8 @@ export class SimulatedCluster {
     const index = this.#caCount++;
     roots[index] ??= makeCa(`/CN=Root ${index}`, undefined, 2_000_000);
     this.world.put(caSecret('app', roots[index], keepsOldRoot ? [roots[index - 1]] : []));
+    const former = roots.slice(0, keepsOldRoot ? index - 1 : index);
+    this.formerRoots = former.map(({ cert }) => cert).join('');
   }
 
   putUpstreamSecret(): void {

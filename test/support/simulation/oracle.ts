@@ -70,6 +70,10 @@ export class Oracle {
     return this.cluster.world.now;
   }
 
+  get #revokes(): boolean {
+    return this.cluster.setUp.jobFlags?.includes('--drop-previous') ?? false;
+  }
+
   #isSelected({ target }: Call): boolean {
     return this.conditions.selected.includes(target);
   }
@@ -126,14 +130,17 @@ export class Oracle {
     const isPromotion = isOurs && live === before['next.crt'];
     const ourWay = isPromotion ? 'promotion' : 'replacement';
     this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old };
-    this.lastSwitchAt = this.#now;
+    // The clock can jump backwards.
+    this.lastSwitchAt = Math.max(this.lastSwitchAt, this.#now);
     this.#abandoned.clear();
     if (isPromotion) {
       this.#promotedOver.add(old);
       this.#checkPromotion(old, live);
       if (wasStagedByRun) this.#checkPeers(live);
     } else if (isOurs) {
-      if (old && this.verifier.trusts(before[keys.ca], old))
+      const isRevoked =
+        old && this.#revokes && !calls.some((call) => this.#isReadable(call) && this.verifier.trusts(call.bundle, old));
+      if (old && this.verifier.trusts(before[keys.ca], old) && !isRevoked)
         throw new Violation('Promise 1: a usable certificate was replaced without being staged.');
       // A server that reloads may get the certificate before the entries have its CA.
       exceptionCounts['lost Secret']++;
@@ -174,8 +181,17 @@ export class Oracle {
   #checkInjection(before: Call, after: Call): void {
     const { verifier } = this;
     const pod = after.eventualPods.find(({ cert }) => verifier.accepts(before, cert) && !verifier.accepts(after, cert));
-    if (pod && this.unseen.has(pod.cert)) exceptionCounts['unseen server']++;
-    else if (pod) throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
+    if (!pod) return;
+    if (this.unseen.has(pod.cert) || (this.#revokes && this.cluster.isServiceDeleted))
+      exceptionCounts['unseen server']++;
+    else if (this.#isFromUnknownRoot(pod.cert)) exceptionCounts['lost Secret']++;
+    else throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
+  }
+
+  /** Returns true if the user has removed the certificate's root, and the Secret has no record of that certificate. */
+  #isFromUnknownRoot(cert: string): boolean {
+    const { formerRoots, liveCert } = this.cluster;
+    return cert !== liveCert && !this.#promotedOver.has(cert) && this.verifier.trusts(formerRoots, cert);
   }
 
   /** Any pod may start at any moment, so every entry that works must accept the new certificate, in every cache. */
