@@ -138,6 +138,18 @@ withCluster('create', () => {
     });
   });
 
+  test('names resourceNames as a cause if a rule that allows create has them', async () => {
+    const site = await app();
+    const rule = { apiGroups: [''], resources: ['secrets'], resourceNames: ['tls'], verbs: STOCK };
+    const token = await cluster.account(site.namespace, [], [rule]);
+    await fails(site.create('', { token }), 1, /binding still exists.*no resourceNames/);
+  });
+
+  test('names a firewall and --server if every connection is reset', async () => {
+    const via = await relay({ before: () => 'reset' });
+    await fails((await app()).create('--timeout 1s', { via }), 1, /firewall.*DNS name.*--server/);
+  });
+
   describe.each([
     ['with get and create only', STOCK, false, /RBAC does not let .* update secrets "tls".*Add the verb "update"/],
     ['on an immutable Secret', [...STOCK, 'update'], true, /immutable/],

@@ -1,12 +1,14 @@
 // Certificates from the user's own CA, with real admissions.
 
 import { expect, test } from 'vitest';
-import { fails, succeeds } from '../support/cli.ts';
+import { cli, fails, succeeds, words } from '../support/cli.ts';
 import { WEBHOOK_PERMISSIONS } from '../support/cluster.ts';
 import { app, cluster, relay, withCluster } from '../support/e2e.ts';
+import { blocksUnder, shell } from '../support/manual.ts';
 import { secret, tlsValues } from '../support/objects.ts';
 import { makeCa, makeServer } from '../support/openssl.ts';
 import { caSecret, verifyStrictly } from '../support/own-ca.ts';
+import { scratch } from '../support/process.ts';
 import { survives } from '../support/survives.ts';
 
 const root = makeCa('/CN=Root', undefined, 3650);
@@ -57,6 +59,20 @@ withCluster('--ca-secret', () => {
       await succeeds(site.ensure('--ca-secret ca --drop-previous'));
     });
     expect(await site.bundles()).toEqual([otherRoot.cert, otherRoot.cert]);
+  });
+
+  test("works with the manual's CA, whose name constraints allow only one namespace", async () => {
+    const [store, generate] = blocksUnder('docs/own-ca.md', 'Signing with your own CA');
+    for (const name of ['pki', 'app']) await cluster.namespace(name);
+    expect(await shell(generate + store, scratch()).exit).toMatchObject({ code: 0 });
+    const create = (host: string) =>
+      cli(words(`create -n app --secret-name ${host} --host ${host} --ca-secret pki/webhook-ca`), {
+        env: { KUBECONFIG: cluster.admin },
+      });
+    await succeeds(create('webhook.app.svc'));
+    const { ca, cert } = await cluster.values('app', 'webhook.app.svc');
+    expect(verifyStrictly(ca, cert)).toContain('OK');
+    await fails(create('webhook.other.svc'), 1, 'constraint');
   });
 
   test('is not needed for a self-signed certificate that the user brings', async () => {
