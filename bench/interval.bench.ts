@@ -120,8 +120,12 @@ withCluster('beside 1,200 conversion CRDs of 190 kB', () => {
     const [site, other] = [await app(), await app()];
     await site.install('--validity 90d');
     const count = Number(process.env.CRDS ?? 1200);
-    for (let index = 0; index < count; index++)
-      await cluster.create(largeCrd(`t${index}s.example.net`, other.service, 8));
+    for (let index = 0; index < count; index++) {
+      // With this many schemas of 190 kB that consist of fields, the API server would need over 20 GB of memory.
+      const object = largeCrd(`t${index}s.example.net`, other.service, 0);
+      Object.assign(object.spec.versions[0].schema.openAPIV3Schema, { description: 'word '.repeat(38_000) });
+      await cluster.create(object);
+    }
 
     const { cert } = await site.values();
     const loop = start(site, `--webhook-name ${site.namespace} --validity 30d --interval 10s --timeout 5m`);
@@ -131,7 +135,8 @@ withCluster('beside 1,200 conversion CRDs of 190 kB', () => {
 
     const port = await freePort();
     const exporter = startLoop(`status --all --probe auto --interval 5s --timeout 5m --listen 127.0.0.1:${port}`);
-    await exporter.untilPass(3);
+    // The API server goes on updating the status of new CRDs for a while, which makes the exporter download them again.
+    await exporter.untilPass(10);
     const [bytes, passes] = [exporter.bytesRead(), exporter.passes()];
     await exporter.untilPass(passes + 3);
     const perCheck = (exporter.bytesRead() - bytes) / 3;

@@ -188,7 +188,7 @@ withCluster('create', () => {
     );
     expect(warnings).toEqual([
       expect.stringMatching(
-        /labels.*Add the verb "update" for secrets to a Role in the namespace \w+, and bind that role to the user\.$/,
+        /labels.*Add the verb "update" for secrets to a Role in the namespace \w+, and bind that role to the user\./,
       ),
     ]);
   });

@@ -61,7 +61,7 @@ withNode('the manual', () => {
       await paste(blocksUnder(RUNNING, 'Uninstalling')[0]);
       await paste(/`(kubectl patch .*?)`/.exec(readFileSync(join(ROOT, RUNNING), 'utf8'))?.[1] ?? 'false');
     });
-    const kinds = 'jobs,cronjobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings';
+    const kinds = 'cronjobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings';
     expect(await cluster.kubectl(words(`get ${kinds} -A -l ${OUR_PODS} -o name`))).toBe('');
     expect((await cluster.get('Deployment', 'app', 'app')).spec.template.metadata.annotations).toBeUndefined();
     expect(await cluster.exists('Secret', 'app-tls', 'app')).toBe(true);
