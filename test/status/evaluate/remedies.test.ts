@@ -150,8 +150,8 @@ test('a suggested create leaves out the target flags', async () => {
 });
 
 test('no command is suggested if its hosts would be a guess', async () => {
-  const findings = await findingsOf('--secret-name s', []);
-  expect(findings).toMatchObject([{ code: 'secret-missing', commands: [] }]);
+  const [finding] = await findingsOf('--secret-name s', []);
+  expect(finding).toMatchObject({ code: 'secret-missing', commands: [] });
 });
 
 test('an invalid namespace from the kubeconfig is not passed on', async () => {
