@@ -6,7 +6,7 @@ import { flagsThatSelect } from '../../options/missing-flags.ts';
 import { selectsTargets, suggestedCommand, usesCertificateResources, withTargets } from '../../options/options.ts';
 import { createBundleParser, excludeCertificates } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
-import { isIssuedByUs } from '../../pki/issue.ts';
+import { isSingleUse } from '../../secret/ca-retention.ts';
 import type { SecretState } from '../../secret/state.ts';
 import { type Target, type TargetEntry, type TargetRef, targetEntriesOf, uniqueRefs } from '../../targets/selection.ts';
 import {
@@ -44,8 +44,8 @@ export function brokenByPromotion({ live, staged }: SecretState, time: TimeSourc
 
 /**
  * Matches the entries that would reject a server which has loaded the live certificate, although they use that server. A
- * recreated Secret may lack such an entry's host. The entry is then recognized by an earlier CA from webhook-certgen that
- * it shares with the selected targets, because each of those CAs has signed only one certificate.
+ * recreated Secret may lack such an entry's host. The entry is then recognized by an earlier CA that it shares with the
+ * selected targets, if that CA has signed only one certificate.
  */
 export function brokenByReload({ live }: SecretState, selected: Target[], time: TimeSource): EntryFilter {
   const callsHost = callingHostOf(live.chain);
@@ -53,7 +53,7 @@ export function brokenByReload({ live }: SecretState, selected: Target[], time: 
   const parse = createBundleParser();
   const ownCas = targetEntriesOf(selected)
     .flatMap(({ entry }) => parse(entry.bundle))
-    .filter(isIssuedByUs);
+    .filter(isSingleUse);
   const sharesCa = (cas: Certificate[]): boolean => excludeCertificates(cas, ownCas).length < cas.length;
   return (entry, cas) => cas.length > 0 && (callsHost(entry, cas) || sharesCa(cas)) && !acceptsLive(entry, cas);
 }

@@ -50,6 +50,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['a Secret with tls.crt is deleted', { ...RESTARTED, tlsKeys: true }, [['delete the Secret']]],
   ["another tool's Secret is deleted", { ...LOOP, secret: 'managed' }, [['wait', 0], ['delete the Secret']]],
   ['the Secret is lost, and the target of its second Service is left out', { ...RESTARTED, second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
+  ["the same happens to kube-webhook-certgen's Secret", { ...RESTARTED, secret: 'kube-webhook-certgen', second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
   ['a recreated client certificate lacks the host of a second workload', { ...RESTARTED, clientAuth: true, second: 'second workload' }, [['delete the Secret'], ['select', 'only a']]],
   ['an expired Secret is restored while a target cannot be read', { ...LOOP, restart: true }, [['wait', 0.7], ['wait', 0.4], ['restore the Secret', 1], ['deny', 'reading b']]],
 ];

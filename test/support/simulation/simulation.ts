@@ -478,7 +478,9 @@ class Simulation {
 
     // Two runs stage and promote a client certificate. The servers are then restarted, and conflicts are forgotten.
     for (const _run of [1, 2]) {
-      if (this.#hasCronJob) await this.#runCronJob();
+      const error = this.#hasCronJob ? await this.#runCronJob() : undefined;
+      // A user who has revoked their own root follows the advice to use another one.
+      if (error?.includes('has revoked its root')) cluster.putCa();
       await this.advance(5 * MINUTE + SECOND);
     }
     cluster.restartServers();
