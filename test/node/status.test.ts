@@ -117,8 +117,8 @@ const ROWS: Row[] = [
     setUp: working,
     passes: false,
     unprobed: '',
-    probed: 'warning server-unreachable',
-    says: /: Nothing accepted a connection on port 9443 of pod \S+\. Check the Service's targetPort/,
+    probed: 'error server-unreachable',
+    says: /cannot connect to port 9443 of pod \S+, because the connection is refused.*correct the Service's targetPort/,
   },
   {
     name: 'the targetPort names no container port',
