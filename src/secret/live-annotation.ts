@@ -72,7 +72,9 @@ export function withReplaced(
   now: number,
 ): KubeObject {
   const expiries = replacedUnderCas(secret, now);
-  for (const id of sharedCas.map(shortFingerprint)) expiries[id] = Math.max(expiries[id] ?? 0, leaf?.notAfter ?? 0);
+  // An expired certificate may come from a backup, in which case the servers have a later one from the same CA.
+  const lastExpiry = leaf && leaf.notAfter < now ? now + leaf.lifetime : (leaf?.notAfter ?? 0);
+  for (const id of sharedCas.map(shortFingerprint)) expiries[id] = Math.max(expiries[id] ?? 0, lastExpiry);
   const times = Object.entries(expiries).map(([id, notAfter]) => [id, new Date(notAfter).toISOString()]);
   const record = {
     ...readLiveAnnotation(secret),

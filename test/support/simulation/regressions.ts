@@ -43,6 +43,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   // The user's own CA
   ['the CA is replaced under a server that never reloads', { ...NEVER_RELOADS, ...LOOP, ownCa: true }, [['replace the CA', 'at once'], ['wait', 0.4], ['wait', 0.7]]],
   ['each run renews under the same CA, and the server never reloads', { ...NEVER_RELOADS, ownCa: true, window: 0.9 }, [['wait', 0.7], ['wait', 0.7]]],
+  ['an expired Secret is restored after the CA is replaced', { ...LOOP, ownCa: true }, [['wait', 0.7], ['replace the CA', 'at once'], ['jump', 0.3], ['restore the Secret', 1]]],
   ['the Secret is deleted just after the move to the CA', { ownCa: true, secret: 'kube-webhook-certgen' }, [['wait', 0], ['delete the Secret']]],
 
   // Lost and restored objects
