@@ -231,7 +231,10 @@ export class Oracle {
       const old = this.#workingCert(call);
       if (!old) continue;
       const hasTrace = calls.some((each) => this.#isReadable(each) && this.verifier.trusts(each.bundle, old));
-      if (hasTrace) this.#checkBrokenCall(call, old, liveCert, 'restart');
+      // Under the user's CA, the bundles do not show that the servers have a later certificate than an expired backup.
+      const { replaced } = this.#lastSwitch;
+      const looksExpired = this.cluster.setUp.ownCa && replaced && !this.verifier.isValid(replaced);
+      if (hasTrace && !looksExpired) this.#checkBrokenCall(call, old, liveCert, 'restart');
       else exceptionCounts['lost Secret']++;
     }
   }
