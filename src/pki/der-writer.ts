@@ -10,7 +10,7 @@ function primitive(type: number, bytes: string): Der {
 }
 
 export const sequence = (...items: Der[]): Der => asn1.create(Class.UNIVERSAL, Type.SEQUENCE, true, items);
-/** Wraps bytes that are already encoded in a SEQUENCE. The second constant is the tag's bit for a constructed value. */
+/** Wraps bytes that are already encoded in a SEQUENCE. 0x20 is the bit that marks a tag as constructed. */
 export const rawSequence = (content: string): Der => primitive(Type.SEQUENCE | 0x20, content);
 export const set = (...items: Der[]): Der => asn1.create(Class.UNIVERSAL, Type.SET, true, items);
 export const explicit = (tag: number, item: Der): Der => asn1.create(Class.CONTEXT_SPECIFIC, tag, true, [item]);

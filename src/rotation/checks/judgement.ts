@@ -1,5 +1,5 @@
 // The judgement: decides from what a round has observed whether calls fail, or will fail unless someone acts. It is a pure
-// function, and its rules are the table in docs/design.md.
+// function, and docs/design.md lists its rules.
 
 import { groupBy } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';

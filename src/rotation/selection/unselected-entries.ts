@@ -51,10 +51,10 @@ export function brokenByReload({ live }: SecretState, selected: Target[], time: 
   const callsHost = callingHostOf(live.chain);
   const acceptsLive = accepting(live.chain, time);
   const parse = createBundleParser();
-  const ownCas = targetEntriesOf(selected)
+  const singleUseCas = targetEntriesOf(selected)
     .flatMap(({ entry }) => parse(entry.bundle))
     .filter(isSingleUse);
-  const sharesCa = (cas: Certificate[]): boolean => excludeCertificates(cas, ownCas).length < cas.length;
+  const sharesCa = (cas: Certificate[]): boolean => excludeCertificates(cas, singleUseCas).length < cas.length;
   return (entry, cas) => cas.length > 0 && (callsHost(entry, cas) || sharesCa(cas)) && !acceptsLive(entry, cas);
 }
 

@@ -2,7 +2,7 @@
 
 import type { Probe } from '../../probe/result.ts';
 import type { RoutesByProbe } from '../collect/api-server-routes.ts';
-import { error, type Finding, warning } from '../findings.ts';
+import { error, type Finding, type RemedyStep, warning } from '../findings.ts';
 import type { EntryContext } from './entry-context.ts';
 import { kubectl } from './remedies.ts';
 
@@ -19,22 +19,27 @@ export function routeFailureFinding(
   const { port } = endpoint.address;
   const cause = route === 'refused' ? 'the connection is refused' : 'the connection gets no answer';
   const problem = `The API server cannot connect to port ${port} of ${server}, because ${cause}. Calls to this pod fail.`;
-  const openPort = `Allow TCP connections from the control plane to port ${port} of the pods, in every firewall and NetworkPolicy.`;
-  const checkPort = {
-    advice: `Check that the server listens on port ${port}. If it does not, correct the Service's targetPort`,
-    command: kubectl(workspace, service.namespace, 'edit', `service/${service.name}`),
-  };
-  // A certificate shows that the server listens on the port, at least on the pod's loopback address.
-  let remedy = route === 'refused' ? [checkPort] : [{ advice: openPort }, checkPort];
-  if (outcome === 'certificate')
-    remedy = [
-      {
-        advice:
-          route === 'refused' ? `${openPort} Also check that the server does not listen only on localhost.` : openPort,
-      },
-    ];
+  const editService = kubectl(workspace, service.namespace, 'edit', `service/${service.name}`);
+  const remedy = routeRemedy(route, port, outcome === 'certificate', editService);
   const finding = entry.failurePolicy === 'Ignore' ? warning : error;
   return finding('server-unreachable', problem, remedy, { kind: 'Service', ...service });
+}
+
+/** `isListening` is true if a port-forward has reached the server, which shows that the Service's targetPort is correct. */
+function routeRemedy(
+  route: 'refused' | 'blocked',
+  port: number,
+  isListening: boolean,
+  editService: string,
+): RemedyStep[] {
+  const openPort = `Allow TCP connections from the control plane to port ${port} of the pods, in every firewall and NetworkPolicy.`;
+  if (isListening && route === 'blocked') return [{ advice: openPort }];
+  if (isListening) return [{ advice: `${openPort} Also check that the server does not listen only on localhost.` }];
+  const checkPort = {
+    advice: `Check that the server listens on port ${port}. If it does not, correct the Service's targetPort`,
+    command: editService,
+  };
+  return route === 'blocked' ? [{ advice: openPort }, checkPort] : [checkPort];
 }
 
 export function uncheckedRouteFindings(routes: RoutesByProbe): Finding[] {
