@@ -15,6 +15,19 @@ export function excludeCertificates(
   return certificates.filter(({ fingerprint }) => !excluded.has(fingerprint));
 }
 
+/** Returns the certificates that are also in `others`. */
+export function commonCertificates(
+  certificates: readonly Certificate[],
+  others: readonly Certificate[],
+): Certificate[] {
+  const included = new Set(others.map(({ fingerprint }) => fingerprint));
+  return certificates.filter(({ fingerprint }) => included.has(fingerprint));
+}
+
+export function sharesCertificate(certificates: readonly Certificate[], others: readonly Certificate[]): boolean {
+  return commonCertificates(certificates, others).length > 0;
+}
+
 export function uniqueCertificates(certificates: readonly Certificate[]): Certificate[] {
   return [...new Map(certificates.map((certificate) => [certificate.fingerprint, certificate])).values()];
 }

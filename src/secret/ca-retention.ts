@@ -2,6 +2,7 @@
 // because clocks differ and certificate times are only precise to a second.
 
 import {
+  commonCertificates,
   excludeCertificates,
   formatCertificates,
   shortFingerprint,
@@ -11,6 +12,7 @@ import {
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import { isIssuedByUs } from '../pki/issue.ts';
 import { issuersOf } from '../pki/trust.ts';
+import { replacedUnderCas } from './live-annotation.ts';
 import { UPSTREAM_CA_SUBJECT } from './locate-keys.ts';
 import type { SecretState } from './state.ts';
 
@@ -45,6 +47,20 @@ export function previousCas(state: SecretState): Certificate[] {
   return excludeCertificates(state.bundle.cas, [...liveCas(state), ...stagedCas(state), ...signerCas(state)]);
 }
 
+/**
+ * Returns the user's CAs that are in the bundle but no longer in `trustedCas`, and that have signed no valid certificate as far
+ * as the Secret records. A Secret that was recreated or restored does not know every certificate that a server may have.
+ */
+export function withdrawnCas(state: SecretState, trustedCas: readonly Certificate[], now: number): Certificate[] {
+  const replacedUnder = replacedUnderCas(state.secret);
+  const formerIds = [...(state.signer?.cas ?? []), ...Object.keys(replacedUnder)];
+  const unused = excludeCertificates(state.bundle.cas, [...trustedCas, ...liveCas(state), ...stagedCas(state)]);
+  return unused.filter((ca) => {
+    const id = shortFingerprint(ca);
+    return formerIds.includes(id) && (replacedUnder[id] ?? 0) < now;
+  });
+}
+
 /** Returns true if a new certificate would push a previous CA out of the bundle. */
 export function isBundleFull(state: SecretState, now: number): boolean {
   return unexpired([...liveCas(state), ...previousCas(state)], now).length >= MAX_CAS;
@@ -65,7 +81,7 @@ export function rebuildBundle(
     ...parseCertificates(newCa),
     ...unexpired([...liveCas(state), ...signerCas(state)], now),
   ]);
-  const stagedInUse = excludeCertificates(stagedCas(state), excludeCertificates(stagedCas(state), casInUse));
+  const stagedInUse = commonCertificates(stagedCas(state), casInUse);
   const previous = excludeCertificates(unexpired([...stagedInUse, ...previousCas(state)], now), needed);
   const unused = excludeCertificates(previous, casInUse);
   const freeSlots = Math.max(0, MAX_CAS - needed.length - (previous.length - unused.length));

@@ -8,12 +8,11 @@ import { excludeCertificates, formatCertificates, shortFingerprint } from '../pk
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
 import type { IssuedCertificate } from '../pki/issue.ts';
 import type { Signer } from '../pki/signer.ts';
-import { isSingleUse, liveCas, rebuildBundle, stagedCas } from './ca-retention.ts';
+import { isSingleUse, liveCas, rebuildBundle } from './ca-retention.ts';
 import { liveValidity } from './deadlines.ts';
 import { formatLayout, KEY_ROLES, LAYOUT_ANNOTATION, STAGED_KEYS } from './layout.ts';
 import {
   previousValidity,
-  replacedUnderCas,
   withDroppedCas,
   withLiveSince,
   withPreviousValidity,
@@ -121,24 +120,14 @@ function withSwitchRecorded(
   return keepsPrevious ? recorded : withPreviousValidity(recorded, liveValidity(state), now);
 }
 
-/**
- * Returns the Secret with the record of its signer, and with a bundle that starts with the signer's CAs. A CA that the signer's
- * Secret no longer lists is removed, unless it has signed a certificate that is still valid. It is then a previous CA.
- */
+/** Returns the Secret with the record of its signer, and with a bundle that starts with the signer's CAs and lacks `removed`. */
 export function withSigner(
   state: SecretState,
-  signer: Signer,
+  { trustedCas, notAfter }: Signer,
   record: Pick<SignerRecord, 'secret' | 'lifetime'>,
-  now: number,
+  removed: Certificate[],
 ): KubeObject {
-  const { trustedCas, notAfter } = signer;
-  const replacedUnder = replacedUnderCas(state.secret);
-  const formerIds = [...(state.signer?.cas ?? []), ...Object.keys(replacedUnder)];
-  const unused = excludeCertificates(state.bundle.cas, [...liveCas(state), ...stagedCas(state)]).filter((ca) => {
-    const id = shortFingerprint(ca);
-    return formerIds.includes(id) && (replacedUnder[id] ?? 0) < now;
-  });
-  const others = excludeCertificates(state.bundle.cas, [...trustedCas, ...unused]);
+  const others = excludeCertificates(state.bundle.cas, [...trustedCas, ...removed]);
   const recorded = { ...state, signer: { ...record, cas: trustedCas.map(shortFingerprint), notAfter } };
   return withCertificates(recorded, formatCertificates([...trustedCas, ...others]), state.live, state.staged);
 }

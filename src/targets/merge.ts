@@ -5,7 +5,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { type FieldChange, withValues } from '../common/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { toBase64 } from '../kube/secret-data.ts';
-import { excludeCertificates, formatCertificates, shortFingerprint, unexpired } from '../pki/bundle.ts';
+import {
+  commonCertificates,
+  excludeCertificates,
+  formatCertificates,
+  shortFingerprint,
+  unexpired,
+} from '../pki/bundle.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { type Entry, entriesOf, type FailurePolicy } from './entries.ts';
 import { type CaOwners, formatSharedAnnotation, SHARED_ANNOTATION } from './shared-annotation.ts';
@@ -56,7 +62,9 @@ export function replaceBundle(current: CurrentBundle, source: SourceBundle, now:
 export function otherCasToKeep(current: CurrentBundle, source: SourceBundle, now: number): Certificate[] {
   const valid = unexpired(current.cas, now);
   const others = excludeCertificates(valid, source.cas);
-  const secretCas = excludeCertificates(valid, others).filter((ca) => !source.signerCas.includes(shortFingerprint(ca)));
+  const secretCas = commonCertificates(valid, source.cas).filter(
+    (ca) => !source.signerCas.includes(shortFingerprint(ca)),
+  );
   const isNewer = (ca: Certificate, reference: Certificate): boolean =>
     source.ordered ? valid.indexOf(ca) < valid.indexOf(reference) : ca.notBefore > reference.notBefore;
   return others.filter((ca) => {

@@ -5,7 +5,7 @@ import { Failure } from '../../common/failure.ts';
 import { pluralize } from '../../common/text.ts';
 import { formatTime } from '../../common/time.ts';
 import { requestsDrop } from '../../options/options.ts';
-import { excludeCertificates } from '../../pki/bundle.ts';
+import { sharesCertificate } from '../../pki/bundle.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
 import type { Probe } from '../../probe/result.ts';
 import { isSingleUse } from '../../secret/ca-retention.ts';
@@ -137,7 +137,7 @@ async function observeAndPlan(
       findUnselectedEntries(context, request.selected.targets, (entry, trusted) => {
         // A CA that signs many certificates is also trusted by entries that have nothing to do with this Secret.
         const relevant = mayBeForHost(request.state.live, entry.host) ? cas : cas.filter(isSingleUse);
-        return excludeCertificates(relevant, trusted).length < relevant.length;
+        return sharesCertificate(relevant, trusted);
       }),
   };
   const plan = await planDrop(request, observer);

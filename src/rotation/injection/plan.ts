@@ -7,6 +7,7 @@ import {
   createBundleParser,
   excludeCertificates,
   formatCertificates,
+  sharesCertificate,
   shortFingerprint,
   unexpired,
   uniqueCertificates,
@@ -117,8 +118,7 @@ export function bundleBeforeWipe(injection: Injection, target: TargetRef, entry:
   const { source, casOf } = injection;
   const remembered = injection.remembered.bundles.get(bundleKey(target, entry));
   if (!remembered) return undefined;
-  const cas = casOf(entry);
-  const wasWiped = excludeCertificates(cas, [...source.cas, ...casOf(remembered)]).length === cas.length;
+  const wasWiped = !sharesCertificate(casOf(entry), [...source.cas, ...casOf(remembered)]);
   return wasWiped ? remembered : undefined;
 }
 

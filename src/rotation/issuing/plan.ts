@@ -2,7 +2,6 @@
 
 import { Failure } from '../../common/failure.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { caSecretRefOf } from '../../options/options.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { type CertificateRequest, type IssuedCertificate, issueCertificate } from '../../pki/issue.ts';
 import { isBundleFull } from '../../secret/ca-retention.ts';
@@ -17,7 +16,6 @@ import {
   currentConflict,
   type Notice,
   ProblemFailure,
-  parseStoredSecret,
   type StepContext,
   type StepResult,
   warning,
@@ -28,7 +26,7 @@ import { nextReplacementTime, type SecretConflicts, shouldRestore, whyDisputed }
 import { findDependentTargets } from './dependent-targets.ts';
 import { blankSecret, throwIfOwnerWillRecreate, withKeyNames } from './lost-secret.ts';
 import { issuingPolicy, type PolicyMemory, type SecretRequest, withUsableWindow, wouldRenew } from './policy.ts';
-import { checkSignedCertificate, reportMissingFlag } from './signer.ts';
+import { checkSignedCertificate, reportMissingFlag, withCurrentSigner } from './signer.ts';
 import { describeUnmanagedSecret } from './unmanaged-secret.ts';
 
 export interface SecretWrite {
@@ -132,8 +130,13 @@ async function planCertificates(
     return { write: keep(state), notices, nextWorkAt: nextReplacementTime(conflict), memory: { secretConflicts } };
   }
   const planned = await applyPlan(context, { state, plan, policy }, request, memory);
-  const next = withCurrentSigner(context, planned.write.next, certificateRequestFor(state, policy));
-  return { ...planned, notices, write: { ...planned.write, dispute, next } };
+  const { next, probes } = await withCurrentSigner(
+    context,
+    planned.write.next,
+    { ...certificateRequestFor(state, policy), targets: request.targets ?? [] },
+    planned.memory?.probes ?? memory.probes,
+  );
+  return { ...planned, notices, write: { ...planned.write, dispute, next }, memory: { ...planned.memory, probes } };
 }
 
 function keep(state: SecretState): CertificatesPlanned['write'] {
@@ -152,19 +155,6 @@ async function applyPlan(
   if (plan.step !== 'discard') return planNewCertificate(context, { state, plan, policy }, request, memory);
   const { cas, history } = await findCasToRetain(context, state, request, memory.probes);
   return { write: { state, plan, next: edit.discardStaged(state, now, cas) }, memory: { probes: history } };
-}
-
-/** Returns the Secret with the CAs and the record of the signer that --ca-secret names, or without a record for "none". */
-function withCurrentSigner(
-  { options, clock }: StepContext,
-  next: KubeObject,
-  { signer, lifetime }: CertificateRequest,
-): KubeObject {
-  if (!options.caSecret) return next;
-  const state = parseStoredSecret(options, next);
-  const ref = caSecretRefOf(options);
-  if (!signer || !ref) return edit.keepCertificates({ ...state, signer: undefined });
-  return edit.withSigner(state, signer, { secret: `${ref.namespace}/${ref.name}`, lifetime }, clock.now());
 }
 
 function nextRenewalTime(state: SecretState, { renewBefore }: IssuingPolicy, now: number): number | undefined {
@@ -208,7 +198,7 @@ async function findCasToRetain(
   history: ProbeHistory,
 ): Promise<{ cas: Certificate[]; history: ProbeHistory }> {
   const losesCa = state.staged !== undefined || isBundleFull(state, context.clock.now());
-  return losesCa && targets.length > 0 ? findCasInUse(context, state, targets, history) : { cas: [], history };
+  return findCasInUse(context, state, losesCa ? targets : [], history);
 }
 
 async function issue(

@@ -2,20 +2,24 @@
 
 import { Failure } from '../../common/failure.ts';
 import { formatTime } from '../../common/time.ts';
-import { displayName, notFoundMessage } from '../../kube/objects.ts';
+import { displayName, type KubeObject, notFoundMessage } from '../../kube/objects.ts';
 import { secretData } from '../../kube/secret-data.ts';
 import { caSecretRefOf, checkCaSecretIsSeparate } from '../../options/options.ts';
-import { shortFingerprint } from '../../pki/bundle.ts';
+import { excludeCertificates, shortFingerprint } from '../../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../../pki/certificate.ts';
 import { EXT_KEY_USAGE_OID } from '../../pki/extensions.ts';
-import type { IssuedCertificate } from '../../pki/issue.ts';
+import type { CertificateRequest, IssuedCertificate } from '../../pki/issue.ts';
 import { parseSigner, type Signer } from '../../pki/signer.ts';
 import { whyUntrusted } from '../../pki/trust.ts';
+import { withdrawnCas } from '../../secret/ca-retention.ts';
+import { keepCertificates, withSigner } from '../../secret/edit.ts';
 import { perRole, TLS_KEYS } from '../../secret/layout.ts';
 import type { SecretPlan } from '../../secret/plan.ts';
 import { addCaSecretRemedy, type SecretState } from '../../secret/state.ts';
+import type { Target } from '../../targets/selection.ts';
 import type { RevokedCaIds } from '../selection/index.ts';
-import { failed, type Notice, problem, type StepContext, type StepResult } from '../step/index.ts';
+import { findCasInUse, type ProbeHistory } from '../servers/index.ts';
+import { failed, type Notice, parseStoredSecret, problem, type StepContext, type StepResult } from '../step/index.ts';
 import type { RunHistory } from './memory.ts';
 
 /** A Secret's values are bytes, so this is how a UTF-8 byte order mark looks in them. */
@@ -50,6 +54,28 @@ export async function readSigner(
     throw new Failure('input', `${cannotSign} --drop-previous has revoked its root.`, 'Use a CA with another root.');
   const signer: Signer = { ...parsed, trustedCas: [top, ...others.filter((ca) => !isRevoked(ca))] };
   return { memory: { run: { ...run, signer } } };
+}
+
+/**
+ * Returns the Secret with the CAs and the record of the signer that --ca-secret names, or without a record for "none". A CA
+ * that the signer's Secret no longer lists is removed, unless a server needs it. It then stays as a previous CA.
+ */
+export async function withCurrentSigner(
+  context: StepContext,
+  secret: KubeObject,
+  { signer, lifetime, targets }: Pick<CertificateRequest, 'signer' | 'lifetime'> & { targets: Target[] },
+  probes: ProbeHistory,
+): Promise<{ next: KubeObject; probes: ProbeHistory }> {
+  const { options, clock } = context;
+  if (!options.caSecret) return { next: secret, probes };
+  const state = parseStoredSecret(options, secret);
+  const ref = caSecretRefOf(options);
+  if (!signer || !ref) return { next: keepCertificates({ ...state, signer: undefined }), probes };
+
+  const withdrawn = withdrawnCas(state, signer.trustedCas, clock.now());
+  const inUse = await findCasInUse(context, state, withdrawn.length > 0 ? targets : [], probes);
+  const record = { secret: `${ref.namespace}/${ref.name}`, lifetime };
+  return { next: withSigner(state, signer, record, excludeCertificates(withdrawn, inUse.cas)), probes: inUse.history };
 }
 
 /** Throws unless the API server would accept the new certificate. A CA can restrict the names and usages below it. */

@@ -4,8 +4,7 @@ import type { TimeSource } from '../../common/time.ts';
 import { displayName } from '../../kube/objects.ts';
 import { flagsThatSelect } from '../../options/missing-flags.ts';
 import { selectsTargets, suggestedCommand, usesCertificateResources, withTargets } from '../../options/options.ts';
-import { createBundleParser, excludeCertificates } from '../../pki/bundle.ts';
-import type { Certificate } from '../../pki/certificate.ts';
+import { createBundleParser, sharesCertificate } from '../../pki/bundle.ts';
 import { isSingleUse } from '../../secret/ca-retention.ts';
 import type { SecretState } from '../../secret/state.ts';
 import { type Target, type TargetEntry, type TargetRef, targetEntriesOf, uniqueRefs } from '../../targets/selection.ts';
@@ -54,8 +53,8 @@ export function brokenByReload({ live }: SecretState, selected: Target[], time: 
   const singleUseCas = targetEntriesOf(selected)
     .flatMap(({ entry }) => parse(entry.bundle))
     .filter(isSingleUse);
-  const sharesCa = (cas: Certificate[]): boolean => excludeCertificates(cas, singleUseCas).length < cas.length;
-  return (entry, cas) => cas.length > 0 && (callsHost(entry, cas) || sharesCa(cas)) && !acceptsLive(entry, cas);
+  return (entry, cas) =>
+    cas.length > 0 && (callsHost(entry, cas) || sharesCertificate(cas, singleUseCas)) && !acceptsLive(entry, cas);
 }
 
 export function targetRefsOf(targetEntries: TargetEntry[]): TargetRef[] {

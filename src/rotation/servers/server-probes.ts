@@ -71,6 +71,7 @@ export async function findCasInUse(
   targets: Target[],
   earlier: ProbeHistory,
 ): Promise<{ cas: Certificate[]; history: ProbeHistory }> {
+  if (targets.length === 0) return { cas: [], history: earlier };
   const isOutdated = (probe: Probe): boolean => !servesCertificate(probe, live.chain[0]);
   const { probes, history } = await probeAllServers(context, targetEntriesOf(targets), earlier, isOutdated);
   const cas = [...new Set([...probes.values()].flat())].flatMap(({ chain }) => issuersOf(chain, bundle.cas));

@@ -6,7 +6,7 @@ import { formatDuration, type TimeSource } from '../../common/time.ts';
 import { displayName, refOf } from '../../kube/objects.ts';
 import type { Options } from '../../options/flags.ts';
 import { requestedKeys, secretRefOf, suggestedCommand } from '../../options/options.ts';
-import { excludeCertificates, shortFingerprint, unexpired } from '../../pki/bundle.ts';
+import { excludeCertificates, sharesCertificate, shortFingerprint, unexpired } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { bundleTrusts, issuersOf, type Reason } from '../../pki/trust.ts';
 import { describeServer, type Probe } from '../../probe/result.ts';
@@ -176,7 +176,7 @@ export function compareWithSecretBundle(
   if (!state?.bundle.cas.length) return verification;
 
   const validCas = unexpired(cas, clock.now());
-  if (holdsOnlyCa(state) && excludeCertificates(validCas, state.bundle.cas).length === validCas.length) {
+  if (holdsOnlyCa(state) && !sharesCertificate(validCas, state.bundle.cas)) {
     const finding = error('bundle-untrusted', `The caBundle does not contain the CA of ${state.name}.`, 'patch');
     return { ...verification, verdict: 'untrusted', findings: [finding] };
   }

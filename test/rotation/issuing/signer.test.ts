@@ -142,6 +142,21 @@ test('the bundle follows ca.crt without a renewal, and no drop removes what ca.c
   expect([world.bundle('a'), world.values.cert]).toEqual([root.cert + thirdRoot.cert, cert]);
 });
 
+test.each([
+  ['the old root', true],
+  ['the new root', false],
+])('a recreated Secret whose server has a certificate from %s keeps a withdrawn root: %s', async (_name, isKept) => {
+  await ensure(OWN);
+  reload();
+  world.objects.delete('tls');
+  putCa(otherRoot, [root]);
+  await ensure(OWN);
+  if (!isKept) reload();
+  putCa(otherRoot);
+  await ensure(OWN);
+  expect(world.bundle('a')).toBe(otherRoot.cert + (isKept ? root.cert : ''));
+});
+
 test('a root that ca.crt no longer lists leaves a Secret without targets once its certificates have expired', async () => {
   const create = () => world.run(`create --host ${HOST} ${OWN} --validity 90d --immediate`);
   await create();

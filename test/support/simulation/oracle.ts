@@ -164,7 +164,7 @@ export class Oracle {
       );
       const isInRollout = setUp.restart && (selected.includes('b') || this.cluster.workloads[0].pods.includes(pod));
       const mustWait = callers.length > 0 && (!hasCrashed || isInRollout);
-      if (isDrop ? !mustWait : !isProbed) this.unseen.add(pod.cert);
+      if (isDrop && !this.#isFromUnknownRoot(pod.cert) ? !mustWait : !isProbed) this.unseen.add(pod.cert);
     }
   }
 
@@ -184,7 +184,6 @@ export class Oracle {
     if (!pod) return;
     if (this.unseen.has(pod.cert) || (this.#revokes && this.cluster.isServiceDeleted))
       exceptionCounts['unseen server']++;
-    else if (this.#isFromUnknownRoot(pod.cert)) exceptionCounts['lost Secret']++;
     else throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
   }
 

@@ -44,6 +44,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['the CA is replaced under a server that never reloads', { ...NEVER_RELOADS, ...LOOP, ownCa: true }, [['replace the CA', 'at once'], ['wait', 0.4], ['wait', 0.7]]],
   ['each run renews under the same CA, and the server never reloads', { ...NEVER_RELOADS, ownCa: true, window: 0.9 }, [['wait', 0.7], ['wait', 0.7]]],
   ['an expired Secret is restored after the CA is replaced', { ...LOOP, ownCa: true }, [['wait', 0.7], ['replace the CA', 'at once'], ['jump', 0.3], ['restore the Secret', 1]]],
+  ['the old root leaves ca.crt after the Secret was recreated', { ...NEVER_RELOADS, ownCa: true }, [['replace the CA', 'keeping the old root'], ['delete the Secret'], ['wait', 0], ['replace the CA', 'keeping the old root'], ['run the CronJob']]],
   ['the Secret is deleted just after the move to the CA', { ownCa: true, secret: 'kube-webhook-certgen' }, [['wait', 0], ['delete the Secret']]],
 
   // Lost and restored objects
