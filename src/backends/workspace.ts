@@ -11,7 +11,6 @@ import { type ApiStore, createApiStore } from './cluster/api-store.ts';
 import { type Connection, connect } from './cluster/connection.ts';
 import { findClusterAccess, noClusterFailure } from './cluster/find-access.ts';
 import { withClusterSecrets } from './cluster-secrets.ts';
-import { openManifests } from './files/input.ts';
 import type { ManifestSet } from './files/manifest-store.ts';
 import { inferChartNamespace, inferNamespaceFromServices } from './files/namespace.ts';
 import { createOverlay } from './overlay.ts';
@@ -88,7 +87,7 @@ export async function openWorkspace(context: CommandContext): Promise<Workspace>
   const mode = runModeOf(options);
   const access = mode.readsCluster ? await findClusterAccess(options, process.env) : undefined;
   const cluster = mode.readsCluster ? openCluster(context, access) : undefined;
-  const manifests = mode.usesManifests ? await openManifests(options.filename, log) : undefined;
+  const manifests = mode.usesManifests ? await readManifests(options.filename, log) : undefined;
   let namespace = options.namespace;
   namespace ??= manifests ? await defaultNamespaceFor(context, manifests) : access?.namespace;
   namespace ??= 'default';
@@ -125,6 +124,11 @@ export async function openConnection(options: Options, signal: AbortSignal, time
   const access = await findClusterAccess(options, process.env);
   if (!access) throw noClusterFailure(process.env);
   return connect(access, process.env, signal, timeoutMs);
+}
+
+async function readManifests(filenames: string[], log: Log): Promise<ManifestSet> {
+  const { openManifests } = await import('./files/input.ts');
+  return openManifests(filenames, log);
 }
 
 function openCluster({ command, options, log, clock }: CommandContext, access: ClusterAccess | undefined): ApiStore {

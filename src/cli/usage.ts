@@ -19,7 +19,7 @@ import {
   toArguments,
   usesCertificateResources,
 } from '../options/options.ts';
-import { checkSettleFitsTimeout } from '../options/renewal-window.ts';
+import { checkSettleFitsTimeout } from '../options/settle-time.ts';
 import { NO_SCHEDULE } from '../options/value-parsers.ts';
 import { serviceAccountNameOf } from '../render/job-spec.ts';
 import { checkLayout } from '../secret/layout.ts';

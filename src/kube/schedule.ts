@@ -1,7 +1,6 @@
 // Parses a CronJob's schedule by the rules of robfig/cron, the library that the API server validates it with.
 
-import { Cron } from 'croner';
-import { DAY, MINUTE, parseDuration, SECOND } from '../common/time.ts';
+import { parseDuration } from '../common/time.ts';
 
 interface CronField {
   min: number;
@@ -17,7 +16,7 @@ const CRON_FIELDS: CronField[] = [
   { min: 1, max: 12, names: 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ') },
   { min: 0, max: 6, names: 'sun mon tue wed thu fri sat'.split(' ') },
 ];
-const EVERY_PREFIX = '@every ';
+export const EVERY_PREFIX = '@every ';
 const INT64_LIMIT = 2 ** 63;
 const NANOSECONDS_PER_MILLISECOND = 1e6;
 
@@ -30,8 +29,6 @@ const MACROS: Record<string, string> = {
   '@midnight': '0 0 * * *',
   '@hourly': '0 * * * *',
 };
-/** This many days cover four years, and so include every length of a month. */
-const MAX_SIMULATED_DAYS = 1500;
 
 export function isValidSchedule(text: string): boolean {
   return text.startsWith(EVERY_PREFIX)
@@ -40,39 +37,10 @@ export function isValidSchedule(text: string): boolean {
 }
 
 /**
- * Returns, for each count, the longest time that can pass until the schedule has run that many times. The time is
- * infinite if those runs never happen. Daylight saving time is ignored.
- */
-export function longestGapsBetweenRuns(schedule: string, counts: number[]): number[] {
-  if (schedule.startsWith(EVERY_PREFIX)) {
-    const interval = Math.max(SECOND, parseDuration(schedule.slice(EVERY_PREFIX.length)) ?? 0);
-    return counts.map((runs) => runs * interval);
-  }
-  const times = runTimes(schedule);
-  return counts.map((runs) => {
-    if (times.length <= runs) return Number.POSITIVE_INFINITY;
-    return times.reduce((longest, time, index) => Math.max(longest, (times[index + runs] ?? time) - time), 0);
-  });
-}
-
-function runTimes(schedule: string): number[] {
-  const [minutes = '', hours, ...date] = expandSchedule(schedule) ?? [];
-  if ([minutes, hours, ...date].includes('')) return [];
-  const firstRunTimes = (pattern: string, count: number): number[] =>
-    new Cron(pattern, { utcOffset: 0 }).nextRuns(count, new Date(-1)).map(Number);
-  // Times of day and dates are computed separately. Otherwise a schedule that runs every minute would take millions of
-  // steps.
-  const timesOfDay = firstRunTimes(`${minutes} ${hours} * * *`, DAY / MINUTE).filter((time) => time < DAY);
-  return firstRunTimes(`0 0 ${date.join(' ')}`, MAX_SIMULATED_DAYS).flatMap((day) =>
-    timesOfDay.map((time) => day + time),
-  );
-}
-
-/**
  * Returns the five fields of a schedule, or undefined if it is invalid. Each field is expanded to `*` or to a list of
  * numbers, because all cron libraries agree on what those mean.
  */
-function expandSchedule(schedule: string): string[] | undefined {
+export function expandSchedule(schedule: string): string[] | undefined {
   const expression = schedule.startsWith('@') ? MACROS[schedule] : schedule;
   const fieldTexts = expression?.toLowerCase().match(/\P{White_Space}+/gu);
   if (fieldTexts?.length !== CRON_FIELDS.length) return undefined;

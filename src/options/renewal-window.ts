@@ -4,12 +4,12 @@
 import { memoize } from '../common/collections.ts';
 import { Failure } from '../common/failure.ts';
 import type { Log } from '../common/log.ts';
-import { DAY, formatDuration, MINUTE } from '../common/time.ts';
+import { DAY, formatDuration } from '../common/time.ts';
 import { displayName } from '../kube/objects.ts';
-import { longestGapsBetweenRuns } from '../kube/schedule.ts';
+import { longestGapsBetweenRuns } from '../kube/schedule-gaps.ts';
 import { CLIENT_AUTH_DELAY, DEFAULT_VALIDITY } from '../secret/plan.ts';
 import type { Options } from './flags.ts';
-import { secretRefOf, settleTimeOf, timeoutOf } from './options.ts';
+import { secretRefOf } from './options.ts';
 
 /** Returns the longest possible wait for the next one, two, three and four runs of a schedule. */
 const maxWaitsOf = memoize((schedule) => longestGapsBetweenRuns(schedule, [1, 2, 3, 4]));
@@ -64,16 +64,4 @@ export function widenWindowForSchedule(options: Options): number | undefined {
   const minWindow = minRenewalWindow(options, 0);
   if (renewalWindowOf(options) > minWindow || validity <= minWindow) return renewBefore;
   return Math.min(minRenewalWindow(options, 2), (minWindow + validity) / 2);
-}
-
-/** Throws if every run would time out while it waits for --settle, and so could never promote. */
-export function checkSettleFitsTimeout(options: Options): void {
-  const settleMs = settleTimeOf(options);
-  const timeoutMs = timeoutOf(options);
-  if (options.promote === false || settleMs < timeoutMs) return;
-  throw new Failure(
-    'usage',
-    `A run for ${displayName(secretRefOf(options))} could never promote a renewed certificate. It would wait ${formatDuration(settleMs)} for --settle, but time out after ${formatDuration(timeoutMs)}.`,
-    `Set --timeout=${formatDuration(settleMs + 2 * MINUTE)} or more.`,
-  );
 }

@@ -5,7 +5,7 @@ import type { V1ObjectMeta } from '@kubernetes/client-node';
 import type { Manifest } from '../kube/objects.ts';
 import type { Options } from '../options/flags.ts';
 import { selectsTargets } from '../options/options.ts';
-import { checkSettleFitsTimeout } from '../options/renewal-window.ts';
+import { checkSettleFitsTimeout } from '../options/settle-time.ts';
 import { deploymentObject } from './deployment.ts';
 import { hookAnnotations } from './hook-annotations.ts';
 import type { Annotations } from './hook-order.ts';

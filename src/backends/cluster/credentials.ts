@@ -4,7 +4,6 @@ import { existsSync } from 'node:fs';
 import { readBytes } from '../../common/failure.ts';
 import { fieldAt, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.ts';
 import { basicAuthHeader, type ClusterAccess, type Credentials, dataOrFile, type Environment } from './access.ts';
-import { providerAuthorization } from './auth-provider.ts';
 import { runExecPlugin } from './exec-plugin.ts';
 
 /** Returns the user's credentials. The authentication methods have the same precedence as in client-go. */
@@ -17,8 +16,10 @@ export async function loadCredentials(
   const certificate = { cert: dataOrFile(user, 'client-certificate'), key: dataOrFile(user, 'client-key') };
   const authorization = staticAuthorization(user);
   if (authorization) return { ...certificate, authorization };
-  if (fieldAt(user, 'auth-provider'))
+  if (fieldAt(user, 'auth-provider')) {
+    const { providerAuthorization } = await import('./auth-provider.ts');
     return { ...certificate, authorization: await providerAuthorization(access, env, signal) };
+  }
   if (fieldAt(user, 'exec') && !certificate.cert) return runExecPlugin(access, env, signal);
   return certificate;
 }

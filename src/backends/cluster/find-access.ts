@@ -6,7 +6,6 @@ import { delimiter, join } from 'node:path';
 import { Failure, readBytes } from '../../common/failure.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
 import type { ClusterAccess, Environment } from './access.ts';
-import { loadKubeconfig } from './kubeconfig.ts';
 
 interface AccessOptions {
   kubeconfig?: string | undefined;
@@ -21,7 +20,7 @@ export async function findClusterAccess(options: AccessOptions, env: Environment
   const files = options.kubeconfig
     ? [options.kubeconfig]
     : defaultKubeconfigPaths(env).filter((file) => existsSync(file));
-  const configured = files.length > 0 || options.context ? await loadKubeconfig(files, options.context) : undefined;
+  const configured = files.length > 0 || options.context ? await readKubeconfig(files, options.context) : undefined;
   const podAccess = inClusterAccess(env);
   // In a pod, kubectl falls back on the pod's namespace even when a kubeconfig names the cluster.
   const access = configured ? { ...configured, namespace: configured.namespace ?? podAccess?.namespace } : podAccess;
@@ -30,6 +29,12 @@ export async function findClusterAccess(options: AccessOptions, env: Environment
   // As in kubectl, --server clears tls-server-name, so the server is verified under the name in the new address.
   const cluster = { ...access?.cluster, server: options.server, 'tls-server-name': undefined };
   return { user: {}, namespace: undefined, identity: 'an anonymous user', ...access, cluster };
+}
+
+/** A Job has no kubeconfig, and starts sooner without the YAML parser. */
+async function readKubeconfig(files: string[], context: string | undefined): Promise<ClusterAccess | undefined> {
+  const { loadKubeconfig } = await import('./kubeconfig.ts');
+  return loadKubeconfig(files, context);
 }
 
 function defaultKubeconfigPaths(env: Environment): string[] {

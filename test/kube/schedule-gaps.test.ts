@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DAY, MINUTE } from '../../src/common/time.ts';
-import { longestGapsBetweenRuns } from '../../src/kube/schedule.ts';
+import { longestGapsBetweenRuns } from '../../src/kube/schedule-gaps.ts';
 import { commandOf } from '../support/cli.ts';
 
 const HOUR = 60 * MINUTE;
