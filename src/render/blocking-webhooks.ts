@@ -9,16 +9,18 @@ import { displayName, type KubeObject, type Manifest, refOf } from '../kube/obje
 import { podSpecOf, podTemplateOf } from '../kube/pods.ts';
 import type { Store } from '../kube/store.ts';
 import {
+  BINDING,
   blockingWebhooks,
   exemptionFor,
   namespaceLabelsOf,
-  type PodResource,
-  RESOURCES_BY_WORKLOAD,
+  REQUESTS_BY_WORKLOAD,
+  type RequiredRequest,
+  SECRET_WRITE,
 } from '../targets/pod-admission.ts';
 
 /** The objects of one kind and one namespace that must be admitted, and that every selector treats alike. */
 interface Admission {
-  resource: PodResource;
+  request: RequiredRequest;
   labels: JsonObject;
   namespaceLabels: JsonObject;
   /** The ServiceAccounts of their pods, as NAMESPACE/NAME. */
@@ -29,11 +31,11 @@ export async function exemptFromBlockingWebhooks(workspace: Workspace, renderedO
   const { store, log } = workspace;
   const admissions = await admissionsOf(store, renderedObjects);
   const kinds = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'] as const;
-  const textPattern = /\b(?:pods|deployments|replicasets|jobs|cronjobs)\b|\*/;
+  const textPattern = /\b(?:pods|deployments|replicasets|jobs|cronjobs|secrets)\b|\*/;
   for (const target of await listIfReadable(workspace, kinds, { textPattern })) {
     const blocked = admissions.flatMap((admission) => {
-      const { labels, namespaceLabels, resource } = admission;
-      return blockingWebhooks(target, labels, namespaceLabels, resource).map((entry) => ({ ...admission, entry }));
+      const { labels, namespaceLabels, request } = admission;
+      return blockingWebhooks(target, request, labels, namespaceLabels).map((entry) => ({ ...admission, entry }));
     });
     const changes: FieldChange[] = [];
     for (const ofWebhook of groupBy(blocked, ({ entry }) => entry.path.join()).values()) {
@@ -48,9 +50,9 @@ export async function exemptFromBlockingWebhooks(workspace: Workspace, renderedO
 }
 
 function withExemptions(target: KubeObject, path: FieldChange[0], blocked: Admission[]): FieldChange {
-  const added = [...groupBy(blocked, ({ resource }) => resource.resource)].map(([name, ofResource]) => {
-    const accounts = new Set(ofResource.flatMap((admission) => admission.accounts));
-    return exemptionFor(`exempt-webhook-certgen-${name}`, accounts, ofResource[0].resource);
+  const added = [...groupBy(blocked, ({ request }) => request.kind).values()].map((ofKind) => {
+    const accounts = new Set(ofKind.flatMap((admission) => admission.accounts));
+    return exemptionFor('exempt-webhook-certgen', accounts, ofKind[0].request);
   });
   const others = listAt(target, ...path).filter((other) => !added.some(({ name }) => name === stringAt(other, 'name')));
   return [path, [...others, ...added]];
@@ -63,18 +65,19 @@ async function admissionsOf(store: Store, renderedObjects: Manifest[]): Promise<
     const account = stringAt(podSpecOf(workload), 'serviceAccountName');
     if (!namespace || !account) continue;
     const namespaceLabels = namespaceLabelsOf(namespace, await store.get({ kind: 'Namespace', name: namespace }));
-    for (const resource of RESOURCES_BY_WORKLOAD[workload.kind] ?? []) {
-      // The objects that a controller creates get the labels of the pod template.
-      const labels = objectAt(
-        resource.kind === workload.kind ? workload : podTemplateOf(workload),
-        'metadata',
-        'labels',
-      );
-      const key = JSON.stringify([resource.kind, namespace, labels]);
-      const admission = admissions.get(key) ?? { resource, labels, namespaceLabels, accounts: [] };
+    for (const request of [...(REQUESTS_BY_WORKLOAD[workload.kind] ?? []), BINDING, SECRET_WRITE]) {
+      const labels = labelsIn(request, workload);
+      const key = JSON.stringify([request.kind, namespace, labels]);
+      const admission = admissions.get(key) ?? { request, labels, namespaceLabels, accounts: [] };
       admission.accounts.push(`${namespace}/${account}`);
       admissions.set(key, admission);
     }
   }
   return [...admissions.values()];
+}
+
+/** Returns the labels of the request's object. The objects that a controller creates get those of the pod template. */
+function labelsIn(request: RequiredRequest, workload: Manifest): JsonObject {
+  if (request === BINDING || request === SECRET_WRITE) return {};
+  return objectAt(request.kind === workload.kind ? workload : podTemplateOf(workload), 'metadata', 'labels');
 }

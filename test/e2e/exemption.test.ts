@@ -2,6 +2,7 @@
 
 import { expect, test } from 'vitest';
 import { annotated, certificate, issuer, streamOf } from '../support/certmanager.ts';
+import { words } from '../support/cli.ts';
 import { pathOf } from '../support/cluster.ts';
 import { app, cluster, MUTATING, VALIDATING, withCluster } from '../support/e2e.ts';
 import { exampleChart, startHelm } from '../support/helm.ts';
@@ -21,6 +22,7 @@ async function brokenWebhook() {
   const site = await app();
   const { namespace } = site;
   const other = await cluster.namespace();
+  await site.run(`create --host ${site.host}`);
   for (const where of [namespace, other])
     for (const name of ['default', 'tls-certgen', 'server'])
       await cluster.api('POST', pathOf('ServiceAccount', '', where), { metadata: { name } });
@@ -35,19 +37,41 @@ async function brokenWebhook() {
         apiGroups: ['', 'apps', 'batch'],
         apiVersions: ['*'],
         operations: ['*'],
-        resources: ['pods/*', 'configmaps', 'namespaces', 'deployments/*', 'jobs', 'cronjobs'],
+        resources: ['pods/*', 'configmaps', 'secrets', 'namespaces', 'deployments/*', 'jobs', 'cronjobs'],
       },
     ],
   });
   const createPod = async (...args: Parameters<typeof podOf>) =>
     (await cluster.api('POST', `${pathOf('Pod', '', args[0])}?dryRun=All`, podOf(...args))).status;
   const isBlocking = () => until('the webhook', async () => (await createPod(namespace)) === 500);
-  return { site, other, target: { ...target, metadata: { name: namespace } }, createPod, isBlocking };
+  /** Returns the statuses of binding two pods to a node, and of creating a Secret as our account and as another one. */
+  async function scheduleAndWrite(): Promise<number[]> {
+    const statuses = [];
+    for (const name of ['tls-certgen-abc', 'other']) {
+      await cluster.create(podOf(namespace, 'tls-certgen', name));
+      const binding = { apiVersion: 'v1', kind: 'Binding', metadata: { name }, target: { name: 'node' } };
+      statuses.push(
+        (await cluster.api('POST', `${pathOf('Pod', name, namespace)}/binding?dryRun=All`, binding)).status,
+      );
+    }
+    for (const account of ['tls-certgen', 'server']) {
+      const line = `create secret generic any -n ${namespace} --dry-run=server --as-group system:masters`;
+      const created = cluster.kubectl([...words(line), `--as=system:serviceaccount:${namespace}:${account}`]);
+      statuses.push(
+        await created.then(
+          () => 201,
+          () => 500,
+        ),
+      );
+    }
+    return statuses;
+  }
+  return { site, other, target: { ...target, metadata: { name: namespace } }, createPod, isBlocking, scheduleAndWrite };
 }
 
 withCluster('a fail-closed webhook on Pods', () => {
   test.each(['--interval 10s', '--schedule @daily'])('admits only the objects of "manifests -f %s"', async (flags) => {
-    const { site, other, target, createPod, isBlocking } = await brokenWebhook();
+    const { site, other, target, createPod, isBlocking, scheduleAndWrite } = await brokenWebhook();
     const { namespace } = site;
     const asked = [issuer('self', undefined, namespace), certificate({}, 'serving', namespace)];
     const input = streamOf([...asked, annotated(target, `${namespace}/serving`)]);
@@ -57,6 +81,7 @@ withCluster('a fail-closed webhook on Pods', () => {
     await apply(streamOf(printed));
     expect(await createPod(namespace, 'tls-certgen')).toBe(201);
     expect([await createPod(namespace, 'server'), await createPod(other, 'tls-certgen')]).toEqual([500, 500]);
+    expect(await scheduleAndWrite()).toEqual([201, 500, 201, 500]);
 
     // Every other request must reach the webhook. An error in the expression would reject it instead.
     await cluster.create(podOf(namespace, 'tls-certgen', 'ours'));
@@ -78,7 +103,7 @@ withCluster('a fail-closed webhook on Pods', () => {
   });
 
   test("admits the pods that the library chart's condition names", async () => {
-    const { site, target, createPod, isBlocking } = await brokenWebhook();
+    const { site, target, createPod, isBlocking, scheduleAndWrite } = await brokenWebhook();
     const { namespace } = site;
     const include =
       'include "webhook-certgen.matchCondition" (dict "context" $ "secretName" "tls" "serviceAccounts" (list "server"))';
@@ -88,5 +113,13 @@ withCluster('a fail-closed webhook on Pods', () => {
     await apply((await startHelm(['template', chart, '-n', namespace]).exit).stdout);
     await isBlocking();
     expect([await createPod(namespace, 'tls-certgen'), await createPod(namespace, 'server')]).toEqual([201, 201]);
+    expect(await scheduleAndWrite()).toEqual([201, 500, 201, 500]);
+    const settings = '(dict "context" $ "secretName" "tls" "validating" (list "v") "image" "i" "validity" "90d")';
+    const objects = await exampleChart({
+      'webhook.yaml': '',
+      'certgen.yaml': `{{ include "webhook-certgen.objects" ${settings} }}`,
+    });
+    await apply((await startHelm(['template', objects, '-n', namespace]).exit).stdout);
+    expect(await cluster.kubectl(words(`get jobs,cronjobs -o name -n ${namespace}`))).toMatch(/^job.*\ncronjob/);
   });
 });

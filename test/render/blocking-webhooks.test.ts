@@ -23,11 +23,18 @@ async function conditionsFor(fields: object, flags = '', more: object[] = []) {
 
 test.each([
   ['Pods', PODS, '', ['pods']],
-  ['Pods and their subresources', rule(['pods/*']), '', ['pods']],
+  ['Pods and their subresources', rule(['pods/*']), '', ['pods', 'bindings']],
+  ['Secrets', rule(['secrets']), '', ['secrets']],
+  ['updates of Jobs', rule(['jobs'], ['batch'], { operations: ['UPDATE'] }), '', ['jobs']],
   ['Deployments, with a Job', rule(['deployments'], ['apps']), '', []],
   ['Deployments, with a Deployment', rule(['deployments'], ['apps']), '--interval 10s', ['deployments']],
-  ['everything, with a CronJob', rule(['*']), '--schedule @daily', ['jobs', 'pods', 'cronjobs']],
-  ['everything, with a Deployment', rule(['*/*']), '--interval 10s', ['deployments', 'replicasets', 'pods']],
+  ['everything, with a CronJob', rule(['*']), '--schedule @daily', ['jobs', 'pods', 'secrets', 'cronjobs']],
+  [
+    'everything, with a Deployment',
+    rule(['*/*']),
+    '--interval 10s',
+    ['deployments', 'replicasets', 'pods', 'bindings', 'secrets'],
+  ],
   ['ConfigMaps', rule(['configmaps']), '', []],
   ['the pods of another API group', rule(['pods'], ['metrics.k8s.io']), '', []],
   ['cluster-scoped objects', rule(['*'], ['*'], { scope: 'Cluster' }), '', []],

@@ -1,7 +1,12 @@
 // Which webhooks can keep a pod from being created.
 
 import { expect, test } from 'vitest';
-import { blockingWebhooks, matchesPodCreation, namespaceLabelsOf } from '../../src/targets/pod-admission.ts';
+import {
+  blockingWebhooks,
+  mayBlockNewPods,
+  namespaceLabelsOf,
+  restartRequestsOf,
+} from '../../src/targets/pod-admission.ts';
 import { webhooks } from '../support/objects.ts';
 
 const POD_CREATION = { apiGroups: [''], operations: ['CREATE'], resources: ['pods'] };
@@ -19,9 +24,11 @@ test.each([
   [{ operations: ['UPDATE'] }, false],
   [{ apiGroups: ['metrics.k8s.io'] }, false],
   [{ resources: ['pods/exec'] }, false],
+  [{ apiGroups: ['apps'], operations: ['UPDATE'], resources: ['deployments'] }, true],
+  [{ apiGroups: ['apps'], resources: ['deployments/scale'] }, false],
   [{ resources: ['*'], scope: 'Cluster' }, false],
-])('a rule with %j matches the creation of a pod: %s', (changes, matches) => {
-  expect(matchesPodCreation(configuration({ rules: [{ ...POD_CREATION, ...changes }] }))).toBe(matches);
+])('a rule with %j may block new pods: %s', (changes, matches) => {
+  expect(mayBlockNewPods(configuration({ rules: [{ ...POD_CREATION, ...changes }] }))).toBe(matches);
 });
 
 test.each([
@@ -33,6 +40,12 @@ test.each([
   [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'app' } } }, true],
   [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'other' } } }, false],
 ])('a webhook on pods with %j blocks a pod while it is broken: %s', (changes, blocks) => {
-  const blocking = blockingWebhooks(configuration(changes), { app: 'server' }, namespaceLabelsOf('app', undefined));
+  const [podCreation] = restartRequestsOf();
+  const blocking = blockingWebhooks(
+    configuration(changes),
+    podCreation,
+    { app: 'server' },
+    namespaceLabelsOf('app', undefined),
+  );
   expect(blocking).toHaveLength(Number(blocks));
 });

@@ -1,13 +1,22 @@
-// A broken webhook on Pods can block the new pods of its own server, so a restart of that server never finishes.
+// A broken webhook on Pods or their workloads can block the new pods of its own server, so a restart of that server never finishes.
 
+import { groupBy } from '../../common/collections.ts';
 import { displayName } from '../../kube/objects.ts';
 import { kubectlName } from '../../options/value-parsers.ts';
 import { serviceAccountNameOf } from '../../render/job-spec.ts';
-import { blockingWebhooks, exemptionFor } from '../../targets/pod-admission.ts';
+import {
+  blockingWebhooks,
+  exemptionFor,
+  type RequiredRequest,
+  restartRequestsOf,
+} from '../../targets/pod-admission.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { Finding, RemedyStep } from '../findings.ts';
 import { type EntryContext, servingSecretOf } from './entry-context.ts';
 import { kubectl } from './remedies.ts';
+
+/** A webhook, with the kinds of request for new pods that it would reject. */
+type BlockingWebhook = TargetEntry & { requests: RequiredRequest[] };
 
 /**
  * If the remedy restarts pods that the broken server's own webhooks would reject, this adds three steps. They make those
@@ -20,27 +29,31 @@ export function withBypassForRestart(context: EntryContext, finding: Finding): F
   const blocking = workloads.length > 0 ? findBlockingWebhooks(context) : [];
   if (blocking.length === 0) return finding;
 
-  const patchWebhooks = (fields: object): string[] =>
-    blocking.map(({ target, entry: { name } }) => {
-      const patch = JSON.stringify({ webhooks: [{ name, ...fields }] });
+  const patchWebhooks = (fieldsOf: (webhook: BlockingWebhook) => object): string[] =>
+    [...groupBy(blocking, ({ target }) => target)].map(([target, webhooks]) => {
+      const patch = JSON.stringify({
+        webhooks: webhooks.map((each) => ({ name: each.entry.name, ...fieldsOf(each) })),
+      });
       return kubectl(workspace, undefined, 'patch', kubectlName(target.ref), `--patch=${patch}`);
     });
   const names = [...new Set(blocking.map(({ target }) => displayName(target.ref)))].join(', ');
   const bypass: RemedyStep = {
     advice: `${names} would reject the server's new pods. First make the webhook fail open, which admits pods unchecked`,
-    command: patchWebhooks({ failurePolicy: 'Ignore' }).join(' && '),
+    command: patchWebhooks(() => ({ failurePolicy: 'Ignore' })).join(' && '),
   };
   const waits = workloads.map((workload) =>
     kubectl(workspace, entry.service?.namespace, 'rollout', 'status', workload),
   );
   const restore: RemedyStep = {
     advice: 'Then wait for the new pods, and make the webhook fail closed again',
-    command: [...waits, ...patchWebhooks({ failurePolicy: 'Fail' })].join(' && '),
+    command: [...waits, ...patchWebhooks(() => ({ failurePolicy: 'Fail' }))].join(' && '),
   };
   const prevent: RemedyStep = {
     advice:
       "To prevent this on Kubernetes 1.28 or later, exempt the pods of the server's and of webhook-certgen's ServiceAccounts from the webhook. Add the same condition to your manifests",
-    command: patchWebhooks({ matchConditions: [exemptionFor('exempt-own-pods', ownAccountsOf(context))] }).join(' && '),
+    command: patchWebhooks(({ requests }) => ({
+      matchConditions: requests.map((request) => exemptionFor('exempt-own', ownAccountsOf(context), request)),
+    })).join(' && '),
   };
   return { ...finding, remedy: [bypass, ...steps, restore, prevent] };
 }
@@ -54,11 +67,14 @@ function ownAccountsOf(context: EntryContext): Set<string> {
   return new Set(names.map((name) => `${entry.service?.namespace}/${name}`));
 }
 
-function findBlockingWebhooks({ podWebhooks, namespaceLabels, entry, pods }: EntryContext): TargetEntry[] {
+function findBlockingWebhooks({ podWebhooks, namespaceLabels, entry, pods }: EntryContext): BlockingWebhook[] {
   const labels = namespaceLabels.get(entry.service?.namespace ?? '') ?? {};
-  return podWebhooks.filter(
-    ({ target, entry: { name, host } }) =>
-      host === entry.host &&
-      pods.some((pod) => blockingWebhooks(target.object, pod.labels, labels).some((webhook) => webhook.name === name)),
-  );
+  const needed = [...new Set(pods.flatMap(({ workload }) => restartRequestsOf(workload)))];
+  // The workloads are not read, so they are assumed to have the labels of their pods.
+  const blocks = ({ target, entry: { name } }: TargetEntry, request: RequiredRequest): boolean =>
+    pods.some((pod) => blockingWebhooks(target.object, request, pod.labels, labels).some((each) => each.name === name));
+  return podWebhooks
+    .filter((webhook) => webhook.entry.host === entry.host)
+    .map((webhook) => ({ ...webhook, requests: needed.filter((request) => blocks(webhook, request)) }))
+    .filter(({ requests }) => requests.length > 0);
 }
