@@ -10,13 +10,14 @@ spec:
     # webhook's Service, or webhook-status if there is none.
     - name: webhook-certgen-status
       rules:
-        # Healthy operators renew as late as one day before the expiry, so only the last 12 hours are critical.
+        # Healthy operators renew as late as one day before the expiry, so only the last 12 hours are critical. That part of the
+        # rule goes on for ten minutes after the expiry, so that the alert does not resolve before the one with the code "expired" fires.
         - alert: WebhookUnhealthy
           expr: |
             count by (host, failure_policy, code) (webhook_certgen_entry_error{code!="expires-soon"})
             or count by (host, failure_policy, code) (label_replace(
-              0 < webhook_certgen_entry_expiry_timestamp_seconds - time()
-                <= clamp_max(webhook_certgen_entry_lifetime_seconds / 10, 12 * 3600),
+              -600 < webhook_certgen_entry_certificate_expiry_timestamp_seconds - time()
+                <= clamp_max(webhook_certgen_entry_certificate_lifetime_seconds / 10, 12 * 3600),
               "code", "expires-soon", "", ""
             ))
           for: 5m
@@ -30,8 +31,8 @@ spec:
         - alert: WebhookCertificateExpiresSoon
           expr: |
             min by (host) (
-              webhook_certgen_entry_expiry_timestamp_seconds - time()
-                <= clamp_max(webhook_certgen_entry_lifetime_seconds / 10, 14 * 86400)
+              webhook_certgen_entry_certificate_expiry_timestamp_seconds
+                <= time() + clamp_max(webhook_certgen_entry_certificate_lifetime_seconds / 10, 14 * 86400)
             )
           for: 5m
           labels:
@@ -39,7 +40,7 @@ spec:
             code: expires-soon
             namespace: '{{ if match `^[^.]+\.[^.]+\.svc$` $labels.host }}{{ reReplaceAll `^[^.]+\.|\.svc$` "" $labels.host }}{{ else }}webhook-status{{ end }}'
           annotations:
-            summary: The certificate of {{ $labels.host }} has {{ $value | humanizeDuration }} left.
+            summary: A certificate that {{ $labels.host }} relies on is valid only until {{ $value | humanizeTimestamp }}.
             description: Run "webhook-certgen status --all --probe=auto" to see its Secret and its expiry, and renew it.
 
         - alert: WebhookRenewalOverdue
@@ -65,7 +66,7 @@ spec:
             time() - max(webhook_certgen_last_check_timestamp_seconds) > 600
             or absent(webhook_certgen_last_check_timestamp_seconds)
           for: 10m
-          labels: { severity: warning, namespace: webhook-status }
+          labels: { severity: warning, code: not-running, namespace: webhook-status }
           annotations:
             summary: The check of the webhooks has stopped, or Prometheus does not scrape it.
             description: Run "kubectl describe pods --namespace=webhook-status" to see why.
@@ -105,6 +106,7 @@ spec:
           for: 15m
           labels:
             severity: warning
+            code: not-running
             namespace: '{{ reReplaceAll "/.*" "" $labels.secret }}'
           annotations:
             summary: The Deployment that renews Secret {{ $labels.secret }} has stopped, or Prometheus cannot scrape it.
@@ -130,4 +132,6 @@ spec:
           labels: { severity: critical, code: calling-webhook-error, namespace: webhook-status }
           annotations:
             summary: The API server has been unable to call the webhook {{ $labels.name }} for more than ten minutes.
-            description: Run "webhook-certgen status --all --probe=auto" from outside the cluster to see the cause and how to fix it.
+            description: >-
+              Run "webhook-certgen status --all --probe=auto" from outside the cluster to see the cause and how to fix it. If that finds
+              no problem, the server accepts connections but answers too late or with an error, so read the server's log.

@@ -15,8 +15,8 @@ const ENTRY = '{host="hook.app.svc",failure_policy="Fail"}';
 const [MINUTE, HOUR, DAY, YEAR] = [60, 3600, 86_400, 365 * 86_400];
 /** Returns the series of a certificate that has `timeLeft` in minute 10. */
 const expiring = (lifetime: number, timeLeft: number) => ({
-  [`entry_expiry_timestamp_seconds${ENTRY}`]: `${timeLeft + 10 * MINUTE}x60`,
-  [`entry_lifetime_seconds${ENTRY}`]: `${lifetime}x60`,
+  [`entry_certificate_expiry_timestamp_seconds${ENTRY}`]: `${timeLeft + 10 * MINUTE}x60`,
+  [`entry_certificate_lifetime_seconds${ENTRY}`]: `${lifetime}x60`,
 });
 const entryError = (code: string) => ({
   [`entry_error{host="hook.app.svc",failure_policy="Fail",code="${code}"}`]: '1x60',
@@ -106,6 +106,22 @@ describe.skipIf(lacking('promtool'))('the alert rules', () => {
       expect(annotations.description).toMatch(/^Run "(kubectl|webhook-certgen) /);
       expect(labels).toHaveProperty('namespace');
     }
+  });
+
+  test('keep paging when the certificate expires', async () => {
+    const series = { ...expiring(YEAR, 10 * MINUTE), 'entry_error{host="hook.app.svc",code="expired"}': '_x21 1x40' };
+    const input_series = Object.entries(series).map(([name, values]) => ({
+      series: `webhook_certgen_${name}`,
+      values,
+    }));
+    const promql_expr_test = Array.from({ length: 20 }, (_, index) => ({
+      expr: 'group(ALERTS{alertname="WebhookUnhealthy",alertstate="firing"})',
+      eval_time: `${15 + index}m`,
+      exp_samples: [{ labels: '{}', value: 1 }],
+    }));
+    const tests = [{ interval: '1m', input_series, promql_expr_test }];
+    const file = scratchFile('test.yaml', JSON.stringify({ rule_files: [await ruleFile()], tests }));
+    expect(await output(findTool('promtool') as string, ['test', 'rules', file])).toContain('SUCCESS');
   });
 
   test.each([

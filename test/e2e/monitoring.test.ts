@@ -68,7 +68,8 @@ withCluster('monitoring', () => {
           .poll(async () => (await alerts()).map(({ labels }) => labels.alertname).sort(), { timeout: 60_000 })
           .toEqual(names);
       await expectAlerts();
-      expect(await exporter.metric('entry_lifetime')).toBe(90 * 86_400);
+      for (const name of ['entry_lifetime', 'entry_certificate_lifetime'])
+        expect(await exporter.metric(name)).toBe(90 * 86_400);
 
       await cluster.remove('ClusterRoleBinding', `tls-certgen.${site.namespace}`);
       await expectAlerts('WebhookCertgenFailing');

@@ -25,6 +25,15 @@ async function installed(serviceSpec: object = {}, server: ServerOptions = {}, w
   return { site, pod, check };
 }
 
+async function accountWith({ namespace }, subresource: string): Promise<string> {
+  const rule = {
+    apiGroups: ['*'],
+    resources: ['services', 'endpointslices', subresource],
+    verbs: ['list', 'get', 'create'],
+  };
+  return cluster.kubeconfig({}, { token: await cluster.account(namespace, [], [WEBHOOK_PERMISSIONS('get'), rule]) });
+}
+
 withNode("the API server's route", () => {
   describe.concurrent('to a pod', () => {
     test("is open, and the server's handler sees no request", async () => {
@@ -61,26 +70,25 @@ withNode("the API server's route", () => {
       });
     });
 
-    test.each([
-      ['Fail', 3],
-      ['Ignore', 0],
-    ])('leads to a wrong targetPort, under failurePolicy %s', async (failurePolicy, code) => {
+    test.each(['Fail', 'Ignore'])('leads to a wrong targetPort, under failurePolicy %s', async (failurePolicy) => {
       const { check } = await installed({ ports: [{ port: SERVER_PORT, targetPort: 9 }] }, {}, { failurePolicy });
       expect(await check()).toEqual({
-        code,
-        said: expect.stringMatching(/^\w+: .*port 9 of pod .* targetPort: kubectl edit[^\n]*$/),
+        code: 3,
+        said: expect.stringMatching(/^error: .*port 9 of pod .* targetPort: kubectl edit[^\n]*$/),
+      });
+    });
+
+    test('leads to a port with plain HTTP, which the user may not port-forward to', async () => {
+      const { site, check } = await installed({ ports: [{ port: SERVER_PORT, targetPort: 8080 }] });
+      expect(await check(await accountWith(site, 'pods/proxy'))).toEqual({
+        code: 3,
+        said: expect.stringMatching(/^error: .*Port 8080 of pod .* plain HTTP.* targetPort/),
       });
     });
 
     test('is only noted without the permission', async () => {
       const { site, check } = await installed();
-      const lists = {
-        apiGroups: ['*'],
-        resources: ['services', 'endpointslices', 'pods/portforward'],
-        verbs: ['list', 'get', 'create'],
-      };
-      const token = await cluster.account(site.namespace, [], [WEBHOOK_PERMISSIONS('get'), lists]);
-      expect(await check(cluster.kubeconfig({}, { token }))).toEqual({
+      expect(await check(await accountWith(site, 'pods/portforward'))).toEqual({
         code: 0,
         said: expect.stringMatching(/^warning: .*pods\/proxy/),
       });

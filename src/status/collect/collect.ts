@@ -11,7 +11,7 @@ import type { Probe } from '../../probe/result.ts';
 import { callsApiServer, type Route, routeOf, type ServiceSnapshot } from '../../probe/routes.ts';
 import { parseSecret, type SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
-import { matchesPodCreation, namespaceLabelsOf } from '../../targets/pod-admission.ts';
+import { mayBlockNewPods, namespaceLabelsOf } from '../../targets/pod-admission.ts';
 import { emptyGroupWarning, readTargets, type TargetsRead } from '../../targets/read.ts';
 import {
   hasEntries,
@@ -89,7 +89,7 @@ export async function collect(workspace: Workspace, previous?: NamespaceSnapshot
 
 /** A target's object is needed later only if the webhook may block the pods of its own server. */
 function keepPodWebhooks(target: Target): Target {
-  return matchesPodCreation(target.object) ? target : withoutObject(target);
+  return mayBlockNewPods(target.object) ? target : withoutObject(target);
 }
 
 /**
@@ -116,7 +116,7 @@ async function readNamespaceLabels(
   { store }: Workspace,
   targetEntries: TargetEntry[],
 ): Promise<Map<string, JsonObject>> {
-  const onPods = targetEntries.filter(({ target }) => matchesPodCreation(target.object));
+  const onPods = targetEntries.filter(({ target }) => mayBlockNewPods(target.object));
   const labels = new Map<string, JsonObject>();
   for (const name of new Set(onPods.flatMap(({ entry }) => entry.service?.namespace ?? []))) {
     const namespace = await catchFailure(

@@ -14,15 +14,21 @@ export function routeFailureFinding(
   const route = apiServerRoutes.get(probe);
   const { server, endpoint, outcome } = probe;
   const { service } = entry;
-  if ((route !== 'refused' && route !== 'blocked') || !endpoint || !service) return undefined;
-
+  if (!endpoint || !service) return undefined;
   const { port } = endpoint.address;
+  const ref = { kind: 'Service', ...service } as const;
+  const editService = kubectl(workspace, service.namespace, 'edit', `service/${service.name}`);
+  // Some servers accept both TLS and plain HTTP on one port.
+  if (route === 'plain-http' && outcome !== 'certificate') {
+    const problem = `Port ${port} of ${server} answers in plain HTTP, but the API server calls it over TLS. Calls to this pod fail.`;
+    const advice = "Set the Service's targetPort to the port on which the server uses TLS";
+    return error('server-tls-error', problem, [{ advice, command: editService }], ref);
+  }
+  if (route !== 'refused' && route !== 'blocked') return undefined;
+
   const cause = route === 'refused' ? 'the connection is refused' : 'the connection gets no answer';
   const problem = `The API server cannot connect to port ${port} of ${server}, because ${cause}. Calls to this pod fail.`;
-  const editService = kubectl(workspace, service.namespace, 'edit', `service/${service.name}`);
-  const remedy = routeRemedy(route, port, outcome === 'certificate', editService);
-  const finding = entry.failurePolicy === 'Ignore' ? warning : error;
-  return finding('server-unreachable', problem, remedy, { kind: 'Service', ...service });
+  return error('server-unreachable', problem, routeRemedy(route, port, outcome === 'certificate', editService), ref);
 }
 
 /** `isListening` is true if a port-forward has reached the server, which shows that the Service's targetPort is correct. */
@@ -39,12 +45,16 @@ function routeRemedy(
     advice: `Check that the server listens on port ${port}. If it does not, correct the Service's targetPort`,
     command: editService,
   };
-  return route === 'blocked' ? [{ advice: openPort }, checkPort] : [checkPort];
+  if (route === 'refused') return [checkPort];
+  return [{ advice: `${openPort} If that is allowed already, the server may be hanging.` }, checkPort];
 }
 
 export function uncheckedRouteFindings(routes: RoutesByProbe): Finding[] {
-  if (![...routes.values()].includes('denied')) return [];
-  const problem =
-    'Whether the API server can reach the pods was not checked, because RBAC does not grant get on pods/proxy. A firewall could still block its calls.';
+  const results = new Set(routes.values());
+  if (!results.has('denied') && !results.has('unknown')) return [];
+  const cause = results.has('denied')
+    ? 'RBAC does not grant get on pods/proxy'
+    : 'a request to pods/proxy got an unexpected response';
+  const problem = `Whether the API server can reach the pods was not checked, because ${cause}. A firewall could still block its calls.`;
   return [warning('not-checked', problem)];
 }

@@ -5,9 +5,10 @@ import { isIssuedByUs } from '../../pki/issue.ts';
 import { alarmTime, renewalTime } from '../../secret/deadlines.ts';
 import { parseSecret } from '../../secret/state.ts';
 import { type Finding, warning } from '../findings.ts';
+import { discoveredSecretRemedy, dropCommandStep } from './discovered-secret-remedies.ts';
 import type { EntryContext } from './entry-context.ts';
 import { extraCaFindings, staleCopyFindings } from './named-secret.ts';
-import { discoveredSecretRemedy, dropCommandStep, findRenewerStep } from './remedies.ts';
+import { findRenewerStep } from './remedies.ts';
 
 /** `callsWork` is false if the entry has an error. The warnings about renewal and extra CAs are then left out. */
 export function discoveredSecretFindings(context: EntryContext, callsWork: boolean): Finding[] {
@@ -32,7 +33,8 @@ export function discoveredSecretFindings(context: EntryContext, callsWork: boole
  * halfway through the default window, because a CronJob may run only once a week. The user may have set a shorter window, so
  * the warning also waits for the last three weeks.
  */
-function overdueRenewalFindings({ workspace, target, entry, stored, probes, pods }: EntryContext): Finding[] {
+function overdueRenewalFindings(context: EntryContext): Finding[] {
+  const { workspace, entry, stored, probes } = context;
   const now = workspace.clock.now();
   const leaves = stored ? [stored.leaf] : probes.flatMap(({ chain }) => chain[0] ?? []);
   const leaf = leaves.find(
@@ -42,7 +44,7 @@ function overdueRenewalFindings({ workspace, target, entry, stored, probes, pods
   if (!leaf) return [];
   const problem = `The certificate expires at ${formatTime(leaf.notAfter)}. With the default settings, webhook-certgen would have renewed it at ${formatTime(renewalTime(leaf, undefined))}.`;
   const state = stored && parseSecret(stored.secret);
-  const renewNow = state ? discoveredSecretRemedy(workspace, { target, entry }, state, pods, 'renew') : [];
+  const renewNow = state ? discoveredSecretRemedy(context, state, 'renew') : [];
   return [
     warning(
       'renewal-overdue',

@@ -29,7 +29,9 @@ export interface EvaluationContext {
   namespaces: NamespaceSnapshots;
   probesByEntry: ReadonlyMap<Entry, Probe[]>;
   apiServerRoutes: RoutesByProbe;
-  /** The entries of the targets that have a rule for the creation of pods, and the labels of their namespaces. */
+  /** The hosts that the checked entries call. */
+  calledHosts: ReadonlySet<string | undefined>;
+  /** The entries of the targets that have a rule for new pods or their workloads, and the labels of their namespaces. */
   podWebhooks: TargetEntry[];
   namespaceLabels: ReadonlyMap<string, JsonObject>;
   parseBundle(pem: string): Certificate[];

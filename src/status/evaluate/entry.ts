@@ -3,7 +3,7 @@
 import { displayName, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { secretRefOf } from '../../options/options.ts';
 import type { Certificate } from '../../pki/certificate.ts';
-import { isIssuedByUs } from '../../pki/issue.ts';
+import { isGeneratedCa } from '../../pki/issue.ts';
 import { type Probe, servesCertificate } from '../../probe/result.ts';
 import { callsApiServer } from '../../probe/routes.ts';
 import { parseSecret } from '../../secret/state.ts';
@@ -12,6 +12,7 @@ import type { TargetEntry } from '../../targets/selection.ts';
 import { type Finding, isHealthy } from '../findings.ts';
 import { withBypassForRestart } from './blocked-restart.ts';
 import { discoveredSecretFindings } from './discovered-secret.ts';
+import { discoveredSecretRemedy, recreateSecretRemedy } from './discovered-secret-remedies.ts';
 import {
   type EntryContext,
   type EvaluationContext,
@@ -20,10 +21,10 @@ import {
   verifyForEntry,
 } from './entry-context.ts';
 import { compareWithSecretBundle } from './named-secret.ts';
-import { discoveredSecretRemedy, findRenewerStep, recreateSecretRemedy } from './remedies.ts';
+import { findRenewerStep } from './remedies.ts';
 import { evaluateServer } from './server.ts';
 import { podFindings, routeFindings } from './service.ts';
-import { CALLS_SUCCEED, type Verdict, type Verification } from './verify-certificate.ts';
+import { CALLS_SUCCEED, expiringCertificates, type Verdict, type Verification } from './verify-certificate.ts';
 
 /** The best source that a verdict is based on: a probe, a Secret, or only the caBundle. */
 export type Basis = 'server' | 'secret' | 'bundle';
@@ -34,8 +35,8 @@ export interface EntryEvaluation {
   /** The Secret that holds the entry's serving certificate, if one is known. */
   secret: ObjectRef | undefined;
   expires: number | undefined;
-  /** The lifetime of the certificate that expires then. */
-  lifetime: number | undefined;
+  /** The certificates whose expiry will make calls fail. The first one expires at `expires`. */
+  expiring: Certificate[];
   findings: Finding[];
   probes: Probe[];
   /** This is false if the Service or its endpoints could not be listed. */
@@ -48,11 +49,11 @@ export function evaluateEntry(shared: EvaluationContext, targetEntry: TargetEntr
   const verifications = verifySecretAndServers(context);
   const expiries = verifications.flatMap(({ expires }) => expires ?? []);
   const expires = expiries.length > 0 ? Math.min(...expiries) : undefined;
-  const lifetime = knownCertificates(context).find(({ notAfter }) => notAfter === expires)?.lifetime;
+  const expiring = expiringCertificates(knownCertificates(context), context.cas, expires);
   const servingSecret = servingSecretOf(context);
   const secret = servingSecret && refOf(servingSecret);
   if (callsApiServer(targetEntry))
-    return { verdict: 'trusted', basis: 'server', secret, expires, lifetime, findings: [], probes, isRouteKnown: true };
+    return { verdict: 'trusted', basis: 'server', secret, expires, expiring, findings: [], probes, isRouteKnown: true };
 
   const routing = routeFindings(context);
   const verdict = verdictOf(routing, verifications);
@@ -63,7 +64,7 @@ export function evaluateEntry(shared: EvaluationContext, targetEntry: TargetEntr
     .map((finding) => withRemedySteps(context, finding))
     .map((finding) => (CALLS_SUCCEED.includes(verdict) ? finding : withBypassForRestart(context, finding)));
   const isRouteKnown = context.route !== 'unknown';
-  return { verdict, basis: basisOf(context), secret, expires, lifetime, findings, probes, isRouteKnown };
+  return { verdict, basis: basisOf(context), secret, expires, expiring, findings, probes, isRouteKnown };
 }
 
 function verifySecretAndServers(context: EntryContext): Verification[] {
@@ -90,9 +91,8 @@ function verifySecret(context: EntryContext): Verification {
   return verifyForEntry(context, { chain: stored.chain, name });
 }
 
-function knownCertificates({ probes, namedSecret, stored, cas }: EntryContext): Certificate[] {
-  const chains = [...probes, namedSecret?.state?.live, stored].flatMap((source) => source?.chain ?? []);
-  return [...chains, ...cas];
+function knownCertificates({ probes, namedSecret, stored }: EntryContext): Certificate[] {
+  return [...probes, namedSecret?.state?.live, stored].flatMap((source) => source?.chain ?? []);
 }
 
 function hasCertificate({ chain }: Probe): boolean {
@@ -128,15 +128,15 @@ function downgradeIfInactive({ inactiveReason }: Entry, finding: Finding): Findi
 
 /** Replaces a finding's RequiredAction with the steps that suit the Secret. */
 function withRemedySteps(context: EntryContext, finding: Finding): Finding {
-  const { workspace, namedSecret, target, entry, stored, pods, cas } = context;
+  const { workspace, namedSecret, entry, stored, cas } = context;
   const { remedy: action, ref } = finding;
   if (typeof action !== 'string') return finding;
   if (namedSecret) return { ...finding, remedy: namedSecret.remedyFor(action) };
 
   const isAboutAnotherSecret = ref?.kind === 'Secret' && ref.name !== stored?.secret.metadata.name;
-  if (isAboutAnotherSecret) return { ...finding, remedy: recreateSecretRemedy(workspace, entry, ref, pods, cas) };
+  if (isAboutAnotherSecret) return { ...finding, remedy: recreateSecretRemedy(context, ref) };
   const state = stored && parseSecret(stored.secret);
-  if (!state && action !== 'patch' && cas.some(isIssuedByUs))
+  if (!state && action !== 'patch' && cas.some(isGeneratedCa))
     return { ...finding, remedy: [findRenewerStep(workspace, entry)] };
-  return { ...finding, remedy: discoveredSecretRemedy(workspace, { target, entry }, state, pods, action) };
+  return { ...finding, remedy: discoveredSecretRemedy(context, state, action) };
 }

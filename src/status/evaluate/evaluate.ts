@@ -4,7 +4,7 @@ import type { Workspace } from '../../backends/workspace.ts';
 import { memoize } from '../../common/collections.ts';
 import { createBundleParser } from '../../pki/bundle.ts';
 import type { Probe } from '../../probe/result.ts';
-import { matchesPodCreation } from '../../targets/pod-admission.ts';
+import { mayBlockNewPods } from '../../targets/pod-admission.ts';
 import type { TargetEntry } from '../../targets/selection.ts';
 import type { ClusterSnapshot } from '../collect/collect.ts';
 import { type Finding, mergeFindings, type RequiredAction } from '../findings.ts';
@@ -57,7 +57,8 @@ function createContext(workspace: Workspace, snapshot: ClusterSnapshot): Evaluat
   });
   return {
     workspace,
-    podWebhooks: targetEntries.filter(({ target }) => matchesPodCreation(target.object)),
+    calledHosts: new Set(targetEntries.map(({ entry }) => entry.host)),
+    podWebhooks: targetEntries.filter(({ target }) => mayBlockNewPods(target.object)),
     namespaceLabels,
     namespaces,
     probesByEntry: probes,

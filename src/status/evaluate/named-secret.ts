@@ -140,17 +140,16 @@ function renewalFindings(state: SecretState, policy: CertificatePolicy, now: num
     return [error('renew-before-too-long', problem, [{ advice }])];
   }
   const caTimes = caExpiryTimes(state, policy.renewBefore);
-  if (caTimes && now >= caTimes.failAt) {
-    const { problem, remedy } = caExpiryMessage(state);
-    return [error('renewal-due', problem, [{ advice: remedy }])];
-  }
+  const { problem, remedy } = caExpiryMessage(state);
+  if (caTimes && now >= caTimes.failAt) return [error('renewal-due', problem, [{ advice: remedy }])];
   const due = whyRenewalDue(
     state.live,
     trustAnchorsOf(state),
     { ...policy, latestExpiry: state.signer?.notAfter },
     now,
   );
-  return due ? [error(due.code, `${state.name} is due for renewal, because ${due.text}.`, 'renew')] : [];
+  if (due) return [error(due.code, `${state.name} is due for renewal, because ${due.text}.`, 'renew')];
+  return caTimes && now >= caTimes.warnAt ? [warning('expires-soon', problem, [{ advice: remedy }])] : [];
 }
 
 /** Refines an entry's verification by comparing its caBundle, `cas`, with the Secret's bundle. */

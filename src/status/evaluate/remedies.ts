@@ -1,14 +1,11 @@
 // Builds the remedies of findings. Their commands are ready to paste, and reach the same cluster as this run.
 
 import type { Workspace } from '../../backends/workspace.ts';
-import { isFailure } from '../../common/failure.ts';
 import { stringAt } from '../../common/json.ts';
 import { formatDuration } from '../../common/time.ts';
 import { displayName, type KubeObject, type ObjectRef, refOf } from '../../kube/objects.ts';
-import type { Parser } from '../../options/codecs.ts';
-import type { CommandName, Options } from '../../options/flags.ts';
+import type { Options } from '../../options/flags.ts';
 import {
-  readOptions,
   requestedKeys,
   requestsProbes,
   selectsTargets,
@@ -17,11 +14,9 @@ import {
   toArguments,
   usesCertificateResources,
 } from '../../options/options.ts';
-import { kubectlName, namespace as namespaceName, objectName, serviceName } from '../../options/value-parsers.ts';
+import { kubectlName } from '../../options/value-parsers.ts';
 import type { Certificate } from '../../pki/certificate.ts';
-import { isIssuedByUs } from '../../pki/issue.ts';
-import { bundleTrusts } from '../../pki/trust.ts';
-import { mayBeForHost } from '../../secret/checks.ts';
+import { isGeneratedCa } from '../../pki/issue.ts';
 import { KEY_ROLES, layoutKeys, TLS_KEYS } from '../../secret/layout.ts';
 import { DEFAULT_VALIDITY } from '../../secret/plan.ts';
 import { certificateNameOf, mayModify, type SecretState } from '../../secret/state.ts';
@@ -30,13 +25,12 @@ import type { TargetEntry } from '../../targets/selection.ts';
 import type { Pod } from '../collect/pods.ts';
 import type { RemedyStep, RequiredAction } from '../findings.ts';
 
-const HELM_RELEASE_PATH = ['metadata', 'annotations', 'meta.helm.sh/release-name'];
-const HELM_NAMESPACE_PATH = ['metadata', 'annotations', 'meta.helm.sh/release-namespace'];
+export const HELM_RELEASE_PATH = ['metadata', 'annotations', 'meta.helm.sh/release-name'];
 
 /** Nothing shows which key names the pods of a deleted Secret read, so it is recreated with both usual sets. */
-const BOTH_KEY_NAMES = KEY_ROLES.map((role) => `--${role}-name=${role},${TLS_KEYS[role]}`);
+export const BOTH_KEY_NAMES = KEY_ROLES.map((role) => `--${role}-name=${role},${TLS_KEYS[role]}`);
 
-function accessFlags({ cliOptions }: Workspace, namespace: string | undefined): string[] {
+export function accessFlags({ cliOptions }: Workspace, namespace: string | undefined): string[] {
   return toArguments({ ...cliOptions, namespace }, ['namespace', 'kubeconfig', 'context', 'server']);
 }
 
@@ -46,12 +40,13 @@ export function kubectl(workspace: Workspace, namespace: string | undefined, ...
 
 /** Returns the remedy for the Secret that --secret-name names. Its command repeats the flags of this run. */
 export function namedSecretRemedy(
-  { cliOptions, options, usesManifests }: Workspace,
+  { cliOptions, options, usesManifests, hasUnreadCluster }: Workspace,
   state: SecretState | undefined,
   action: RequiredAction,
   trustedCas: Certificate[],
 ): RemedyStep[] {
-  const run = usesManifests ? 'run this command and apply its output' : 'run';
+  const input = options.filename.includes('-') ? ' on the same input,' : '';
+  const run = usesManifests ? `run this command${input} and apply its output` : 'run';
   if (action === 'patch') {
     if (state?.bundle.cas.length === 0) return [{ advice: 'Add the CA that signed the certificate to the caBundle.' }];
     return [{ advice: `To inject the Secret's CA bundle, ${run}`, command: suggestedCommand(cliOptions, 'patch') }];
@@ -64,8 +59,9 @@ export function namedSecretRemedy(
     ? `${describeOwner(state)}Fix the Secret with the tool that manages it. To let webhook-certgen manage it instead, ${run}`
     : `To ${state ? 'fix' : 'create'} the Secret, ${run}`;
   const flags = renewalFlags(action, state);
+  const liveFlags = hasUnreadCluster && !state?.live.chain[0] ? ['--live'] : [];
   if (usesCertificateResources(cliOptions))
-    return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags) }];
+    return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags, ...liveFlags) }];
 
   const hasTargets = selectsTargets(options);
   const leaf = state?.live.chain[0];
@@ -85,20 +81,20 @@ export function namedSecretRemedy(
   const followUp = usesManifests
     ? 'If the command stages a certificate, run it again and pass its output to -f.'
     : undefined;
-  return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags), followUp }];
+  return [{ advice, command: suggestedCommand(cliOptions, 'ensure', ...flags, ...liveFlags), followUp }];
 }
 
 /** Returns the lifetime of a lost certificate. Each CA from webhook-certgen lasts as long as its only certificate. */
-function lifetimeShownBy(trustedCas: Certificate[]): number | undefined {
+export function lifetimeShownBy(trustedCas: Certificate[]): number | undefined {
   // A bundle is ordered newest first.
-  return trustedCas.find(isIssuedByUs)?.lifetime;
+  return trustedCas.find(isGeneratedCa)?.lifetime;
 }
 
-function validityFlags(lifetime = DEFAULT_VALIDITY): string[] {
+export function validityFlags(lifetime = DEFAULT_VALIDITY): string[] {
   return lifetime === DEFAULT_VALIDITY ? [] : [`--validity=${formatDuration(lifetime)}`];
 }
 
-function renewalFlags(action: RequiredAction, state: SecretState | undefined): string[] {
+export function renewalFlags(action: RequiredAction, state: SecretState | undefined): string[] {
   const flags = action === 'force-renew' ? ['--renew'] : [];
   if (state && !mayModify(state)) flags.push('--adopt');
   if (state?.signer) flags.push(`--ca-secret=${state.signer.secret}`);
@@ -119,81 +115,6 @@ function hostAndWindowFlags(
   return toArguments({ ...options, host, renewBefore }, ['host', 'renewBefore']);
 }
 
-/** Returns the remedy for a Secret that the check found by itself, or for an entry whose Secret is not known. */
-export function discoveredSecretRemedy(
-  workspace: Workspace,
-  { target: { otherInjector }, entry }: TargetEntry,
-  state: SecretState | undefined,
-  pods: Pod[],
-  action: RequiredAction,
-): RemedyStep[] {
-  const injectorSteps: RemedyStep[] = [];
-  if (action === 'patch' && otherInjector) {
-    const advice = `The annotation ${otherInjector.annotation} asks ${otherInjector.injector} to inject the caBundle. Check that the annotation is correct, and that ${otherInjector.injector} is running.`;
-    injectorSteps.push({ advice });
-  }
-  if (!state || !entry.service) {
-    if (action !== 'patch') return [{ advice: 'Renew the certificate with the tool that issued it.' }];
-    return otherInjector ? injectorSteps : [{ advice: 'Rerun the Job or tool that injects this caBundle.' }];
-  }
-
-  const ref = refOf(state.secret);
-  const { live, bundle } = state;
-  const [leaf] = live.chain;
-  // No CA can make a certificate for the wrong host work.
-  const isForHost = mayBeForHost(live, entry.host);
-  if (action === 'patch' && isForHost && bundleTrusts(bundle.cas, live.chain, leaf?.notBefore ?? 0)) {
-    const advice = otherInjector ? 'As a temporary fix, run' : `To inject the CA bundle of ${state.name}, run`;
-    return [...injectorSteps, commandStep(workspace, entry, ref, advice, 'patch')];
-  }
-  const flags = renewalFlags(action, state);
-  if (mayModify(state)) return [ensureStep(workspace, entry, ref, pods, `To fix ${state.name}, run`, flags)];
-  const adoptionAdvice = `If no other tool manages ${state.name}, let webhook-certgen manage it`;
-  const adoption = ensureStep(workspace, entry, ref, pods, adoptionAdvice, flags);
-
-  // Another tool may still manage the Secret, so --adopt is suggested only if the Secret shows where it came
-  // from, or if its certificate is for the wrong host, which suggests that it was made by hand.
-  const ownerStep = fixAtOwnerStep(workspace, state, action);
-  if (ownerStep) return [...injectorSteps, ownerStep, adoption];
-  if (!isForHost) return [adoption];
-  if (action === 'patch') {
-    if (otherInjector) return injectorSteps;
-    return [
-      {
-        advice: `Add the CA that signed the certificate in ${state.name} to the caBundle, or rerun the tool that manages the Secret.`,
-      },
-    ];
-  }
-  return [{ advice: `Issue a new certificate with the tool that manages ${state.name}.` }];
-}
-
-/** Returns the remedy for a mounted Secret that does not exist, or has no certificate. */
-export function recreateSecretRemedy(
-  workspace: Workspace,
-  entry: Entry,
-  secret: ObjectRef,
-  pods: Pod[],
-  trustedCas: Certificate[],
-): RemedyStep[] {
-  const advice =
-    'Restore the Secret from a backup, or with the tool that manages it. To generate a new serving certificate instead, run';
-  return [
-    ensureStep(workspace, entry, secret, pods, advice, [
-      ...validityFlags(lifetimeShownBy(trustedCas)),
-      ...BOTH_KEY_NAMES,
-    ]),
-  ];
-}
-
-export function dropCommandStep(
-  workspace: Workspace,
-  entry: Entry,
-  { secret }: SecretState,
-  advice: string,
-): RemedyStep {
-  return commandStep(workspace, entry, refOf(secret), advice, 'patch', '--drop-previous');
-}
-
 /** Returns the step that finds the workload that should have renewed a certificate from webhook-certgen. */
 export function findRenewerStep(workspace: Workspace, { service }: Entry): RemedyStep {
   const selector = `--selector=app.kubernetes.io/name=webhook-certgen`;
@@ -206,91 +127,15 @@ export function findRenewerStep(workspace: Workspace, { service }: Entry): Remed
   };
 }
 
-/** Returns a step that runs a command on one Secret and all entries that call the Service, selected or not. */
-function commandStep(
-  { cliOptions }: Workspace,
-  { service }: Entry,
-  { name, namespace }: ObjectRef,
-  advice: string,
-  command: CommandName,
-  ...flags: string[]
-): RemedyStep {
-  // These names come from objects. Manifests may hold any name, and so may a webhook's reference to its Service.
-  const invalidName =
-    rejectedBy(namespaceName, namespace) ?? rejectedBy(objectName, name) ?? rejectedBy(serviceName, service?.name);
-  if (invalidName !== undefined)
-    return { advice: `"${invalidName}" is not a valid Kubernetes name. Correct it, and run this check again.` };
-
-  const { kubeconfig, context, server, filename } = cliOptions;
-  const options = { ...readOptions({}), kubeconfig, context, server, filename, namespace, secretName: name };
-  return {
-    advice,
-    command: suggestedCommand({ ...options, service: service ? [service.name] : [] }, command, ...flags),
-  };
-}
-
-/** Returns the value if the flag's parser rejects it, and otherwise undefined. */
-function rejectedBy(parse: Parser<string>, value: string | undefined): string | undefined {
-  try {
-    if (value !== undefined) parse(value, '');
-    return undefined;
-  } catch (error) {
-    if (isFailure(error, 'usage')) return value;
-    throw error;
-  }
-}
-
-/** Returns the step that runs `ensure`, and restarts the workloads that mount the Secret if it can. */
-function ensureStep(
-  workspace: Workspace,
-  entry: Entry,
-  secret: ObjectRef,
-  pods: Pod[],
-  advice: string,
-  flags: string[],
-): RemedyStep {
-  const workloads = workloadNames(pods.filter(({ secrets }) => secrets.some(({ name }) => name === secret.name)));
-  if (workloads.length > 0 && !workspace.usesManifests)
-    return {
-      ...commandStep(workspace, entry, secret, advice, 'ensure', ...flags, `--restart=${workloads.join(',')}`),
-      restarts: workloads,
-    };
-  const step = commandStep(workspace, entry, secret, advice, 'ensure', ...flags);
-  return { ...step, followUp: 'Then restart the server, unless it reloads its certificate automatically.' };
-}
-
 /** Returns a sentence, with a trailing space, that names the tool that created the Secret. It is empty if unknown. */
-function describeOwner({ secret, name }: SecretState): string {
+export function describeOwner({ secret, name }: SecretState): string {
   const certificate = certificateNameOf(secret);
   const release = stringAt(secret, ...HELM_RELEASE_PATH);
   if (certificate) return `cert-manager created ${name} for the Certificate ${certificate}. `;
   return release ? `The Helm release ${release} created ${name}. ` : '';
 }
 
-/** Returns the step that fixes the Secret through cert-manager or Helm, or undefined if neither created it. */
-function fixAtOwnerStep(workspace: Workspace, state: SecretState, action: RequiredAction): RemedyStep | undefined {
-  const { secret } = state;
-  const certificate = certificateNameOf(secret);
-  if (certificate)
-    return {
-      advice: `${describeOwner(state)}Check the status of that Certificate`,
-      command: kubectl(workspace, secret.metadata.namespace, 'describe', `certificate/${certificate}`),
-    };
-  const release = stringAt(secret, ...HELM_RELEASE_PATH);
-  if (!release) return undefined;
-  if (action !== 'patch')
-    return { advice: `${describeOwner(state)}Upgrading the release may generate a new certificate.` };
-
-  const namespace = stringAt(secret, ...HELM_NAMESPACE_PATH) ?? secret.metadata.namespace;
-  const helmAccessFlags = accessFlags(workspace, namespace).map((flag) =>
-    flag.replace(/^--context/, '--kube-context').replace(/^--server/, '--kube-apiserver'),
-  );
-  const getManifest = shellCommand('helm', 'get', 'manifest', ...helmAccessFlags, '--', release);
-  const command = `${getManifest} | ${kubectl(workspace, namespace, 'apply', '--filename=-')}`;
-  return { advice: `${describeOwner(state)}To restore the caBundle, reapply the manifests of the release`, command };
-}
-
-function workloadNames(pods: Pod[]): string[] {
+export function workloadNames(pods: Pod[]): string[] {
   return [...new Set(pods.flatMap(({ workload }) => workload ?? []))];
 }
 

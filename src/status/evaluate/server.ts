@@ -201,7 +201,7 @@ function failedHandshakeFinding(
       ref,
     );
   if (outcome === 'broken') {
-    const advice = 'Check that the server uses TLS on this port, and look for a certificate error in its log.';
+    const advice = `Check that the server uses TLS on port ${endpoint?.address.port}, and look for a certificate error in its log.${endpoint?.pod ? " If the port is wrong, correct the Service's targetPort." : ''}`;
     return error('server-tls-error', problem, [{ advice }], ref);
   }
   const advice = isPodPortClosed

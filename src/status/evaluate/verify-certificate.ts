@@ -165,14 +165,28 @@ function checkExpiry(
 ): FailedCheck | undefined {
   if (!expiryWindows) return undefined;
   const chain = serving?.chain ?? [];
-  const firstToExpire = [...chain, ...cas].find(({ notAfter }) => notAfter === expires);
-  const expiring = [firstToExpire, lastToExpire(cas)].find(
-    (certificate) => certificate && certificate.notAfter - now <= expiryWindows(certificate)[severity],
+  const expiring = expiringCertificates(chain, cas, expires).find(
+    (certificate) => certificate.notAfter - now <= expiryWindows(certificate)[severity],
   );
   if (!expiring) return undefined;
   const name = serving && expiring === chain[0] ? serving.name : 'a CA certificate that the API server relies on';
   const problem = `${capitalize(name)} expires at ${formatTime(expiring.notAfter)}. Calls will fail after that.`;
   return { verdict: 'expires-soon', finding: { ...error('expires-soon', problem, 'force-renew'), severity } };
+}
+
+/**
+ * Returns the certificate that expires at `expires`, and the bundle's last CA if that expires later. A leaf that is renewed
+ * every day must not hide a CA that nobody renews.
+ */
+export function expiringCertificates(
+  served: readonly Certificate[],
+  cas: Certificate[],
+  expires: number | undefined,
+): Certificate[] {
+  const first = [...served, ...cas].find(({ notAfter }) => notAfter === expires);
+  const last = lastToExpire(cas);
+  if (!first) return [];
+  return last && last.notAfter > first.notAfter ? [first, last] : [first];
 }
 
 function lastToExpire(cas: readonly Certificate[]): Certificate | undefined {

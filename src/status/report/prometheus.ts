@@ -2,6 +2,7 @@
 
 import { gauge, type Labels, type Sample } from '../../common/prometheus.ts';
 import { SECOND } from '../../common/time.ts';
+import { shortFingerprint } from '../../pki/bundle.ts';
 import { type Finding, isComplete, isHealthy } from '../findings.ts';
 import { entryReport } from './report.ts';
 import type { Report } from './types.ts';
@@ -15,6 +16,10 @@ export function prometheusLines(reports: Pick<Report, 'findings' | 'entries'>[],
       const { name: entry, host, failurePolicy, secret, healthy } = entryReport(evaluated);
       return { ...evaluated, healthy, labels: { kind, name, entry, host, failure_policy: failurePolicy, secret } };
     });
+  const called = entries.filter(({ entry }) => !entry.inactiveReason);
+  const certificates = called.flatMap(({ labels, expiring }) =>
+    expiring.map((certificate) => ({ certificate, labels: { ...labels, fingerprint: shortFingerprint(certificate) } })),
+  );
   return [
     ...gauge('healthy', '1 if the check found no errors, otherwise 0.', [[{}, Number(isHealthy(findings))]]),
     ...gauge('last_check_timestamp_seconds', 'The time of the check, in seconds since the Unix epoch.', [
@@ -36,7 +41,17 @@ export function prometheusLines(reports: Pick<Report, 'findings' | 'entries'>[],
     ...gauge(
       'entry_lifetime_seconds',
       'The total lifetime of the certificate whose expiry is reported for the entry.',
-      entries.flatMap(({ labels, lifetime }) => seconds(labels, lifetime)),
+      entries.flatMap(({ labels, expiring }) => seconds(labels, expiring[0]?.lifetime)),
+    ),
+    ...gauge(
+      'entry_certificate_expiry_timestamp_seconds',
+      'The time at which a certificate that the entry relies on expires, in seconds since the Unix epoch.',
+      certificates.flatMap(({ labels, certificate }) => seconds(labels, certificate.notAfter)),
+    ),
+    ...gauge(
+      'entry_certificate_lifetime_seconds',
+      'The total lifetime of a certificate that the entry relies on.',
+      certificates.flatMap(({ labels, certificate }) => seconds(labels, certificate.lifetime)),
     ),
     ...gauge(
       'entry_finding',

@@ -7,7 +7,7 @@ import { secretRefOf } from '../../options/options.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
 import { issuersOf } from '../../pki/trust.ts';
-import { previousCas } from '../../secret/ca-retention.ts';
+import { previousCas, stagedCas } from '../../secret/ca-retention.ts';
 import type { CertificatePolicy } from '../../secret/checks.ts';
 import { renewalTime, validityOf } from '../../secret/deadlines.ts';
 import type { KeyPair, SecretState } from '../../secret/state.ts';
@@ -79,7 +79,8 @@ function caReports(state: SecretState): CaReport[] {
   const earlier = new Set(previousCas(state));
   const roleOf = (ca: Certificate): CaReport['role'] => {
     if (live.has(ca)) return 'live';
-    return earlier.has(ca) ? 'earlier' : 'staged';
+    if (earlier.has(ca)) return 'earlier';
+    return stagedCas(state).includes(ca) ? 'staged' : 'listed';
   };
   return cas.map((ca) => ({ fingerprint: ca.fingerprint, expires: formatTime(ca.notAfter), role: roleOf(ca) }));
 }

@@ -10,7 +10,12 @@ import type { CaReport, ProbeReport, Report, SecretReport, TargetReport } from '
 
 const HEADINGS = ['TARGET', 'ENTRY', 'HOST', 'STATUS'];
 
-const CA_LABELS: Record<CaReport['role'], string> = { live: 'Live CA', staged: 'Staged CA', earlier: 'Previous CA' };
+const CA_LABELS: Record<CaReport['role'], string> = {
+  live: 'Live CA',
+  staged: 'Staged CA',
+  earlier: 'Previous CA',
+  listed: 'Listed CA',
+};
 const SERVED_LABELS: Record<ProbeReport['serves'], string> = {
   live: 'serves the live certificate',
   earlier: 'serves a previous certificate',

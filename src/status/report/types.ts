@@ -21,7 +21,7 @@ export interface CertificateReport {
 export interface CaReport {
   fingerprint: string;
   expires: string;
-  role: 'live' | 'staged' | 'earlier';
+  role: 'live' | 'staged' | 'earlier' | 'listed';
 }
 
 export interface SecretReport extends Partial<CertificateReport> {

@@ -7,6 +7,7 @@ import { status } from '../../../src/commands/status.ts';
 import { createLog } from '../../../src/common/log.ts';
 import { DAY } from '../../../src/common/time.ts';
 import { commandOf, words } from '../../support/cli.ts';
+import { runInProcess } from '../../support/in-process.ts';
 import { base64, secret, tlsValues, webhooks, withAnnotations } from '../../support/objects.ts';
 import { goValues, makeCa, makeServer } from '../../support/openssl.ts';
 import { scratchFile } from '../../support/process.ts';
@@ -174,4 +175,46 @@ test.each([
   const finding = (await findingsOf('--all', objects)).find(({ code }) => code === 'bundle-missing');
   expect(finding.commands).toEqual([]);
   expect(finding.message).toContain(`"${name}" is not a valid Kubernetes name.`);
+});
+
+test('the command for a Secret that serves two Services selects both', async () => {
+  const objects = [secret('app', goValues(['a.app.svc', 'b.app.svc']))];
+  const labels = { app: 'hook' };
+  const spec = { volumes: [{ secret: { secretName: 'tls' } }] };
+  objects.push({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'pod', namespace: 'app', labels }, spec });
+  for (const name of ['a', 'b', 'metrics'])
+    objects.push({
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name, namespace: 'app' },
+      spec: { selector: labels, ports: [{ port: 443 }] },
+    });
+  const target = webhooks('Validating', 'v', { name: 'a', namespace: 'app' });
+  target.webhooks[0].clientConfig.caBundle = objects[0].data.ca;
+  const [args] = suggestedArguments(await findingsOf('--all --expires-within 200y', [...objects, target]));
+  expect(commandOf(args).options.service).toEqual(['a', 'b']);
+});
+
+test('the command that creates a Secret in the manifests has --live if a cluster is configured', async () => {
+  const target = webhooks('Validating', 'v', { name: 'hook', namespace: 'app' });
+  const [args] = suggestedArguments(await findingsOf('--secret-name tls --validating-name v', [target]));
+  expect(args).toEqual(expect.arrayContaining(['ensure', '--live']));
+});
+
+test('the metrics show a CA beside a leaf that expires sooner, unless the webhook is never called', async () => {
+  const leaf = makeServer(ca, HOSTS, undefined, 1);
+  const target = webhooks('Validating', 'v', { name: 'hook', namespace: 'app' });
+  target.webhooks[0].clientConfig.caBundle = base64(ca.cert);
+  const seriesCount = async () => {
+    const input = JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'List',
+      items: [secret('app', tlsValues(leaf, ca)), target],
+    });
+    const { stdout } = await runInProcess(words('status --all -f - -o prometheus'), { input });
+    return stdout.split('\nwebhook_certgen_entry_certificate_expiry').length - 1;
+  };
+  expect(await seriesCount()).toBe(2);
+  target.webhooks[0].rules = [];
+  expect(await seriesCount()).toBe(0);
 });
