@@ -73,6 +73,17 @@ test.each([
   expect(podOf(ofKind(objects, 'CronJob')[0]).containers[0].args).toContain(`--ca-secret=${flag}`);
 });
 
+test('"status" shows the other CAs of ca.crt, and warns before the CA expires', async () => {
+  const ending = makeCa('/CN=Ending', undefined, 80);
+  const objects = await printed('ensure -f - -n app --secret-name tls --ca-secret ca', [
+    caSecret('app', ending, [root]),
+    HOOK,
+  ]);
+  const { code, stdout } = await run('status -f - -n app --secret-name tls -o json', objects);
+  expect([code, JSON.parse(stdout).secret.cas.map(({ role }) => role)]).toEqual([0, ['live', 'listed']]);
+  expect(stdout).toContain('The CA in Secret app/ca expires');
+});
+
 describe('cert-manager Certificates', () => {
   const signedBy = (issuerRef: object) => [certificate({ ...QUICK, issuerRef }), annotated(HOOK)];
   const MUTUAL = [
@@ -118,6 +129,22 @@ describe('cert-manager Certificates', () => {
     expect([ofKind(output, 'Secret').length, bundlesOf(ofKind(output, HOOK.kind)[0])[0]]).toEqual([1, root.cert]);
     const [cronJob] = ofKind(await printed('manifests --image i -f -', objects), 'CronJob');
     expect(podOf(cronJob).containers[0].args).toEqual(expect.arrayContaining(['--ca-secret=app/ca', '--validity=90d']));
+    await fails(run('manifests --image i -f - --ca-secret none', objects), 1, 'Make that issuer selfSigned');
+  });
+
+  test("in two namespaces get Jobs that look for the CA's Secret in their own namespace", async () => {
+    const objects = [
+      issuer(),
+      certificate(),
+      annotated(HOOK),
+      issuer('self', undefined, 'other'),
+      certificate({}, 'metrics', 'other'),
+    ];
+    const roles = ofKind(await printed('manifests --image i -f - --ca-secret ca', objects), 'Role');
+    expect(roles.map(({ metadata, rules }) => `${metadata.namespace}/${rules.at(-1).resourceNames}`)).toEqual([
+      'app/ca',
+      'other/ca',
+    ]);
   });
 });
 

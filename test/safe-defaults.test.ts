@@ -6,7 +6,8 @@ import { cli, fails, succeeds, words } from './support/cli.ts';
 import { runInProcess } from './support/in-process.ts';
 import { HOOK, service } from './support/manifests.ts';
 import { documentsOf, secret } from './support/objects.ts';
-import { foreignValues } from './support/openssl.ts';
+import { foreignValues, makeCa } from './support/openssl.ts';
+import { caSecret } from './support/own-ca.ts';
 import { podOf } from './support/pod.ts';
 import { scratchFile } from './support/process.ts';
 
@@ -62,6 +63,22 @@ test.each([
   expect(requests).toEqual({ cpu: '10m', memory: '128Mi' });
 });
 
+test('the choice of a schedule names the Certificate that has no target', async () => {
+  const input = `${OPERATOR}---\n${streamOf([certificate({ secretName: 'metrics' }, 'metrics')])}`;
+  await fails(run('manifests --image i -f - --interval 10s --validity 1d', input), 2, 'app/metrics has no target');
+});
+
+test.each([
+  ['', ['--renew-before=33y', '--validity=100y']],
+  ['--validity 90d', ['--validity=90d']],
+  ['--schedule @daily', []],
+  ['--schedule none', []],
+])('an adopted certificate is not left to expire with "%s"', async (flags, expected) => {
+  const { stdout } = await succeeds(run(`${FROM_FLAGS} --adopt ${flags}`));
+  const { args } = podOf(documentsOf(stdout).find(({ kind }) => kind === 'Job')).containers[0];
+  expect(args.filter((arg) => /^--(validity|renew-before)/.test(arg)).sort()).toEqual(expected);
+});
+
 describe('--renew-before', () => {
   const ENSURE = 'ensure -f - -n app --secret-name tls';
   test.each([
@@ -71,6 +88,9 @@ describe('--renew-before', () => {
     `${FROM_FLAGS} --renew-before 1m`,
     'create -f - --secret-name tls --host a --validity 90d --renew-before 0s',
   ])('is too short in "%s"', (line) => fails(run(line, streamOf([HOOK])), 2, /at least 5m.*Write a month as 30d/));
+
+  test("is too short for a Certificate's own duration", () =>
+    fails(run('manifests --image i -f - --interval 10s --renew-before 1m', OPERATOR), 2, 'at least 5m'));
 
   test.each(['--validity 1h --renew-before 5m', '--validity 59m --renew-before 1m'])(
     'is long enough in "%s"',
@@ -94,6 +114,12 @@ describe('"ensure -f" with a cluster in the kubeconfig', () => {
     ['a Certificate', '', OPERATOR],
     ['no Secret', '--secret-name tls', streamOf([HOOK])],
     ['a blank Secret', '--secret-name tls', streamOf([HOOK, blank])],
+    [
+      'a Secret with other text',
+      '--secret-name tls --adopt',
+      streamOf([HOOK, secret('app', { 'tls.crt': 'x', 'tls.key': 'x' })]),
+    ],
+    ["the user's CA", '--secret-name tls --ca-secret ca', streamOf([HOOK, caSecret('app', makeCa())])],
   ])('needs a choice for %s, but not for its own output', async (_name, flags, input) => {
     const { stdout: nothing } = await fails(ensure(flags, input), 2, /Add --live to keep .* --live=false/);
     expect(nothing).toBe('');

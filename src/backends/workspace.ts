@@ -1,5 +1,6 @@
 // Opens the store that a command works on: the cluster, the manifests, or both with --live.
 
+import { catchFailure } from '../common/failure.ts';
 import type { Log, ProcessLog } from '../common/log.ts';
 import type { Clock } from '../common/time.ts';
 import type { Store } from '../kube/store.ts';
@@ -67,6 +68,8 @@ export interface Workspace extends CommandContext, RunMode {
   /** Gives direct access to the cluster. It is also set with --live, where `store` holds the manifests. */
   cluster?: ApiStore | undefined;
   manifests?: ManifestSet | undefined;
+  /** True with -f if a cluster is configured, but neither --live nor --live=false says whether to read it. */
+  hasUnreadCluster?: boolean;
 }
 
 export function runModeOf({ filename, live, dryRun }: Options): RunMode {
@@ -111,6 +114,7 @@ export async function openWorkspace(context: CommandContext): Promise<Workspace>
     store,
     cluster,
     manifests,
+    hasUnreadCluster: await hasUnreadCluster(context),
   };
 }
 
@@ -124,6 +128,13 @@ export async function openConnection(options: Options, signal: AbortSignal, time
   const access = await findClusterAccess(options, process.env);
   if (!access) throw noClusterFailure(process.env);
   return connect(access, process.env, signal, timeoutMs);
+}
+
+async function hasUnreadCluster({ command, options }: CommandContext): Promise<boolean> {
+  if (options.filename.length === 0 || options.live !== undefined) return false;
+  if (command !== 'ensure' && command !== 'status') return false;
+  // A kubeconfig that cannot be read still shows that the user has a cluster.
+  return (await catchFailure(findClusterAccess(options, process.env), 'input')) !== undefined;
 }
 
 async function readManifests(filenames: string[], log: Log): Promise<ManifestSet> {

@@ -4,6 +4,7 @@
 import { fieldAt, objectAt, stringAt } from '../common/json.ts';
 import { CERT_MANAGER_GROUPS } from '../kube/kinds.ts';
 import { displayName, type KubeObject, refOf } from '../kube/objects.ts';
+import { NO_CA_SECRET } from '../options/value-parsers.ts';
 import { type CertificateSpec, namespacedName, namespacedSecretName } from './certificate-spec.ts';
 import { FIX_MANIFEST_REMEDY, OR_USE_CERT_MANAGER, type Unsupported } from './unsupported.ts';
 
@@ -16,7 +17,7 @@ type Signer = { ca?: CertificateSpec; caSecret?: string | undefined } | Unsuppor
 export interface IssuerChain {
   /** The CA Certificates above a Certificate, nearest first. None of them is issued. */
   cas: CertificateSpec[];
-  /** The Secret of the user's CA that signs the Certificate, as NAMESPACE/NAME. */
+  /** The Secret of the user's CA that signs the Certificate, as the value of --ca-secret. */
   caSecret: string | undefined;
 }
 
@@ -26,12 +27,13 @@ export class Issuers {
   /** The CA Certificates whose Secret a `ca` issuer signs with. Every other Certificate is treated as a leaf. */
   readonly caCertificates: Set<CertificateSpec>;
 
-  /** `caSecret` is the CA of --ca-secret, which takes the place of every issuer. */
-  constructor(
-    issuers: KubeObject[],
-    certificates: CertificateSpec[],
-    private readonly caSecret?: string,
-  ) {
+  /** The CA of --ca-secret, which takes the place of every issuer. */
+  readonly #caSecret: string | undefined;
+  readonly #isSelfSignedRequested: boolean;
+
+  constructor(issuers: KubeObject[], certificates: CertificateSpec[], caSecretFlag?: string) {
+    this.#isSelfSignedRequested = caSecretFlag === NO_CA_SECRET;
+    this.#caSecret = this.#isSelfSignedRequested ? undefined : caSecretFlag;
     this.#issuersByName = new Map(issuers.map((issuer) => [displayName(refOf(issuer)), issuer]));
     for (const certificate of certificates) {
       this.#certificatesBySecret.set(namespacedSecretName(certificate), certificate);
@@ -58,7 +60,7 @@ export class Issuers {
           reason: `it depends on ${current.name}. That CA is not supported, because ${signer.reason}`,
         };
       }
-      if (!signer.ca) return { cas: chain, caSecret: this.caSecret ?? signer.caSecret };
+      if (!signer.ca) return { cas: chain, caSecret: this.#caSecret ?? signer.caSecret };
       if (chain.includes(signer.ca))
         return { reason: 'its issuers sign each other in a cycle', remedy: FIX_MANIFEST_REMEDY };
       chain.push(signer.ca);
@@ -72,7 +74,7 @@ export class Issuers {
     const kind = stringAt(spec, 'issuerRef', 'kind') ?? 'Issuer';
     const group = stringAt(spec, 'issuerRef', 'group') ?? 'cert-manager.io';
     const unlessOwnCa = (reason: string, remedy = USE_SELF_SIGNED_REMEDY): Signer =>
-      this.caSecret ? {} : { reason, remedy };
+      this.#caSecret ? {} : { reason, remedy };
     if (!CERT_MANAGER_GROUPS.includes(group) || (kind !== 'Issuer' && kind !== 'ClusterIssuer'))
       return unlessOwnCa(`it uses the external issuer ${kind} ${name} of the API group ${group}`);
 
@@ -95,6 +97,11 @@ export class Issuers {
     }
     const ca = this.#signingCertificateOf(issuer);
     if (ca?.isCa) return { ca };
+    if (!ca && this.#isSelfSignedRequested)
+      return {
+        reason: `its ${issuerName} signs with the Secret ${secretName}, but --ca-secret is none`,
+        remedy: 'Make that issuer selfSigned, or leave out --ca-secret.',
+      };
     if (!ca && kind === 'Issuer') return { caSecret: namespacedName({ namespace: ref.namespace, name: secretName }) };
     return unlessOwnCa(
       `its ${issuerName} signs with the Secret ${secretName}, which no CA Certificate in the manifests creates`,

@@ -10,6 +10,7 @@ import { secretUsesOf } from '../kube/pods.ts';
 import { listAll, type Store } from '../kube/store.ts';
 import type { Options } from '../options/flags.ts';
 import { caSecretRefOf } from '../options/options.ts';
+import { shortWindowFailure } from '../secret/plan.ts';
 import { injectorAnnotationOf, withoutInjectorAnnotations } from '../targets/other-injectors.ts';
 import { namespacedName, namespacedSecretName, readCertificate } from './certificate-spec.ts';
 import { Issuers } from './issuers.ts';
@@ -83,13 +84,21 @@ async function readInstallation(
     secretUsesOf(object).map((use) => ({ ...use, workload: refOf(object) })),
   );
   const mountsBySecret = groupBy(mounts, ({ name, workload }) => namespacedName({ ...workload, name }));
-  const ownCa = caSecretRefOf(workspace.cliOptions);
   return {
     certificates,
-    issuers: new Issuers(issuerObjects, certificates, ownCa && namespacedName(ownCa)),
+    issuers: new Issuers(issuerObjects, certificates, ownCaOf(workspace)),
     annotatedTargets,
     mountsOf: (certificate) => mountsBySecret.get(namespacedSecretName(certificate)) ?? [],
   };
+}
+
+/**
+ * Returns the value of --ca-secret for every Certificate. A Job looks for a name without a namespace in its own namespace.
+ * `ensure` looks in the namespace that the manifests' objects have by default.
+ */
+function ownCaOf({ command, cliOptions }: Workspace): string | undefined {
+  const ref = caSecretRefOf(cliOptions);
+  return ref && command !== 'manifests' ? namespacedName(ref) : cliOptions.caSecret;
 }
 
 /** Adds the options to each replacement. A Certificate with a value that no flag accepts is returned as invalid. */
@@ -99,7 +108,11 @@ function resolveOptions(
 ): { replacements: ReplacementWithOptions[]; invalid: Unsupported[] } {
   const replacements: ReplacementWithOptions[] = [];
   const invalid: Unsupported[] = [];
+  const { validity, renewBefore } = workspace.cliOptions;
   for (const replacement of planned) {
+    // This is a mistake in the flags, and not in the Certificate.
+    const shortWindow = shortWindowFailure(validity ?? replacement.certificate.duration, renewBefore);
+    if (shortWindow && workspace.command !== 'status') throw shortWindow;
     try {
       replacements.push({ ...replacement, options: optionsFor(workspace, replacement) });
     } catch (error) {

@@ -2,16 +2,16 @@
 
 import type { Workspace } from '../backends/workspace.ts';
 import { listAt } from '../common/json.ts';
-import { MINUTE, SECOND, YEAR } from '../common/time.ts';
+import { MINUTE, SECOND } from '../common/time.ts';
 import type { ObjectRef } from '../kube/objects.ts';
-import { withResolvedSchedule } from '../options/default-schedule.ts';
+import { longLifetimeFlags, withResolvedSchedule } from '../options/default-schedule.ts';
 import type { CommandName, Options } from '../options/flags.ts';
 import { checkCaSecretIsSeparate, runsRepeatedly, withTargets } from '../options/options.ts';
 import { checkScheduleFitsWindow, widenWindowForSchedule } from '../options/renewal-window.ts';
 import * as parse from '../options/value-parsers.ts';
 import { KEY_ENCODINGS, KEY_TYPES } from '../pki/keys.ts';
 import { TLS_SECRET_TYPE } from '../secret/layout.ts';
-import { CLIENT_AUTH_DELAY, checkRenewBefore, DEFAULT_VALIDITY } from '../secret/plan.ts';
+import { CLIENT_AUTH_DELAY, checkRenewBefore } from '../secret/plan.ts';
 import type { CertificateSpec } from './certificate-spec.ts';
 import { countWorkloads, type Replacement, type SecretMount } from './replacements.ts';
 
@@ -32,12 +32,18 @@ export interface ReplacementWithOptions extends Replacement {
 }
 
 /** Returns the flags that apply to one Certificate. With no target there is no bundle to restore, and so no Deployment. */
-export function flagsFor({ command, cliOptions: given }: Workspace, { targetEntries, caSecret }: Replacement): Options {
+export function flagsFor(
+  { command, cliOptions: given }: Workspace,
+  { certificate, targetEntries, caSecret }: Replacement,
+): Options {
   const cliOptions = { ...given, caSecret: caSecret ?? given.caSecret };
   if (command !== 'manifests') return cliOptions;
   if (!cliOptions.interval) return withResolvedSchedule(cliOptions);
   if (targetEntries.length > 0) return { ...cliOptions, schedule: undefined };
-  const flags = withResolvedSchedule({ ...cliOptions, interval: undefined, listen: undefined });
+  const flags = withResolvedSchedule(
+    { ...cliOptions, interval: undefined, listen: undefined },
+    `${certificate.name} has no target, so it gets no Deployment. `,
+  );
   // A window that was meant for the Certificates' own durations does not suit a 100-year certificate.
   return flags.validity || flags.schedule ? flags : { ...flags, renewBefore: undefined };
 }
@@ -147,7 +153,5 @@ function lifetimeOptions({ duration, renewBefore }: CertificateSpec, cliOptions:
   if (cliOptions.validity) return {};
   if (usesCertificateLifetime(cliOptions))
     return { validity: duration, renewBefore: cliOptions.renewBefore ?? renewBefore };
-  // A 100-year certificate has a renewal window of about 33 years by default. Setting the window explicitly also makes
-  // an adopted 90-day certificate due for renewal.
-  return { validity: DEFAULT_VALIDITY, renewBefore: cliOptions.renewBefore ?? 33 * YEAR };
+  return longLifetimeFlags(cliOptions);
 }

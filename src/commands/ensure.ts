@@ -1,6 +1,5 @@
 // The `ensure` command: does the work of `create` and `patch --promote`, for the hosts that the targets call.
 
-import { findClusterAccess } from '../backends/cluster/find-access.ts';
 import { leaveOutCaSecret } from '../backends/files/ca-secret.ts';
 import type { ManifestSet } from '../backends/files/manifest-store.ts';
 import {
@@ -11,11 +10,11 @@ import {
   type Workspace,
 } from '../backends/workspace.ts';
 import { replaceCertificates } from '../certmanager/replace.ts';
-import { catchFailure, Failure } from '../common/failure.ts';
+import { Failure } from '../common/failure.ts';
 import { displayName } from '../kube/objects.ts';
 import { caSecretRefOf, requestedKeys, secretRefOf, usesCertificateResources } from '../options/options.ts';
 import { ensureOnce, ensureWithoutTargets, runToCompletion } from '../rotation/index.ts';
-import { parseSecret } from '../secret/state.ts';
+import { mayModify, parseSecret } from '../secret/state.ts';
 import { runAndWriteOutput } from './create.ts';
 
 export async function ensure(context: CommandContext): Promise<CommandResult> {
@@ -38,19 +37,21 @@ async function ensureEachCertificate(workspace: Workspace): Promise<CommandResul
 }
 
 /**
- * Throws if the manifests have no certificate to keep, while a cluster is configured that may have one. Applying a new CA over
- * that certificate would make every call fail until the servers reload. The cluster is not contacted.
+ * Throws if the manifests have no certificate to keep, while a cluster is configured that may have one from another CA. Applying
+ * the output would then make every call fail until the servers reload. The cluster is not contacted.
  */
-async function requireChoiceOfLive({ usesManifests, options, store }: Workspace): Promise<void> {
-  if (!usesManifests || options.live !== undefined || caSecretRefOf(options)) return;
+async function requireChoiceOfLive({ hasUnreadCluster, options, store }: Workspace): Promise<void> {
+  if (!hasUnreadCluster) return;
   const ref = secretRefOf(options);
   const secret = await store.get(ref);
-  if (secret && parseSecret(secret, requestedKeys(options)).origin !== 'placeholder') return;
-  // A kubeconfig that cannot be read still shows that the user has a cluster.
-  if (!(await catchFailure(findClusterAccess(options, process.env), 'input'))) return;
+  const state = secret && parseSecret(secret, requestedKeys(options));
+  if (state && (state.live.chain.length > 0 || !(mayModify(state) || options.adopt))) return;
+  const problem = caSecretRefOf(options)
+    ? `This run would make the targets trust only your current CA. If ${displayName(ref)} in the cluster has a certificate from another CA`
+    : `This run would generate a new CA for ${displayName(ref)}. If the cluster has that Secret already`;
   throw new Failure(
     'usage',
-    `This run would generate a new CA for ${displayName(ref)}. If the cluster has that Secret already, applying the output would make calls fail until the servers reload.`,
-    'Add --live to keep the CA that the cluster has, which also works for a first install. To generate a new CA without contacting the cluster, add --live=false.',
+    `${problem}, applying the output would make calls fail until the servers reload.`,
+    'Add --live to keep the CA that the cluster has, which also works for a first install. To go ahead without contacting the cluster, add --live=false.',
   );
 }

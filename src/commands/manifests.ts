@@ -48,7 +48,10 @@ async function replaceCertificatesWithJobs(context: CommandContext): Promise<Com
   }
   failIfUnsupported(workspace.log, unsupported);
   await exemptFromBlockingWebhooks(workspace, rendered);
-  await leaveOutCaSecret(manifestSet.store, workspace.cliOptions, workspace.log);
+  // The Secret of a `ca` issuer stays, because it is part of the installation. Only the flag's Secret is left out.
+  const { cliOptions, log } = workspace;
+  for (const { namespace } of [cliOptions, ...replacements.map(({ options }) => options)])
+    await leaveOutCaSecret(manifestSet.store, { ...cliOptions, namespace }, log);
 
   // The manifests are printed even with --dry-run, because that flag is passed on to the Jobs.
   return { output: await manifestSet.print() };

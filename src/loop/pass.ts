@@ -23,6 +23,9 @@ import type { TargetRef } from '../targets/selection.ts';
 /** While nothing changes and there is no severe problem, the servers are probed this often. */
 const PROBE_INTERVAL = 10 * MINUTE;
 
+/** Some controllers edit a target every second. After this many changes that needed no repair, the probes get to finish. */
+const MAX_INTERRUPTIONS = 3;
+
 /**
  * A timed drop can stay blocked for weeks, by probes that take seconds to time out. The pause before the next attempt
  * makes such attempts take only this share of the loop's time.
@@ -54,7 +57,11 @@ export async function runPass(workspace: RunWorkspace, memory: Memory, untilChan
       wasInterrupted ||= change.aborted;
       return probes;
     });
-  const passWorkspace = { ...workspace, probeServers: probeUntilChange };
+  const earlierInterruptions = memory.observation?.interruptions ?? 0;
+  const passWorkspace = {
+    ...workspace,
+    probeServers: earlierInterruptions < MAX_INTERRUPTIONS ? probeUntilChange : probe,
+  };
   const { result, lastRound } = await runRounds(passWorkspace, memory, passPolicy(workspace), ensureOnce);
 
   const { problems, nextWorkAt, selectedTargets } = lastRound;
@@ -68,13 +75,18 @@ export async function runPass(workspace: RunWorkspace, memory: Memory, untilChan
   const mustProbeAgain = wasInterrupted || problems.some(({ code }) => PROBLEM_KINDS[code].isSevere);
   // The judgement may change at `nextWorkAt`, and must not do so on the basis of old probes.
   const reuseUntil = mustProbeAgain ? 0 : Math.min(periodicProbeAt, nextWorkAt);
+  const hasRepaired = lastRound.memory.wipes.repairCount > memory.wipes.repairCount;
+  const interruptions = wasInterrupted && !hasRepaired ? earlierInterruptions + 1 : 0;
   return {
     problems,
     nextWorkAt,
     // A pass that has not got as far as the probes must not make the loop spin.
     nextProbeAt: periodicProbeAt > workspace.clock.now() ? periodicProbeAt : Number.POSITIVE_INFINITY,
     selectedTargets,
-    memory: { ...withDropPause(lastRound.memory), observation: observation && { ...observation, reuseUntil } },
+    memory: {
+      ...withDropPause(lastRound.memory),
+      observation: observation && { ...observation, reuseUntil, interruptions },
+    },
   };
 }
 

@@ -49,6 +49,11 @@ export function isIssuedByUs({ x509 }: Certificate): boolean {
   return `${x509.subject}`.split('\n').includes(`O=${ORGANIZATION}`);
 }
 
+/** Returns true for a CA that webhook-certgen has generated. A user's own CA may have the same organization. */
+export function isGeneratedCa(ca: Certificate): boolean {
+  return isIssuedByUs(ca) && /^CN=webhook-certgen CA [0-9a-f]{16}$/m.test(ca.x509.subject);
+}
+
 /** What is needed to sign a certificate. `keyId` is empty if the CA's certificate has no key identifier. */
 interface Authority {
   name: der.Der;

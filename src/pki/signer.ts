@@ -2,8 +2,8 @@
 
 import type { KeyObject } from 'node:crypto';
 import { formatTime } from '../common/time.ts';
-import { unexpired, uniqueCertificates } from './bundle.ts';
-import { type Certificate, parseCertificates } from './certificate.ts';
+import { excludeCertificates, unexpired, uniqueCertificates } from './bundle.ts';
+import { type Certificate, parseDer } from './certificate.ts';
 import { describeMislabelledKey, parsePrivateKey } from './keys.ts';
 import { isSelfSigned, isSignedBy } from './paths.ts';
 import { issuersOf } from './trust.ts';
@@ -22,8 +22,8 @@ export interface Signer {
 
 /** An error is a clause that follows "because". It never quotes the key. */
 export function parseSigner(pem: { ca: string; cert: string; key: string }, now: number): Signer | { error: string } {
-  const candidates = parseCertificates(pem.cert);
-  if (candidates.length === 0) return { error: '"tls.crt" is missing, or contains no readable certificate' };
+  const candidates = parseCaFile('tls.crt', pem.cert);
+  if ('error' in candidates) return candidates;
   if (pem.key.includes('ENCRYPTED'))
     return { error: 'the private key in "tls.key" is encrypted. Decrypt the key with "openssl pkey"' };
   const privateKey = parsePrivateKey(pem.key);
@@ -33,14 +33,14 @@ export function parseSigner(pem: { ca: string; cert: string; key: string }, now:
     };
   if (privateKey.asymmetricKeyType !== 'rsa' && privateKey.asymmetricKeyType !== 'ec')
     return { error: `its key has the type ${privateKey.asymmetricKeyType}, and only RSA and ECDSA keys are supported` };
-  const certificate = candidates.find(({ x509 }) => x509.checkPrivateKey(privateKey));
+  const certificate = byPreference(candidates, now).find(({ x509 }) => x509.checkPrivateKey(privateKey));
   if (!certificate) return { error: 'the private key in "tls.key" does not match the certificate in "tls.crt"' };
   if (!certificate.fields.extensions.isCa && certificate.fields.version === 3)
     return { error: 'the certificate in "tls.crt" is not a CA. A CA has the basic constraint CA:TRUE' };
-  const listed = parseCertificates(pem.ca);
-  if (pem.ca.trim() && listed.length === 0) return { error: '"ca.crt" contains no readable certificate' };
+  const listed = pem.ca.trim() ? parseCaFile('ca.crt', pem.ca) : [];
+  if ('error' in listed) return listed;
 
-  const chain = chainAbove(certificate, [...candidates, ...listed]);
+  const chain = chainAbove(certificate, byPreference([...candidates, ...listed], now));
   const notAfter = Math.min(...chain.map((ca) => ca.notAfter));
   if (notAfter <= now) return { error: `the CA expired at ${formatTime(notAfter)}` };
   const top = chain.at(-1) ?? certificate;
@@ -49,9 +49,30 @@ export function parseSigner(pem: { ca: string; cert: string; key: string }, now:
   return { certificate, privateKey, intermediates, trustedCas: [top, ...others], notAfter };
 }
 
-/** Follows the issuers as far as the pool has them. Of several versions of one CA, the one that expires last is taken. */
+/** Unlike in a caBundle, a block may be indented, or follow another without a line break. A block in a comment is ignored. */
+const PEM_BLOCK = /(?:^[ \t\ufeff]*|(?<=END CERTIFICATE-----)\ufeff?)-----BEGIN CERTIFICATE-----([^-]*)/gm;
+
+function parseCaFile(name: string, text: string): Certificate[] | { error: string } {
+  const blocks = [...text.matchAll(PEM_BLOCK)];
+  if (blocks.length === 0)
+    return {
+      error: `"${name}" is missing, or has no line "-----BEGIN CERTIFICATE-----". The certificates must be in PEM format`,
+    };
+  const certificates = blocks.flatMap(([, body = '']) => parseDer(Buffer.from(body, 'base64')) ?? []);
+  return certificates.length === blocks.length
+    ? certificates
+    : { error: `"${name}" contains a certificate that is truncated or damaged` };
+}
+
+/** Of several versions of one CA, a valid root comes before a cross-signed version, and then the one that expires last. */
+function byPreference(certificates: Certificate[], now: number): Certificate[] {
+  const latestFirst = certificates.toSorted((a, b) => b.notAfter - a.notAfter);
+  return [...new Set([...unexpired(latestFirst, now).filter(isSelfSigned), ...latestFirst])];
+}
+
+/** Follows the issuers as far as the pool has them. */
 function chainAbove(first: Certificate, pool: Certificate[]): Certificate[] {
-  const unused = new Set(pool.toSorted((a, b) => b.notAfter - a.notAfter));
+  const unused = new Set(pool);
   const chain: Certificate[] = [];
   let next: Certificate | undefined = first;
   while (next) {
@@ -63,8 +84,10 @@ function chainAbove(first: Certificate, pool: Certificate[]): Certificate[] {
   return chain;
 }
 
-/** Returns true if the signer has signed the chain's leaf, and the chain leads to the signer's current root. */
-export function isFromSigner(chain: readonly Certificate[], { certificate, trustedCas: [top] }: Signer): boolean {
-  const [leaf] = chain;
-  return leaf !== undefined && isSignedBy(leaf, certificate) && issuersOf(chain, [top]).length > 0;
+/** Returns true if the signer has signed the chain's leaf, and the chain has the signer's current intermediates and root. */
+export function isFromSigner(chain: readonly Certificate[], signer: Signer): boolean {
+  const [leaf, ...served] = chain;
+  const { certificate, intermediates, trustedCas } = signer;
+  if (!leaf || !isSignedBy(leaf, certificate)) return false;
+  return excludeCertificates(intermediates, served).length === 0 && issuersOf(chain, [trustedCas[0]]).length > 0;
 }

@@ -1,5 +1,5 @@
-// What earlier rounds and passes have seen. Each part belongs to one folder, whose steps return a new version of that part
-// instead of changing it. A single run, and a new process, start with an empty memory.
+// What earlier rounds and passes have seen. Each part belongs to one folder, which defines how it changes. A step returns a
+// new version of a part instead of changing it. The loop only sets the times for which a result is reused. A single run, and a new process, start with an empty memory.
 
 import type { Observation } from './checks/index.ts';
 import type { BlockedDrop } from './drop/index.ts';

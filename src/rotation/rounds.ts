@@ -8,7 +8,6 @@
 // could do anything, the step throws. In both cases, the runner decides whether to start a new round.
 
 import { requestsDrop, suggestedCommand, withTargets } from '../options/options.ts';
-import { uncoveredHosts } from '../secret/checks.ts';
 import type { SecretState } from '../secret/state.ts';
 import { calledHosts, trustsAnyCa } from '../targets/selection.ts';
 import {
@@ -37,7 +36,7 @@ import {
   removeRevokedCas,
   type SecretRequest,
   setOwner,
-  wasIssuedForHosts,
+  wouldRenew,
   writeSecret,
 } from './issuing/index.ts';
 import { describeNextStep, promoteIfSafe, stillStagedWarning } from './promotion/index.ts';
@@ -62,9 +61,8 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
   // 1. Read the targets, and then the Secret. In this order, if another run injects a newer bundle in between, this run's
   // write to the target conflicts instead of putting the older bundle back. Nothing is written.
   let { selected } = round.add(await readSelectedTargets(context));
-  const hosts = [...options.host, ...calledHosts(selected.targets)];
   // No certificate can be issued without a host, and a target that could not be read is the likely cause.
-  if (hosts.length === 0) round.stopIfFailed();
+  if (options.host.length === 0 && calledHosts(selected.targets).length === 0) round.stopIfFailed();
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
   // The targets record the CAs that --drop-previous has revoked after a leak. No step may make them trusted again.
   const { revoked } = round.add(findRevokedCas(selected.targets, round.memory.revocations));
@@ -74,10 +72,10 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
   const source = found?.bundle.cas.length ? found : round.memory.secret.lastComplete;
   selected = await repair(round, selected, source, revoked);
 
-  // 3. Create the Secret, or stage a new certificate if one is due, and remove any revoked CA. This writes the Secret.
-  round.add(await readSigner(context, round.memory.run, revoked));
+  // 3. Read the user's CA. Create the Secret, or stage a new certificate if one is due, and remove any revoked CA. This writes the Secret.
+  const { signer } = round.add(await readSigner(context, revoked));
   const revokedCas = found && revokedCasIn(found, revoked);
-  let secret = await ensureSecret(round, found, { targets: includingUnpatched(selected), revokedCas });
+  let secret = await ensureSecret(round, found, { signer, targets: includingUnpatched(selected), revokedCas });
   secret = round.add(await removeRevokedCas(context, secret, revoked)).secret;
 
   // 4. Drop, inject, promote and deliver. This writes the Secret, the targets, the workloads and the files.
@@ -94,11 +92,10 @@ export async function ensureOnce(round: Round): Promise<RoundResult> {
   round.add(reportOtherWriters(secret.name, round.memory, clock.now()));
   if (round.failures.length === 0) throwIfRenewalAfterLeakFailed(context, secret, round.memory.run);
 
-  // A certificate that another run had staged is promoted first. If it lacks a host, the next round stages another one.
-  // That would gain nothing if this run has already requested the host.
-  const lacksHosts =
-    !wasIssuedForHosts(round.memory.run, secret.live, hosts) && uncoveredHosts(secret.live, hosts).length > 0;
-  return { secret, needsAnotherRound: propagated.needsAnotherRound || (propagated.wasPromoted && lacksHosts) };
+  // A certificate that another run had staged is promoted first. If it is due for renewal itself, for example because it
+  // lacks a host, the next round stages another one.
+  const isDueAgain = propagated.wasPromoted && wouldRenew(context, secret, { signer, targets }, round.memory);
+  return { secret, needsAnotherRound: propagated.needsAnotherRound || isDueAgain };
 }
 
 /** `patch` injects the bundle of an existing Secret. */
@@ -120,8 +117,8 @@ export async function createOnce(round: Round): Promise<RoundResult> {
   const { context } = round;
   const { immediate, promote } = context.options;
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
-  round.add(await readSigner(context, round.memory.run));
-  let secret = await ensureSecret(round, found, { immediate });
+  const { signer } = round.add(await readSigner(context));
+  let secret = await ensureSecret(round, found, { signer, immediate });
   if (promote) {
     const wasStagedDuringRun = appearedDuringRun(round.memory.run, secret.staged);
     const input = { secret, selected: NO_TARGETS, revoked: new Set<string>(), isRequested: true, wasStagedDuringRun };
@@ -137,11 +134,12 @@ export async function ensureWithoutTargets(round: Round): Promise<RoundResult> {
   const { context } = round;
   if (!context.mergesWithCluster) return createOnce(round);
   const { secret: found } = round.add(await readSecretToUpdate(context, round.memory.run));
-  round.add(await readSigner(context, round.memory.run));
-  const dependents = found && round.add(await findDependentTargets(context, found, [], round.memory)).dependents;
+  const { signer } = round.add(await readSigner(context));
+  const dependents =
+    found && round.add(await findDependentTargets(context, found, { signer }, round.memory)).dependents;
   if (!dependents?.length) return createOnce(round);
 
-  const secret = await ensureSecret(round, found, { immediate: false });
+  const secret = await ensureSecret(round, found, { signer, immediate: false });
   const onCluster = withTargets({ ...context.options, filename: [], live: undefined }, dependents);
   const advice = `Some targets are not in these manifests, and must trust the new CA first. Once they do, the next deploy promotes the certificate. Apply this output, then run: ${suggestedCommand(onCluster, 'patch')}`;
   if (secret.staged) round.add({ notices: [stillStagedWarning(secret, advice)] });

@@ -10,7 +10,7 @@ import {
   uniqueCertificates,
 } from '../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../pki/certificate.ts';
-import { isIssuedByUs } from '../pki/issue.ts';
+import { isGeneratedCa } from '../pki/issue.ts';
 import { issuersOf } from '../pki/trust.ts';
 import { replacedUnderCas } from './live-annotation.ts';
 import { UPSTREAM_CA_SUBJECT } from './locate-keys.ts';
@@ -20,7 +20,7 @@ const MAX_CAS = 8;
 
 /** Returns true for a CA from webhook-certgen or kube-webhook-certgen, which has signed only one certificate. */
 export function isSingleUse(ca: Certificate): boolean {
-  return isIssuedByUs(ca) || ca.x509.subject === UPSTREAM_CA_SUBJECT;
+  return isGeneratedCa(ca) || ca.x509.subject === UPSTREAM_CA_SUBJECT;
 }
 
 export function liveCas({ live, bundle }: SecretState): Certificate[] {

@@ -3,7 +3,7 @@
 import { formatDuration, formatTime, type TimeSource } from '../common/time.ts';
 import type { Certificate } from '../pki/certificate.ts';
 import { coversHost } from '../pki/hosts.ts';
-import { isIssuedByUs } from '../pki/issue.ts';
+import { isGeneratedCa } from '../pki/issue.ts';
 import { describeMislabelledKey, encodingOf, type KeyEncoding, type KeyType } from '../pki/keys.ts';
 import { BACKDATE } from '../pki/lifetime.ts';
 import { isFromSigner, type Signer } from '../pki/signer.ts';
@@ -75,7 +75,7 @@ function checkSigner({ pair, bundle, policy: { signer } }: RenewalInput): string
   if (!signer) return undefined;
   if (signer !== 'none')
     return isFromSigner(pair.chain, signer) ? undefined : 'the certificate is not from the CA in --ca-secret';
-  return issuersOf(pair.chain, bundle.cas).every(isIssuedByUs) ? undefined : '--ca-secret is none';
+  return issuersOf(pair.chain, bundle.cas).every(isGeneratedCa) ? undefined : '--ca-secret is none';
 }
 
 function checkHosts({ pair, policy }: RenewalInput): string | undefined {

@@ -60,18 +60,26 @@ export function waitDeadline(
   return Math.max(notAfter - renewalWindow(validity, renewBefore) / 4, (waitingSince + notAfter) / 2);
 }
 
-/**
- * Returns when to warn and when to fail, if the live certificate ends together with the user's CA. No renewal can help then,
- * and the usual alarm of a long-lived certificate would come years too early.
- */
-export function caExpiryTimes(
-  state: SecretState,
-  renewBefore: number | undefined,
-): { warnAt: number; failAt: number } | undefined {
+export interface CaExpiryTimes {
+  warnAt: number;
+  failAt: number;
+  /** True if the live certificate ends together with the CA, so that no renewal can help. */
+  endsCertificate: boolean;
+}
+
+/** Returns when to report the end of the user's CA. The usual alarm of a long-lived certificate would come years too early. */
+export function caExpiryTimes(state: SecretState, renewBefore: number | undefined): CaExpiryTimes | undefined {
   const validity = state.signer && liveValidity(state);
-  if (!state.signer || !validity || validity.notAfter < state.signer.notAfter) return undefined;
-  const { notAfter } = validity;
-  return { warnAt: notAfter - 90 * DAY, failAt: Math.max(notAfter - 30 * DAY, alarmTime(validity, renewBefore, true)) };
+  if (!state.signer || !validity) return undefined;
+  const { notAfter, lifetime: requested = validity.lifetime } = state.signer;
+  const endsCertificate = validity.notAfter >= notAfter;
+  // A CA that is itself short-lived must not count as expiring from its first day.
+  const endingCas = [...state.live.chain.slice(1), ...state.bundle.cas].filter((ca) => ca.notAfter === notAfter);
+  const caLifetime = Math.min(...endingCas.map((ca) => ca.lifetime));
+  const notice = endsCertificate ? 90 * DAY : Math.min(90 * DAY, defaultRenewalWindow(caLifetime));
+  // The CA's end cuts the last certificate short, so the window is that of the requested lifetime.
+  const alarmAt = alarmTime({ notAfter, lifetime: Math.min(requested, caLifetime) }, renewBefore, true);
+  return { warnAt: notAfter - notice, failAt: Math.max(notAfter - 30 * DAY, alarmAt), endsCertificate };
 }
 
 export interface CertificateTimes {

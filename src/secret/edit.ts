@@ -17,6 +17,8 @@ import {
   withLiveSince,
   withPreviousValidity,
   withReplaced,
+  withSkippedPromotion,
+  withStuckWorkloads,
 } from './live-annotation.ts';
 import type { SignerRecord } from './signer-record.ts';
 import type { SecretState } from './state.ts';
@@ -85,14 +87,13 @@ export function discardStaged(state: SecretState, now: number, casInUse?: Certif
 
 /**
  * Returns the Secret with the staged key pair made live. The bundle is not pruned, because it has just been injected
- * into the targets and a second run must have nothing to write. If `hasStuckRollout` is true, some pods may still have
+ * into the targets and a second run must have nothing to write. If there are `stuckWorkloads`, their pods may still have
  * the certificate that the Secret records as the previous one, so that record stays.
  */
-export function promoteStaged(state: SecretState, now: number, hasStuckRollout = false): KubeObject {
+export function promoteStaged(state: SecretState, now: number, stuckWorkloads: string[] = []): KubeObject {
   const pair = state.staged ?? state.live;
   const next = withCertificates(state, state.bundle.pem, pair, undefined);
-  const keepsPrevious = hasStuckRollout && previousValidity(state.secret) !== undefined;
-  return withSwitchRecorded(state, next, pair.chain[0], now, keepsPrevious);
+  return withSwitchRecorded(state, next, pair.chain[0], now, stuckWorkloads);
 }
 
 export function replaceCertificate(
@@ -113,10 +114,12 @@ function withSwitchRecorded(
   next: KubeObject,
   leaf: Certificate | undefined,
   now: number,
-  keepsPrevious = false,
+  stuckWorkloads: string[] = [],
 ): KubeObject {
   const sharedCas = liveCas(state).filter((ca) => !isSingleUse(ca));
-  const recorded = withReplaced(withLiveSince(next, leaf, now), state.live.chain[0], sharedCas, now);
+  const promoted = withStuckWorkloads(withSkippedPromotion(withLiveSince(next, leaf, now), false), stuckWorkloads);
+  const recorded = withReplaced(promoted, state.live.chain[0], sharedCas, now);
+  const keepsPrevious = stuckWorkloads.length > 0 && previousValidity(state.secret) !== undefined;
   return keepsPrevious ? recorded : withPreviousValidity(recorded, liveValidity(state), now);
 }
 

@@ -51,6 +51,26 @@ export function withPreviousValidity(secret: KubeObject, replaced: Validity | un
   return withValue(secret, ANNOTATION_PATH, JSON.stringify({ ...readLiveAnnotation(secret), previous }));
 }
 
+/** Returns the names of the workloads of --restart whose rollout was stuck when the live certificate became live. */
+export function stuckWorkloadNames(secret: KubeObject): string[] {
+  return listAt(readLiveAnnotation(secret), 'stuck').map(String);
+}
+
+export function withStuckWorkloads(secret: KubeObject, names: string[]): KubeObject {
+  const record = { ...readLiveAnnotation(secret), stuck: names.length > 0 ? names : undefined };
+  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+}
+
+/** Returns true if the live certificate has replaced a lost or unusable one in one step, without the checks of a promotion. */
+export function skippedPromotion(secret: KubeObject): boolean {
+  return readLiveAnnotation(secret).skippedPromotion === true;
+}
+
+export function withSkippedPromotion(secret: KubeObject, isSkipped: boolean): KubeObject {
+  const record = { ...readLiveAnnotation(secret), skippedPromotion: isSkipped || undefined };
+  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+}
+
 /** Returns false if the Secret records that another certificate has been replaced more recently than this one. */
 export function mayHaveBeenReplacedLast(secret: KubeObject, leaf: Certificate): boolean {
   const { replaced = shortFingerprint(leaf) } = readLiveAnnotation(secret);
@@ -71,14 +91,19 @@ export function withReplaced(
   sharedCas: Certificate[],
   now: number,
 ): KubeObject {
-  const expiries = replacedUnderCas(secret, now);
   // An expired certificate may come from a backup, in which case the servers have a later one from the same CA.
   const lastExpiry = leaf && leaf.notAfter < now ? now + leaf.lifetime : (leaf?.notAfter ?? 0);
-  for (const id of sharedCas.map(shortFingerprint)) expiries[id] = Math.max(expiries[id] ?? 0, lastExpiry);
+  const record = { ...readLiveAnnotation(secret), replaced: leaf && shortFingerprint(leaf) };
+  return withReplacedUnder(withValue(secret, ANNOTATION_PATH, JSON.stringify(record)), sharedCas, lastExpiry, now);
+}
+
+/** Records that a certificate from each of these CAs may be valid until `lastExpiry`, and forgets those that have expired. */
+export function withReplacedUnder(secret: KubeObject, cas: Certificate[], lastExpiry: number, now: number): KubeObject {
+  const expiries = replacedUnderCas(secret, now);
+  for (const id of cas.map(shortFingerprint)) expiries[id] = Math.max(expiries[id] ?? 0, lastExpiry);
   const times = Object.entries(expiries).map(([id, notAfter]) => [id, new Date(notAfter).toISOString()]);
   const record = {
     ...readLiveAnnotation(secret),
-    replaced: leaf && shortFingerprint(leaf),
     replacedUnder: times.length > 0 ? Object.fromEntries(times) : undefined,
   };
   return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));

@@ -85,7 +85,12 @@ function whyDiscardStaged(
   const unusable = whyUnusable(staged, bundle, time) ?? whyRevoked(staged, policy);
   if (unusable) return unusable;
   if (policy.stagedSinceRunBegan && hostsCoveredOnlyBy(live, staged, policy.hosts).length === 0) return undefined;
-  return whyRenewalDue(staged, bundle, policy, time.now());
+  const due = whyRenewalDue(staged, bundle, policy, time.now());
+  // Only a later run can promote a client certificate. If that run replaced it because of its age, then under a long renewal
+  // window no certificate would ever be promoted.
+  const [leaf] = staged.chain;
+  const isWorthPromoting = leaf?.clientAuth && leaf.notAfter > (live.chain[0]?.notAfter ?? 0);
+  return due?.code === 'renewal-due' && isWorthPromoting ? undefined : due;
 }
 
 function whyRevoked(pair: KeyPair, { revokedCas = [] }: IssuingPolicy): Reason | undefined {
@@ -130,13 +135,16 @@ export function renewBeforeFailure(lifetime: number | undefined, renewBefore: nu
       `${flag} must be shorter than the certificate's lifetime (${formatDuration(lifetime)})${renewBefore < lifetime ? ' by more than the five minutes of backdating' : ''}.`,
       'Use a shorter --renew-before or a longer --validity.',
     );
-  if (lifetime >= HOUR && renewBefore < MIN_RENEWAL_WINDOW)
-    return new Failure(
-      'usage',
-      `${flag} must be at least ${formatDuration(MIN_RENEWAL_WINDOW)}, so that the servers can load a new certificate before the old one expires.`,
-      'In a duration, "m" means minutes. Write a month as 30d.',
-    );
-  return undefined;
+  return shortWindowFailure(lifetime, renewBefore);
+}
+
+export function shortWindowFailure(lifetime: number, renewBefore: number | undefined): Failure | undefined {
+  if (lifetime < HOUR || renewBefore === undefined || renewBefore >= MIN_RENEWAL_WINDOW) return undefined;
+  return new Failure(
+    'usage',
+    `--renew-before (${formatDuration(renewBefore)}) must be at least ${formatDuration(MIN_RENEWAL_WINDOW)}, so that the servers can load a new certificate before the old one expires.`,
+    'In a duration, "m" means minutes. Write a month as 30d.',
+  );
 }
 
 export function checkRenewBefore(lifetime: number | undefined, renewBefore: number | undefined): void {

@@ -124,8 +124,11 @@ export function hasEntries(targets: readonly Target[]): boolean {
 
 /** Returns true if the API server trusts a CA for any of the targets' entries. */
 export function trustsAnyCa(targets: readonly Target[]): boolean {
-  const deployed = targetEntriesOf(targets).map(({ target, entry }) => deployedEntryFor(target, entry));
-  return deployed.some((entry) => entry?.bundle.includes('-----BEGIN CERTIFICATE-----'));
+  return deployedBundlesOf(targets).some((bundle) => bundle.includes('-----BEGIN CERTIFICATE-----'));
+}
+
+export function deployedBundlesOf(targets: readonly Target[]): string[] {
+  return targetEntriesOf(targets).flatMap(({ target, entry }) => deployedEntryFor(target, entry)?.bundle ?? []);
 }
 
 /** Returns false for a name that no certificate can have, such as a placeholder from an unrendered template. */

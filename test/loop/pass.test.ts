@@ -2,7 +2,7 @@
 
 import { beforeEach, expect, test } from 'vitest';
 import { DAY, MINUTE } from '../../src/common/time.ts';
-import { ALL, HOST, TARGETS } from '../support/model.ts';
+import { ALL, HOST, signedByAny, TARGETS } from '../support/model.ts';
 import { secret, webhooks } from '../support/objects.ts';
 import { foreignValues } from '../support/openssl.ts';
 import { denying, firstCert, install, object, putForeignSecret, renew, SERVICE, world } from '../support/rotation.ts';
@@ -120,12 +120,14 @@ test('a pass probes at its start, after each change, while a problem lasts, and 
     await probesAfter(wait(10 * MINUTE - 1)),
     await probesAfter(wait(1)),
     await probesAfter(() => world.put(object('a'))),
+    await probesAfter(() => world.put(webhooks('Validating', 'a', SERVICE))),
+    await probesAfter(() => world.put(object('tls'))),
     await probesAfter(() => world.run(`ensure ${ALL} --renew --probe none`)),
     await probesAfter(wait(0)),
     await probesAfter(wait(75 * DAY)),
     await probesAfter(wait(0)),
     // The default drop is due after 75 days too, and has a probe of its own.
-  ]).toEqual([1, 0, 1, 0, 1, 0, 2, 1]);
+  ]).toEqual([1, 0, 1, 0, 1, 1, 1, 0, 2, 1]);
 });
 
 test('a pass whose probes a change has cut short is followed by new probes', async () => {
@@ -135,6 +137,43 @@ test('a pass whose probes a change has cut short is followed by new probes', asy
   await pass();
   await pass();
   expect(world.probeCount).toBe(2);
+});
+
+test.each([
+  ['edits that need no repair', () => world.put(object('a')), 4],
+  ['wipes', () => world.put(webhooks('Validating', 'a', SERVICE)), 6],
+])('of six passes between %s, some have to probe again', async (_name, change, probeCount) => {
+  world.served = '';
+  const pass = world.loop(ALL);
+  for (let count = 0; count < 6; count++) {
+    change();
+    await pass(undefined, AbortSignal.abort());
+  }
+  expect(world.probeCount).toBe(probeCount);
+});
+
+test('a loop stays failed when the Secret and the bundles are emptied at once', async () => {
+  world.served = firstCert;
+  const pass = world.loop(ALL);
+  await pass();
+  world.now += 91 * DAY;
+  expect((await pass()).codes).toEqual(['server-not-reloaded']);
+  world.objects.delete('tls');
+  for (const name of TARGETS) world.put(webhooks('Validating', name, SERVICE));
+  expect((await pass()).codes).toEqual(['server-not-reloaded']);
+});
+
+test('a loop without probes keeps the live CA when the Secret and then a target are restored', async () => {
+  const backups = [object('tls'), object('a')];
+  await world.run(`ensure ${ALL} --renew`);
+  const { cert } = world.values;
+  const pass = world.loop(`${ALL} --probe none`);
+  await pass();
+  for (const backup of backups) {
+    world.put(backup);
+    await pass();
+  }
+  expect(signedByAny(world.bundle('a'), cert)).toBe(true);
 });
 
 test('a loop that starts on an emptied Secret and emptied bundles looks at the servers at once', async () => {

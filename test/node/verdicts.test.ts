@@ -116,29 +116,43 @@ withNode('status', () => {
     test.each([
       ['its Secret has expired too', ''],
       ['its Secret has been renewed', '--renew'],
-    ])('gives advice that works for a webhook on Pods that blocks its own server, if %s', async (_name, renew) => {
-      const { site } = await installed('--validity 75s');
-      if (renew) await succeeds(site.run(`ensure ${renew} --validity 1h`));
-      const {
-        webhooks: [hook],
-      } = await cluster.get(VALIDATING, site.namespace);
-      const onPods = {
-        ...webhooks('Validating', '', site.service).webhooks[0],
-        name: 'pods.example.com',
-        clientConfig: hook.clientConfig,
-        objectSelector: {},
-        namespaceSelector: { matchLabels: { guarded: site.namespace } },
-        rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
-      };
-      await cluster.merge('Namespace', site.namespace, { metadata: { labels: { guarded: site.namespace } } });
-      await cluster.merge(VALIDATING, site.namespace, { webhooks: [hook, onPods] });
-      await until('the certificate to expire', async () => (await site.admit()).includes('expired'), 120_000);
+    ])(
+      'gives advice that works for webhooks on Pods and Deployments that block their own server, if %s',
+      async (_name, renew) => {
+        const { site } = await installed('--validity 75s');
+        if (renew) await succeeds(site.run(`ensure ${renew} --validity 1h`));
+        const {
+          webhooks: [hook],
+        } = await cluster.get(VALIDATING, site.namespace);
+        const onPods = {
+          ...webhooks('Validating', '', site.service).webhooks[0],
+          name: 'pods.example.com',
+          clientConfig: hook.clientConfig,
+          objectSelector: {},
+          namespaceSelector: { matchLabels: { guarded: site.namespace } },
+          rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
+        };
+        const workloadRule = {
+          apiGroups: ['apps'],
+          apiVersions: ['v1'],
+          operations: ['*'],
+          resources: ['deployments', 'replicasets'],
+        };
+        const onWorkloads = { ...onPods, name: 'workloads.example.com', rules: [workloadRule] };
+        await cluster.merge('Namespace', site.namespace, { metadata: { labels: { guarded: site.namespace } } });
+        await cluster.merge(VALIDATING, site.namespace, { webhooks: [hook, onPods, onWorkloads] });
+        await until('the certificate to expire', async () => (await site.admit()).includes('expired'), 120_000);
 
-      const { code, commands } = await check(site);
-      expect([code, commands.length]).toEqual([3, 4]);
-      for (const command of commands) await paste(command);
-      await site.works();
-      expect((await cluster.get(VALIDATING, site.namespace)).webhooks[1].failurePolicy).toBe('Fail');
-    });
+        const { code, commands } = await check(site);
+        expect([code, commands.length]).toEqual([3, 4]);
+        for (const command of commands) await paste(command);
+        await site.works();
+        const { webhooks: stored } = await cluster.get(VALIDATING, site.namespace);
+        const conditions = stored.map(
+          ({ failurePolicy, matchConditions = [] }) => `${failurePolicy} ${matchConditions.length}`,
+        );
+        expect(conditions.sort()).toEqual(['Fail 0', 'Fail 1', 'Fail 2']);
+      },
+    );
   });
 });

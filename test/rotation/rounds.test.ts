@@ -44,7 +44,7 @@ test.each([/^get a/, /^get tls/, /^update a/])(
   },
 );
 
-test('a conflict on one target makes the run reconcile all of them again', async () => {
+test('a conflict on one target makes the run read and patch all of them again', async () => {
   await stage();
   const touch = () => world.put(world.objects.get('b') as never);
   const { steps } = await world.run(`patch ${ALL} --promote`, justBefore(/^update b/, touch));

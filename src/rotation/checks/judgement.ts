@@ -5,7 +5,7 @@ import { groupBy } from '../../common/collections.ts';
 import { Failure } from '../../common/failure.ts';
 import { formatTime, MINUTE, type TimeSource } from '../../common/time.ts';
 import { displayName } from '../../kube/objects.ts';
-import { hasStuckOldPods } from '../../kube/workloads.ts';
+import { hasOldPods } from '../../kube/workloads.ts';
 import type { Options } from '../../options/flags.ts';
 import { createBundleParser } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
@@ -31,7 +31,15 @@ import { whyRejected } from '../../targets/acceptance.ts';
 import { type TargetEntry, targetEntriesOf } from '../../targets/selection.ts';
 import type { InjectedTarget } from '../injection/index.ts';
 import { targetNamesOf } from '../selection/index.ts';
-import { addressOf, type ProbeHistory, previousValidities, type RestartMemory } from '../servers/index.ts';
+import {
+  addressOf,
+  type ProbeHistory,
+  previousValidities,
+  type RestartMemory,
+  type RolloutFacts,
+  rolloutDeadline,
+  whyOldPodsStay,
+} from '../servers/index.ts';
 import { failed, type Notice, problem, reportObstacle, type StepResult, warning } from '../step/index.ts';
 import { warnAboutLiveCertificate } from './live-warnings.ts';
 import type { Observation } from './observe.ts';
@@ -94,7 +102,7 @@ export function judge(
   const { servers } = input;
   const facts = { ...settings, ...memory, ...input, now: settings.clock.now() };
   const warnings = warnAboutLiveCertificate(settings, input.secret, input.targets);
-  const verdicts: Verdict[] = [{ notices: warnings }, judgeLiveCertificate(facts)];
+  const verdicts: Verdict[] = [{ notices: warnings }, judgeLiveCertificate(facts), judgeSigningCa(facts)];
   let { failingProbes } = memory;
   if (servers) {
     const { failing, ...verdict } = judgeSightings({ ...facts, servers });
@@ -118,6 +126,10 @@ function alarmTimeOf({ secret, options }: Case, validity: Validity): number {
   return alarmTime(validity, options.renewBefore, isWindowKnown);
 }
 
+function rolloutFactsOf({ secret, options, now }: Case): RolloutFacts {
+  return { secret, renewBefore: options.renewBefore, now };
+}
+
 function describeExpiry({ now }: Case, notAfter: number): string {
   return `${notAfter < now ? 'expired' : 'expires'} at ${formatTime(notAfter)}`;
 }
@@ -128,8 +140,7 @@ function judgeLiveCertificate(facts: Case): Verdict {
   const validity = liveValidity(secret);
   const certificate = certificateTimes(secret, options.renewBefore);
   if (!facts.isRenewer || !validity || !certificate) return {};
-  const caTimes = caExpiryTimes(secret, options.renewBefore);
-  if (caTimes) return judgeExpiringCa(facts, caTimes);
+  if (caExpiryTimes(secret, options.renewBefore)?.endsCertificate) return {};
   const dueAt = Math.max(alarmTimeOf(facts, validity), earliestPromotionTime(secret));
   const times = mayModify(secret) ? [certificate.renewAt, dueAt, validity.notAfter + 1] : [dueAt];
   if (now < dueAt) return { times };
@@ -138,8 +149,11 @@ function judgeLiveCertificate(facts: Case): Verdict {
   return { times, notices: [reportNotRenewed(facts, message, renewalRemedy(facts), true)] };
 }
 
-/** The live certificate ends together with the user's CA, so only a new CA can help. */
-function judgeExpiringCa(facts: Case, { warnAt, failAt }: { warnAt: number; failAt: number }): Verdict {
+/** The user's CA is close to its expiry, so only a new CA can help. */
+function judgeSigningCa(facts: Case): Verdict {
+  const caTimes = caExpiryTimes(facts.secret, facts.options.renewBefore);
+  if (!facts.isRenewer || !caTimes) return {};
+  const { warnAt, failAt } = caTimes;
   const { problem: message, remedy } = caExpiryMessage(facts.secret);
   const times = [warnAt, failAt];
   if (facts.now >= failAt) return { times, notices: [reportNotRenewed(facts, message, remedy, true)] };
@@ -151,16 +165,18 @@ function renewalRemedy({ secret, options }: Case): string {
   return mayModify(secret) ? 'The other messages in this log say why.' : notManagedMessage(secret);
 }
 
-function reportNotRenewed(
-  { options, secret, hasFailed }: Case,
-  message: string,
-  remedy: string,
-  failsRun: boolean,
-): Notice {
-  // With --promote=false, a later Job of the same deploy promotes the certificate, and a failure would stop that deploy.
-  const isLeftToAnotherRun = options.promote === false && secret.staged !== undefined;
+/**
+ * With --promote=false, a later step of the same deploy promotes the certificate, and a failure would stop that deploy. But a
+ * run that watches the servers must fail if it finds that nobody has promoted the certificate of an earlier run.
+ */
+function isLeftToAnotherRun({ options, secret, firstRead }: Case): boolean {
+  if (options.promote !== false || !secret.staged) return false;
+  return options.probe === 'none' || !firstRead?.staged;
+}
+
+function reportNotRenewed(facts: Case, message: string, remedy: string, failsRun: boolean): Notice {
   // A step that has failed names the cause, and decides whether the run waits.
-  if (!failsRun || isLeftToAnotherRun || hasFailed) return problem('renewal-overdue', message, remedy);
+  if (!failsRun || isLeftToAnotherRun(facts) || facts.hasFailed) return problem('renewal-overdue', message, remedy);
   return failed(new Failure('rejected', message, remedy), 'renewal-overdue');
 }
 
@@ -256,16 +272,24 @@ function reportOutdated(facts: ServerCase, sightings: Sighting[]): Notice[] {
 /** A server cannot be probed, and an earlier certificate is close to its expiry. Only a stuck rollout shows a problem. */
 function judgeHiddenServers(facts: ServerCase): Verdict {
   const { secret, targets, servers, now } = facts;
-  const hidden = [...servers.probes.values()].flat().filter(isInconclusive);
+  // A Service that is missing for a moment hides its pods too.
+  const hidden = [...servers.probes.values()]
+    .flat()
+    .filter((probe) => isInconclusive(probe) || probe.cause === 'no-service');
   if (hidden.length === 0) return {};
   const earlier = previousValidities(secret, targets);
-  const times = earlier.map((validity) => alarmTimeOf(facts, validity));
+  const rollouts = rolloutFactsOf(facts);
+  const times = [
+    ...earlier.map((validity) => alarmTimeOf(facts, validity)),
+    ...servers.workloads.filter(hasOldPods).map((workload) => rolloutDeadline(workload, rollouts)),
+  ];
   const expiring = earlier.filter((validity) => now >= alarmTimeOf(facts, validity));
   if (expiring.length === 0) return { times };
 
   const expiry = describeExpiry(facts, Math.min(...expiring.map(({ notAfter }) => notAfter)));
   const summary = `These servers could not be probed, and may still present a previous certificate of ${secret.name}, which ${expiry}: ${serverNamesOf(hidden)}.`;
-  if (!servers.workloads.some(hasStuckOldPods)) return { times, notices: [{ type: 'info', message: summary }] };
+  if (!servers.workloads.some((workload) => whyOldPodsStay(workload, rollouts)))
+    return { times, notices: [{ type: 'info', message: summary }] };
   const isJustReplaced = expiring.every(({ notAfter }) =>
     wasReplacedByThisRun(facts, (first) => first.notAfter === notAfter),
   );
@@ -284,8 +308,8 @@ function wasReplacedByThisRun({ secret, firstRead }: Case, matches: (first: Cert
  * yet to start. The user's next command is then likely to be the restart, and a failure would prevent that command.
  */
 function reportNotReloaded(facts: ServerCase, summary: string, isJustReplaced: boolean): Notice {
-  const { secret, servers, restarts, options, writesToCluster } = facts;
-  const cause = findReloadObstacle(options, secret, servers, restarts);
+  const { servers, restarts, options, writesToCluster } = facts;
+  const cause = findReloadObstacle(options, rolloutFactsOf(facts), servers, restarts);
   // A dry run reports on the current state, and waits for nothing.
   const obstacle = writesToCluster ? cause : { ...cause, code: 'stuck-server' as const };
   const failsRun = !isJustReplaced && options.certDir === undefined;

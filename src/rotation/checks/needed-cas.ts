@@ -12,8 +12,8 @@ import type { StepResult } from '../step/index.ts';
 import type { Observation } from './observe.ts';
 
 /**
- * A server may need the CA of the live certificate, and the CA of the certificate that it presents. If a probe has shown
- * no certificate, the CAs that were needed before are still needed.
+ * A server may need the CA of the live certificate, and the CA of the certificate that it presents. Unless every probe
+ * has shown a certificate, the CAs that were needed before are still needed.
  */
 export function findNeededCas(
   secret: SecretState,
@@ -21,11 +21,10 @@ export function findNeededCas(
   servers: Observation | undefined,
   earlier: NeededCas,
 ): StepResult<{ neededCas: NeededCas }> {
-  if (!servers) return {};
   const parse = createBundleParser([[secret.bundle.pem, secret.bundle.cas]]);
   const casByEntryType = new Map<string, Certificate[]>();
   const casInUse = (entry: Entry): Certificate[] => {
-    const chains = [secret.live, ...(servers.probes.get(addressOf(entry)) ?? [])].map(({ chain }) => chain);
+    const chains = [secret.live, ...(servers?.probes.get(addressOf(entry)) ?? [])].map(({ chain }) => chain);
     const distinct = new Map(chains.map((chain) => [chain[0]?.fingerprint, chain]));
     return [...distinct.values()].flatMap((chain) => issuersOf(chain, parse(entry.bundle)));
   };
@@ -38,7 +37,7 @@ export function findNeededCas(
       const inUse = casByEntryType.get(type) ?? casInUse(entry);
       casByEntryType.set(type, inUse);
       const key = bundleKey(ref, entry);
-      const isProven = servers.probes.get(addressOf(entry))?.every(({ outcome }) => outcome === 'certificate');
+      const isProven = servers?.probes.get(addressOf(entry))?.every(({ outcome }) => outcome === 'certificate');
       const trusted = new Set(parse(entry.bundle).map(({ fingerprint }) => fingerprint));
       const unproven = isProven ? [] : (earlier.get(key) ?? []).filter(({ fingerprint }) => trusted.has(fingerprint));
       neededCas.set(key, uniqueCertificates([...inUse, ...unproven]));

@@ -7,7 +7,8 @@ import { waitDeadline } from '../../secret/deadlines.ts';
 import { liveSince, previousValidity } from '../../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
 import { type Target, targetEntriesOf } from '../../targets/selection.ts';
-import { brokenByReload, findUnselectedEntries, type UnselectedEntries } from '../selection/index.ts';
+import type { WipeMemory } from '../injection/index.ts';
+import { findEntriesBrokenByReload, type UnselectedEntries } from '../selection/index.ts';
 import { addressOf, type ProbeHistory, probeAllServers, readWorkloads } from '../servers/index.ts';
 import type { StepContext, StepResult } from '../step/index.ts';
 
@@ -21,10 +22,12 @@ export interface Observation {
   /** The entries that the flags leave out, and that reject the live certificate. They are undefined if none can exist. */
   leftOut: UnselectedEntries | undefined;
   observedAt: number;
-  /** Describes the certificate and the entries at that time. */
+  /** Changes whenever the Secret or an entry does, even if the entry is repaired at once. */
   subject: string;
   /** If the caller sets this time, the observation is reused until then, as long as its subject stays the same. */
   reuseUntil?: number;
+  /** How many passes in a row have had nothing to repair, and have had their probes ended early. */
+  interruptions?: number;
 }
 
 export interface ObservationInput {
@@ -38,24 +41,25 @@ export interface ObservationInput {
 export async function observeServers(
   context: StepContext,
   { secret, targets, isFirstInstall }: ObservationInput,
-  memory: { observation: Observation | undefined; failingProbes: ProbeHistory },
+  memory: { observation: Observation | undefined; failingProbes: ProbeHistory; wipes: WipeMemory },
 ): Promise<StepResult<{ observation: Observation }> & { servers: Observation | undefined }> {
   const { options, usesManifests, clock } = context;
-  // A run with -f is part of a deploy. --drop-previous has probed the servers already, and waits for them.
-  if (usesManifests || options.probe === 'none' || options.dropPrevious) return { servers: undefined };
+  // A run with -f is part of a deploy. A forced --drop-previous has just been told to disregard the servers.
+  if (usesManifests || options.probe === 'none' || (options.dropPrevious && options.force))
+    return { servers: undefined };
   // Everything may also have been emptied under a running server, so a caller that keeps running should look at once.
-  if (isFirstInstall) return { servers: undefined, nextWorkAt: clock.now() };
-
   const last = memory.observation;
+  if (isFirstInstall && !last) return { servers: undefined, nextWorkAt: clock.now() };
+
   const selected = targetEntriesOf(targets);
   const bundles = new Set(selected.map(({ entry }) => `${addressOf(entry)} ${entry.bundle}`));
-  const subject = [secret.live.cert, ...bundles].join();
+  const subject = [secret.secret.metadata.resourceVersion, memory.wipes.repairCount, ...bundles].join();
   if (last?.subject === subject && clock.now() < (last.reuseUntil ?? 0)) return { servers: last };
 
   const observedAt = clock.now();
   const workloads = await readWorkloads(context);
   const leftOut = mayHaveLeftOutEntries(secret, targets, options.renewBefore)
-    ? await findUnselectedEntries(context, targets, brokenByReload(secret, targets, clock))
+    ? await findEntriesBrokenByReload(context, secret, targets)
     : undefined;
   const targetEntries = [...selected, ...(leftOut?.targetEntries ?? [])];
   const { probes } = await probeAllServers(context, targetEntries, memory.failingProbes, () => true);

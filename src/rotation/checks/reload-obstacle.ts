@@ -1,28 +1,27 @@
 // Says why the servers have not loaded the live certificate, and what the user can do about it.
 
 import { displayName, refOf } from '../../kube/objects.ts';
-import { hasStuckOldPods, isRolledOut, whyRolloutIsStuck } from '../../kube/workloads.ts';
+import { isRolledOut, whyRolloutIsStuck } from '../../kube/workloads.ts';
 import type { Options } from '../../options/flags.ts';
 import { settleTimeOf } from '../../options/options.ts';
-import type { SecretState } from '../../secret/state.ts';
-import { type RestartMemory, wasRestarted } from '../servers/index.ts';
+import { type RestartMemory, type RolloutFacts, wasRestarted, whyOldPodsStay } from '../servers/index.ts';
 import type { Obstacle } from '../step/index.ts';
 import type { Observation } from './observe.ts';
 
 export function findReloadObstacle(
   options: Options,
-  secret: SecretState,
+  facts: RolloutFacts,
   { workloads, haveRolloutsJustFinished }: Observation,
   restarts: RestartMemory,
 ): Obstacle {
   const stuck = (problem: string, remedy: string): Obstacle => ({ code: 'stuck-server', problem, remedy });
   // A stuck rollout is named first, because waiting for the others would not help.
-  for (const workload of [...workloads.filter(hasStuckOldPods), ...workloads]) {
+  for (const workload of [...workloads.filter((each) => whyOldPodsStay(each, facts)), ...workloads]) {
     const name = displayName(refOf(workload));
-    if (!wasRestarted(restarts, workload, secret))
+    if (!wasRestarted(restarts, workload, facts.secret))
       return stuck(`${name} has not been restarted for the live certificate.`, 'Restart the servers.');
     if (isRolledOut(workload)) continue;
-    const reason = whyRolloutIsStuck(workload);
+    const reason = whyOldPodsStay(workload, facts) ?? whyRolloutIsStuck(workload);
     if (reason) return stuck(`The rollout of ${name} cannot finish, because ${reason.text}.`, reason.remedy);
     const remedy = 'Check "kubectl rollout status", and find out why the new pods do not become ready.';
     return { code: 'rollout', problem: `The rollout of ${name} has not finished.`, remedy };

@@ -20,7 +20,7 @@ export function checkReplacedKeysUntrusted({ options, clock }: StepContext, stat
     return { notices: [failed(new Failure('rejected', message, remedy), 'drop-overdue')] };
   }
   if (Object.keys(expiries).length > 0) return {};
-  // A Secret that was deleted and created again does not know its previous certificates.
+  // `create` reads no targets, so it cannot tell whether it has replaced a deleted Secret.
   const message = `Every certificate from the CA of ${state.name} stays trusted, including any that a deleted Secret held.`;
   return { notices: [warning(`${message} ${remedy}`)] };
 }

@@ -3,8 +3,8 @@
 import { outdatedCertFiles, upToDateMessage, writeCertDir } from '../../backends/cert-dir.ts';
 import { displayName, refOf } from '../../kube/objects.ts';
 import type { SecretState } from '../../secret/state.ts';
-import { brokenByReload, findUnselectedEntries } from '../selection/index.ts';
-import type { RestartMemory } from '../servers/index.ts';
+import { findEntriesBrokenByReload } from '../selection/index.ts';
+import { findServedCertificates, type RestartMemory } from '../servers/index.ts';
 import { type Notice, reportObstacle, type StepContext, type StepResult, unchanged, warning } from '../step/index.ts';
 import { type DeliveryPlan, type DeliveryRequest, planDelivery } from './plan.ts';
 import { readWorkloadsToRestart, restartWorkloads } from './restart.ts';
@@ -22,9 +22,10 @@ export async function deliverLiveCertificate(
   const request = { secret, selected, workloads, restarts, hasOutdatedFiles, renewBefore: options.renewBefore };
   const targets = selected?.targets ?? [];
   const plan = await planDelivery(
-    { ...request, time: clock },
+    { ...request, servesEveryEntry: context.command === 'ensure', time: clock },
     {
-      findBrokenEntries: () => findUnselectedEntries(context, targets, brokenByReload(secret, targets, clock)),
+      findBrokenEntries: () => findEntriesBrokenByReload(context, secret, targets),
+      findServedCertificates: () => findServedCertificates(context, targets),
     },
   );
   notices.push(...describePlan(secret, request, plan));

@@ -3,16 +3,20 @@
 
 import type { TimeSource } from '../../common/time.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { coversAnyHost, hostsCoveredOnlyBy, whyUnusable } from '../../secret/checks.ts';
+import { excludeCertificates } from '../../pki/bundle.ts';
+import type { Certificate } from '../../pki/certificate.ts';
+import { coversAnyHost, hostsCoveredOnlyBy, mayBeForHost, whyUnusable } from '../../secret/checks.ts';
 import { type Validity, waitDeadline } from '../../secret/deadlines.ts';
+import { skippedPromotion } from '../../secret/live-annotation.ts';
 import type { SecretState } from '../../secret/state.ts';
+import type { Entry } from '../../targets/entries.ts';
 import { calledHosts, type Target } from '../../targets/selection.ts';
 import { checkTargets, type SelectedTargets, type TargetObserver } from '../selection/index.ts';
 import { previousValidities, type RestartMemory, wasRestarted } from '../servers/index.ts';
 import type { Obstacle } from '../step/index.ts';
 
 /** A target after the injection, with the CAs from outside the Secret that each of its entries has kept. */
-export type TargetWithKeptCas = Target & { updates: { kept: readonly unknown[] }[] };
+export type TargetWithKeptCas = Target & { updates: { entry: Entry; kept: readonly unknown[] }[] };
 
 export interface DeliveryRequest {
   secret: SecretState;
@@ -21,10 +25,16 @@ export interface DeliveryRequest {
   /** The workloads of --restart that exist. */
   workloads: KubeObject[];
   restarts: RestartMemory;
+  /** True in `ensure`. In `patch`, a selected entry may call a server that uses another Secret. */
+  servesEveryEntry: boolean;
   /** True if the files in --cert-dir differ from the Secret. */
   hasOutdatedFiles: boolean;
   renewBefore: number | undefined;
   time: TimeSource;
+}
+
+export interface DeliveryObserver extends TargetObserver {
+  findServedCertificates(): Promise<Certificate[]>;
 }
 
 export interface DeliveryPlan {
@@ -37,7 +47,7 @@ export interface DeliveryPlan {
   obstacle?: Obstacle | undefined;
 }
 
-export async function planDelivery(request: DeliveryRequest, observer: TargetObserver): Promise<DeliveryPlan> {
+export async function planDelivery(request: DeliveryRequest, observer: DeliveryObserver): Promise<DeliveryPlan> {
   const plan = planRestarts(request);
   const hasWork = plan.toRestart.length > 0 || request.hasOutdatedFiles;
   const obstacle = hasWork ? await findObstacle(request, observer) : undefined;
@@ -53,7 +63,7 @@ function planRestarts(request: DeliveryRequest): DeliveryPlan {
   return { upToDate, toRestart: workloads.filter((workload) => !upToDate.includes(workload)) };
 }
 
-function whyNewPodsWouldFail({ secret, selected, time }: DeliveryRequest): string | undefined {
+function whyNewPodsWouldFail({ secret, selected, servesEveryEntry, time }: DeliveryRequest): string | undefined {
   const { live, staged, bundle } = secret;
   const unusable = whyUnusable(live, bundle, time);
   if (unusable || !selected) return unusable?.text;
@@ -61,24 +71,32 @@ function whyNewPodsWouldFail({ secret, selected, time }: DeliveryRequest): strin
   // After a mistyped host, or if there is no entry at all, no target is known to accept the live certificate.
   if (!coversAnyHost(live, hosts)) return 'it does not cover any host that the selected targets call';
   const awaited = staged ? hostsCoveredOnlyBy(staged, live, hosts) : [];
-  return awaited.length > 0 ? `only the staged certificate covers ${awaited.join(', ')}` : undefined;
+  if (awaited.length > 0) return `only the staged certificate covers ${awaited.join(', ')}`;
+  // A recreated Secret may lack a host that the lost certificate covered.
+  const withOldCa = selected.targets.flatMap(({ updates }) => updates).filter(({ kept }) => kept.length > 0);
+  const lost = servesEveryEntry ? withOldCa.find(({ entry }) => !mayBeForHost(live, entry.host)) : undefined;
+  return lost && `it does not cover ${lost.entry.host}`;
 }
 
 /**
- * A promoted certificate has passed these checks already. But a certificate in a recreated Secret goes live without
- * them, while the running servers still work with the old one.
+ * A promoted certificate has passed these checks already. But a certificate in a recreated or repaired Secret goes live
+ * without them, while the running servers may still work with an earlier one.
  */
-async function findObstacle(request: DeliveryRequest, observer: TargetObserver): Promise<Obstacle | undefined> {
+async function findObstacle(request: DeliveryRequest, observer: DeliveryObserver): Promise<Obstacle | undefined> {
   const { secret, selected, renewBefore, time } = request;
   if (!selected) return undefined;
   const keepsOtherCas = selected.targets.some(({ updates }) => updates.some(({ kept }) => kept.length > 0));
-  if (selected.failed.length === 0 && !keepsOtherCas) return undefined;
+  if (selected.failed.length === 0 && !keepsOtherCas && !skippedPromotion(secret.secret)) return undefined;
+  // Finding the deadline takes probes, so this first asks whether an obstacle exists that the deadline would lift.
+  const { obstacle, mayProceed } = await checkTargets(selected, true, observer);
+  if (!obstacle || !mayProceed) return obstacle;
 
-  // The servers most likely have the certificate that was issued last before the live one.
+  // Without a probe, the servers most likely have the certificate that was issued last before the live one.
+  const observed = excludeCertificates(await observer.findServedCertificates(), secret.live.chain);
+  const earlier: Validity[] = observed.length > 0 ? observed : previousValidities(secret, selected.targets);
   const startOf = ({ notAfter, lifetime }: Validity): number => notAfter - lifetime;
-  const [served] = previousValidities(secret, selected.targets).sort((a, b) => startOf(b) - startOf(a));
+  const [served] = earlier.toSorted((a, b) => startOf(b) - startOf(a));
   const [live] = secret.live.chain;
   const isPastDeadline = served && live && time.now() >= waitDeadline(served, renewBefore, live.issuedAt);
-  const { obstacle, mayProceed } = await checkTargets(selected, isPastDeadline === true, observer);
-  return mayProceed ? undefined : obstacle;
+  return isPastDeadline ? undefined : obstacle;
 }

@@ -48,9 +48,11 @@ export async function repairBundles(
 
   const result = await applyInjection(context, { ...selected, targets: [...broken] }, injection);
   const repaired = new Map(result.selected.targets.map((target) => [target.ref, target]));
-  const wiped = [...broken].filter(
-    ({ ref, entries }) => repaired.has(ref) && entries.some((entry) => bundleBeforeWipe(injection, ref, entry)),
-  );
+  const withWipedEntries = (target: Target): Target => ({
+    ...target,
+    entries: target.entries.filter((entry) => bundleBeforeWipe(injection, target.ref, entry)),
+  });
+  const wiped = [...broken].map(withWipedEntries).filter(({ ref, entries }) => repaired.has(ref) && entries.length > 0);
   const targets = selected.targets.flatMap((target) =>
     broken.has(target) ? (repaired.get(target.ref) ?? []) : target,
   );

@@ -3,21 +3,21 @@
 
 import { displayName } from '../../kube/objects.ts';
 import type { SecretState } from '../../secret/state.ts';
-import type { Target, TargetRef } from '../../targets/selection.ts';
+import type { TargetRef } from '../../targets/selection.ts';
 import { brokenByPromotion, findUnselectedEntries, targetRefsOf } from '../selection/index.ts';
 import { type StepContext, type StepResult, writeWarning } from '../step/index.ts';
-import { type PolicyMemory, wouldRenew } from './policy.ts';
+import { type PolicyMemory, type SecretRequest, wouldRenew } from './policy.ts';
 
 /** `dependents` is undefined if this run does not renew the certificate, or does not use --live. */
 export async function findDependentTargets(
   context: StepContext,
   state: SecretState,
-  inManifests: Target[],
+  request: SecretRequest,
   memory: PolicyMemory,
 ): Promise<StepResult & { dependents: TargetRef[] | undefined }> {
-  if (!context.mergesWithCluster || !wouldRenew(context, state, inManifests, memory)) return { dependents: undefined };
+  if (!context.mergesWithCluster || !wouldRenew(context, state, request, memory)) return { dependents: undefined };
   const found = await findUnselectedEntries(context, [], brokenByPromotion(state, context.clock));
-  const updated = new Set(inManifests.map(({ ref }) => displayName(ref)));
+  const updated = new Set(request.targets?.map(({ ref }) => displayName(ref)));
   const dependents = targetRefsOf(found.targetEntries).filter((ref) => !updated.has(displayName(ref)));
   if (found.isComplete || dependents.length > 0) return { dependents };
   const unchecked = writeWarning(

@@ -7,12 +7,11 @@ export {
   NO_RUN_HISTORY,
   type RunHistory,
   type SecretMemory,
-  wasIssuedForHosts,
   withSecretSeen,
 } from './memory.ts';
 export { readOwner, setOwner } from './owner.ts';
 export { planSecretWrite } from './plan.ts';
-export type { SecretRequest } from './policy.ts';
+export { type SecretRequest, wouldRenew } from './policy.ts';
 export { readSecret, readSecretToUpdate } from './read-secret.ts';
 export { readSigner } from './signer.ts';
 export { removeRevokedCas, writeSecret } from './write-secret.ts';

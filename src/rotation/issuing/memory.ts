@@ -1,6 +1,5 @@
 // What a process remembers about the Secret, and what a single run remembers about its own rounds.
 
-import type { Signer } from '../../pki/signer.ts';
 import { type KeyPair, mayModify, type SecretState } from '../../secret/state.ts';
 
 export interface SecretMemory {
@@ -18,8 +17,6 @@ export interface RunHistory {
   readonly firstRead: { secret: SecretState | undefined } | undefined;
   /** The hosts that the run requested for each certificate that it issued, by the certificate's PEM text. */
   readonly issued: ReadonlyMap<string, readonly string[]>;
-  /** The CA of --ca-secret, as the current round has read it. */
-  readonly signer?: Signer | undefined;
 }
 
 export const NO_RUN_HISTORY: RunHistory = { firstRead: undefined, issued: new Map() };

@@ -8,6 +8,7 @@ import { isBundleFull } from '../../secret/ca-retention.ts';
 import { clockSkewWarning, coversAnyHost } from '../../secret/checks.ts';
 import { liveValidity, renewalTime } from '../../secret/deadlines.ts';
 import * as edit from '../../secret/edit.ts';
+import { withSkippedPromotion } from '../../secret/live-annotation.ts';
 import { certificateRequestFor, type IssuingPolicy, planSecret, type SecretPlan } from '../../secret/plan.ts';
 import { mayModify, type SecretState, withOccupiedKeys } from '../../secret/state.ts';
 import { calledHosts } from '../../targets/selection.ts';
@@ -26,7 +27,8 @@ import { nextReplacementTime, type SecretConflicts, shouldRestore, whyDisputed }
 import { findDependentTargets } from './dependent-targets.ts';
 import { blankSecret, throwIfOwnerWillRecreate, withKeyNames } from './lost-secret.ts';
 import { issuingPolicy, type PolicyMemory, type SecretRequest, withUsableWindow, wouldRenew } from './policy.ts';
-import { checkSignedCertificate, reportMissingFlag, withCurrentSigner } from './signer.ts';
+import { checkSignedCertificate, reportMissingFlag } from './signer.ts';
+import { withCurrentSigner } from './signer-bundle.ts';
 import { describeUnmanagedSecret } from './unmanaged-secret.ts';
 
 export interface SecretWrite {
@@ -71,7 +73,7 @@ export async function planSecretWrite(
   const notices: Notice[] = [];
   const staging = await decideStaging(context, found, request, memory);
   notices.push(...staging.notices);
-  if (options.adopt && (found.origin === 'foreign' || wouldRenew(context, found, request.targets ?? [], memory))) {
+  if (options.adopt && (found.origin === 'foreign' || wouldRenew(context, found, request, memory))) {
     const adoption = await checkCertificateResource(context, found);
     notices.push(...adoption.notices);
     // A Secret that was adopted while its Certificate still exists is treated as cert-manager's too.
@@ -99,12 +101,13 @@ function noWrite(action: 'none' | 'wait', state: SecretState): SecretWrite {
 async function decideStaging(
   context: StepContext,
   state: SecretState,
-  { targets = [], immediate = false }: SecretRequest,
+  request: SecretRequest,
   memory: PolicyMemory,
 ): Promise<{ immediate: boolean; notices: Notice[] }> {
+  const { targets = [], immediate = false } = request;
   const called = calledHosts(targets);
   if (called.length === 0 || coversAnyHost(state.live, called)) return { immediate, notices: [] };
-  const { dependents, notices = [] } = await findDependentTargets(context, state, targets, memory);
+  const { dependents, notices = [] } = await findDependentTargets(context, state, request, memory);
   return { immediate: dependents?.length === 0, notices };
 }
 
@@ -132,8 +135,12 @@ async function planCertificates(
   const planned = await applyPlan(context, { state, plan, policy }, request, memory);
   const { next, probes } = await withCurrentSigner(
     context,
-    planned.write.next,
-    { ...certificateRequestFor(state, policy), targets: request.targets ?? [] },
+    {
+      before: state,
+      planned: planned.write.next,
+      request: certificateRequestFor(state, policy),
+      targets: request.targets ?? [],
+    },
     planned.memory?.probes ?? memory.probes,
   );
   return { ...planned, notices, write: { ...planned.write, dispute, next }, memory: { ...planned.memory, probes } };
@@ -184,8 +191,11 @@ async function planNewCertificate(
 
   const inUse = await findCasToRetain(context, state, request, probes);
   const store = plan.step === 'stage' ? edit.stageCertificate : edit.replaceCertificate;
+  const stored = store(state, content, clock.now(), inUse.cas);
+  // Without a CA in the Secret there is nothing to record, because the entries then keep the old CA as a sign of the loss.
+  const isRepair = plan.step === 'replace' && !plan.liveIsUsable && state.bundle.cas.length > 0;
   return {
-    write: { state, plan, isRestored, next: store(state, content, clock.now(), inUse.cas) },
+    write: { state, plan, isRestored, next: isRepair ? withSkippedPromotion(stored, true) : stored },
     memory: { run: { ...run, issued }, probes: inUse.history },
   };
 }

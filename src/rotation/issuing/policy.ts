@@ -4,6 +4,7 @@ import { formatDuration } from '../../common/time.ts';
 import type { Options } from '../../options/flags.ts';
 import { NO_CA_SECRET } from '../../options/value-parsers.ts';
 import type { Certificate } from '../../pki/certificate.ts';
+import type { Signer } from '../../pki/signer.ts';
 import { certificateRequestFor, type IssuingPolicy, planSecret, renewBeforeFailure } from '../../secret/plan.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
 import { calledHosts, type Target } from '../../targets/selection.ts';
@@ -11,6 +12,8 @@ import { type Notice, problem, type StepContext } from '../step/index.ts';
 import { appearedDuringRun, type RunHistory, type SecretMemory, wasIssuedForHosts } from './memory.ts';
 
 export interface SecretRequest {
+  /** The CA of --ca-secret. */
+  signer: Signer | undefined;
   /** If true, a renewed certificate goes live at once instead of being staged. */
   immediate?: boolean | undefined;
   /** The targets that `ensure` has read. `create` reads none. */
@@ -27,7 +30,7 @@ export interface PolicyMemory {
 export function issuingPolicy(
   options: Options,
   state: SecretState,
-  { immediate, targets, revokedCas }: SecretRequest,
+  { signer, immediate, targets, revokedCas }: SecretRequest,
   { secret, run }: PolicyMemory,
 ): IssuingPolicy {
   // --renew is satisfied once, not again by each round.
@@ -41,8 +44,8 @@ export function issuingPolicy(
     replaceHosts: renew && options.host.length > 0,
     immediate,
     revokedCas,
-    signer: options.caSecret === NO_CA_SECRET && state.signer ? 'none' : run.signer,
-    latestExpiry: (run.signer ?? state.signer)?.notAfter,
+    signer: options.caSecret === NO_CA_SECRET && state.signer ? 'none' : signer,
+    latestExpiry: (signer ?? state.signer)?.notAfter,
     recordedLifetime: (state.live.chain.length > 0 ? state : (secret.lastComplete ?? state)).signer?.lifetime,
     template: secret.lastComplete?.live,
     // Only `ensure`, which is the command that has targets, goes on to promote such a pair.
@@ -55,11 +58,15 @@ export function issuingPolicy(
 export function wouldRenew(
   { options, clock }: Pick<StepContext, 'options' | 'clock'>,
   state: SecretState,
-  targets: Target[],
+  request: SecretRequest,
   memory: PolicyMemory,
 ): boolean {
   if (!mayModify(state) && !options.adopt) return false;
-  const { step } = planSecret(state, issuingPolicy(options, state, { targets }, memory), clock);
+  const { step } = planSecret(
+    state,
+    issuingPolicy(options, state, { signer: request.signer, targets: request.targets ?? [] }, memory),
+    clock,
+  );
   return step === 'stage' || (step === 'keep' && state.staged !== undefined);
 }
 

@@ -2,38 +2,31 @@
 
 import { Failure } from '../../common/failure.ts';
 import { formatTime } from '../../common/time.ts';
-import { displayName, type KubeObject, notFoundMessage } from '../../kube/objects.ts';
+import { displayName, notFoundMessage } from '../../kube/objects.ts';
 import { secretData } from '../../kube/secret-data.ts';
 import { caSecretRefOf, checkCaSecretIsSeparate } from '../../options/options.ts';
-import { excludeCertificates, shortFingerprint } from '../../pki/bundle.ts';
+import { shortFingerprint } from '../../pki/bundle.ts';
 import { type Certificate, parseCertificates } from '../../pki/certificate.ts';
 import { EXT_KEY_USAGE_OID } from '../../pki/extensions.ts';
-import type { CertificateRequest, IssuedCertificate } from '../../pki/issue.ts';
+import type { IssuedCertificate } from '../../pki/issue.ts';
+import { isSelfSigned } from '../../pki/paths.ts';
 import { parseSigner, type Signer } from '../../pki/signer.ts';
 import { whyUntrusted } from '../../pki/trust.ts';
-import { withdrawnCas } from '../../secret/ca-retention.ts';
-import { keepCertificates, withSigner } from '../../secret/edit.ts';
 import { perRole, TLS_KEYS } from '../../secret/layout.ts';
 import type { SecretPlan } from '../../secret/plan.ts';
 import { addCaSecretRemedy, type SecretState } from '../../secret/state.ts';
-import type { Target } from '../../targets/selection.ts';
 import type { RevokedCaIds } from '../selection/index.ts';
-import { findCasInUse, type ProbeHistory } from '../servers/index.ts';
-import { failed, type Notice, parseStoredSecret, problem, type StepContext, type StepResult } from '../step/index.ts';
-import type { RunHistory } from './memory.ts';
+import { failed, type Notice, problem, type StepContext, type StepResult, warning } from '../step/index.ts';
 
-/** A Secret's values are bytes, so this is how a UTF-8 byte order mark looks in them. */
-const BYTE_ORDER_MARKS = /\xEF\xBB\xBF/g;
 const SECRET_FORM = 'The Secret needs the certificate of a CA in "tls.crt", and its unencrypted key in "tls.key".';
 
-/** Adds the CA of --ca-secret to the run's history. Throws if that CA cannot sign. Without the flag, nothing is read. */
+/** Returns the CA of --ca-secret. Throws if that CA cannot sign. Without the flag, nothing is read. */
 export async function readSigner(
   { options, manifests, cluster, clock }: Pick<StepContext, 'options' | 'manifests' | 'cluster' | 'clock'>,
-  run: RunHistory,
   revoked: RevokedCaIds = new Set(),
-): Promise<StepResult<{ run: RunHistory }>> {
+): Promise<StepResult & { signer: Signer | undefined }> {
   const ref = caSecretRefOf(options);
-  if (!ref) return {};
+  if (!ref) return { signer: undefined };
   checkCaSecretIsSeparate(options);
   const secret = (await manifests?.store.get(ref)) ?? (await cluster?.get(ref));
   if (!secret) {
@@ -43,7 +36,8 @@ export async function readSigner(
     throw new Failure('missing', `The CA's ${notFoundMessage(ref, !cluster)}`, remedy);
   }
   const values = secretData(secret);
-  const pem = perRole((role) => values.get(TLS_KEYS[role])?.replace(BYTE_ORDER_MARKS, '') ?? '');
+  const { decodeText } = await import('../../backends/files/yaml/source.ts');
+  const pem = perRole((role) => decodeText(Buffer.from(values.get(TLS_KEYS[role]) ?? '', 'latin1')));
   const parsed = parseSigner(pem, clock.now());
   const cannotSign = `The CA in ${displayName(ref)} cannot sign certificates, because`;
   if ('error' in parsed) throw new Failure('input', `${cannotSign} ${parsed.error}.`, SECRET_FORM);
@@ -53,29 +47,14 @@ export async function readSigner(
   if (isRevoked(top))
     throw new Failure('input', `${cannotSign} --drop-previous has revoked its root.`, 'Use a CA with another root.');
   const signer: Signer = { ...parsed, trustedCas: [top, ...others.filter((ca) => !isRevoked(ca))] };
-  return { memory: { run: { ...run, signer } } };
+  return { signer, notices: warnIfRootIsMissing(displayName(ref), signer) };
 }
 
-/**
- * Returns the Secret with the CAs and the record of the signer that --ca-secret names, or without a record for "none". A CA
- * that the signer's Secret no longer lists is removed, unless a server needs it. It then stays as a previous CA.
- */
-export async function withCurrentSigner(
-  context: StepContext,
-  secret: KubeObject,
-  { signer, lifetime, targets }: Pick<CertificateRequest, 'signer' | 'lifetime'> & { targets: Target[] },
-  probes: ProbeHistory,
-): Promise<{ next: KubeObject; probes: ProbeHistory }> {
-  const { options, clock } = context;
-  if (!options.caSecret) return { next: secret, probes };
-  const state = parseStoredSecret(options, secret);
-  const ref = caSecretRefOf(options);
-  if (!signer || !ref) return { next: keepCertificates({ ...state, signer: undefined }), probes };
-
-  const withdrawn = withdrawnCas(state, signer.trustedCas, clock.now());
-  const inUse = await findCasInUse(context, state, withdrawn.length > 0 ? targets : [], probes);
-  const record = { secret: `${ref.namespace}/${ref.name}`, lifetime };
-  return { next: withSigner(state, signer, record, excludeCertificates(withdrawn, inUse.cas)), probes: inUse.history };
+/** The API server accepts an intermediate CA as the end of a chain, but OpenSSL does not. */
+function warnIfRootIsMissing(name: string, { trustedCas: [top, ...others] }: Signer): Notice[] {
+  if (isSelfSigned(top) || others.length === 0) return [];
+  const message = `The CA in ${name} does not chain to a root in "ca.crt", so clients that require a root will reject its certificates. Put the CA's root into "ca.crt", and every intermediate CA into "tls.crt".`;
+  return [warning(message)];
 }
 
 /** Throws unless the API server would accept the new certificate. A CA can restrict the names and usages below it. */

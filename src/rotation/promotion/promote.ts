@@ -2,8 +2,7 @@
 
 import { catchFailure, Failure } from '../../common/failure.ts';
 import { formatDuration, formatTime } from '../../common/time.ts';
-import { displayName } from '../../kube/objects.ts';
-import { hasStuckOldPods } from '../../kube/workloads.ts';
+import { displayName, refOf } from '../../kube/objects.ts';
 import { selectionOf } from '../../options/options.ts';
 import { liveValidity } from '../../secret/deadlines.ts';
 import { promoteStaged } from '../../secret/edit.ts';
@@ -17,7 +16,7 @@ import {
   type TargetCheck,
   targetNamesOf,
 } from '../selection/index.ts';
-import { readWorkloads } from '../servers/index.ts';
+import { readWorkloads, whyOldPodsStay } from '../servers/index.ts';
 import {
   failed,
   logDetails,
@@ -61,11 +60,12 @@ export async function promoteIfSafe(context: StepContext, input: PromotionInput)
       return { secret, notices, nextWorkAt: clock.now() < plan.deadline ? plan.deadline : undefined };
     }
     case 'promote': {
-      const hasStuckRollout = (await readWorkloads(context)).some(hasStuckOldPods);
+      const facts = { secret, renewBefore: context.options.renewBefore, now: clock.now() };
+      const stuck = (await readWorkloads(context)).filter((workload) => whyOldPodsStay(workload, facts));
       // The pause is needed even if this run wrote nothing, because the run that did may have been killed a moment ago.
       // It follows the search for other targets, so that it also covers one that another run has only just patched.
       await settle(context, input, plan.pause);
-      return promote(context, secret, plan.check, hasStuckRollout);
+      return promote(context, secret, plan.check, stuck.map(refOf).map(displayName));
     }
   }
 }
@@ -104,11 +104,11 @@ async function promote(
   context: StepContext,
   before: SecretState,
   check: TargetCheck,
-  hasStuckRollout: boolean,
+  stuckWorkloads: string[],
 ): Promise<PromotionResult> {
   const { options, log, clock } = context;
   const { name } = before;
-  const stored = await updateIfAllowed(context, before.secret, promoteStaged(before, clock.now(), hasStuckRollout));
+  const stored = await updateIfAllowed(context, before.secret, promoteStaged(before, clock.now(), stuckWorkloads));
   if (stored instanceof Failure) {
     const rejection = problem('renewal-overdue', `${stillStagedMessage(before)} ${stored.problem}`, stored.remedy);
     return { secret: before, notices: [rejection] };

@@ -11,7 +11,7 @@ export { includingUnpatched, NO_TARGETS, readSelectedTargets, type SelectedTarge
 export { ALLOW_LIST_REMEDY, checkTargets, type TargetCheck, type TargetObserver } from './target-check.ts';
 export {
   brokenByPromotion,
-  brokenByReload,
+  findEntriesBrokenByReload,
   findUnselectedEntries,
   targetNamesOf,
   targetRefsOf,

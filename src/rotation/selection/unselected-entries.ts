@@ -5,8 +5,12 @@ import { displayName } from '../../kube/objects.ts';
 import { flagsThatSelect } from '../../options/missing-flags.ts';
 import { selectsTargets, suggestedCommand, usesCertificateResources, withTargets } from '../../options/options.ts';
 import { createBundleParser, sharesCertificate } from '../../pki/bundle.ts';
+import { formatHostPort } from '../../pki/hosts.ts';
+import { type Route, readServices, routeWithNotReady, type ServiceSnapshot } from '../../probe/routes.ts';
 import { isSingleUse } from '../../secret/ca-retention.ts';
+import { skippedPromotion } from '../../secret/live-annotation.ts';
 import type { SecretState } from '../../secret/state.ts';
+import type { Entry } from '../../targets/entries.ts';
 import { type Target, type TargetEntry, type TargetRef, targetEntriesOf, uniqueRefs } from '../../targets/selection.ts';
 import {
   accepting,
@@ -42,19 +46,41 @@ export function brokenByPromotion({ live, staged }: SecretState, time: TimeSourc
 }
 
 /**
- * Matches the entries that would reject a server which has loaded the live certificate, although they use that server. A
+ * Finds the entries that would reject a server which has loaded the live certificate, although they use that server. A
  * recreated Secret may lack such an entry's host. The entry is then recognized by an earlier CA that it shares with the
- * selected targets, if that CA has signed only one certificate.
+ * selected targets, if that CA has signed only one certificate. Under the user's CA, it is recognized by its pods.
  */
-export function brokenByReload({ live }: SecretState, selected: Target[], time: TimeSource): EntryFilter {
+export async function findEntriesBrokenByReload(
+  context: StepContext,
+  { secret, live, signer }: SecretState,
+  selected: Target[],
+): Promise<UnselectedEntries> {
   const callsHost = callingHostOf(live.chain);
-  const acceptsLive = accepting(live.chain, time);
+  const acceptsLive = accepting(live.chain, context.clock);
   const parse = createBundleParser();
-  const singleUseCas = targetEntriesOf(selected)
-    .flatMap(({ entry }) => parse(entry.bundle))
-    .filter(isSingleUse);
-  return (entry, cas) =>
-    cas.length > 0 && (callsHost(entry, cas) || sharesCertificate(cas, singleUseCas)) && !acceptsLive(entry, cas);
+  const entries = targetEntriesOf(selected).map(({ entry }) => entry);
+  const singleUseCas = entries.flatMap(({ bundle }) => parse(bundle)).filter(isSingleUse);
+  const callsSameServer = await callingServerOf(context, signer && skippedPromotion(secret) ? entries : []);
+  return findUnselectedEntries(context, selected, (entry, cas) => {
+    const usesServer = callsHost(entry, cas) || sharesCertificate(cas, singleUseCas) || callsSameServer(entry, cas);
+    return cas.length > 0 && usesServer && !acceptsLive(entry, cas);
+  });
+}
+
+/** Matches the entries whose calls reach the same port of the same pod as those of one of `entries`. */
+async function callingServerOf({ cluster }: StepContext, entries: Entry[]): Promise<EntryFilter> {
+  if (!cluster) return () => false;
+  const snapshots = new Map<string | undefined, ServiceSnapshot>();
+  for (const namespace of new Set(entries.flatMap(({ service }) => service?.namespace ?? [])))
+    snapshots.set(namespace, await readServices({ store: cluster, usesManifests: false }, namespace));
+  const routeOf = (entry: Entry): Route => routeWithNotReady(entry, snapshots.get(entry.service?.namespace));
+  const addressesOf = (route: Route): string[] =>
+    Array.isArray(route) ? route.map(({ address }) => formatHostPort(address)) : [];
+  const routes = entries.map(routeOf);
+  const addresses = new Set(routes.flatMap(addressesOf));
+  // While a selected Service is missing, any pod in its namespace may be its server.
+  const isShared = (address: string): boolean => addresses.has(address) || routes.includes('no-service');
+  return (entry) => addressesOf(routeOf(entry)).some(isShared);
 }
 
 export function targetRefsOf(targetEntries: TargetEntry[]): TargetRef[] {

@@ -10,4 +10,11 @@ export {
   wasRestarted,
   workloadsOf,
 } from './rollouts.ts';
-export { addressOf, findCasInUse, type ProbesByEntry, probeAllServers } from './server-probes.ts';
+export {
+  addressOf,
+  findCasInUse,
+  findServedCertificates,
+  type ProbesByEntry,
+  probeAllServers,
+} from './server-probes.ts';
+export { type RolloutFacts, rolloutDeadline, whyOldPodsStay } from './stuck-rollouts.ts';

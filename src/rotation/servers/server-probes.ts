@@ -78,6 +78,12 @@ export async function findCasInUse(
   return { cas, history };
 }
 
+/** Returns the certificates that the targets' servers present, as far as the probes show them. */
+export async function findServedCertificates(context: StepContext, targets: Target[]): Promise<Certificate[]> {
+  const { probes } = await probeAllServers(context, targetEntriesOf(targets), new Map(), () => false);
+  return [...probes.values()].flat().flatMap(({ chain }) => chain[0] ?? []);
+}
+
 async function readServiceSnapshots(
   context: StepContext,
   targetEntries: TargetEntry[],

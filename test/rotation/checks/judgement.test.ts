@@ -38,9 +38,11 @@ const ROLLOUTS = {
   },
 };
 
+const NO_SERVICE = { outcome: 'absent', cause: 'no-service' };
+
 interface Situation {
   /** The certificate that the server presents, or the outcome of a probe that saw none. */
-  shows?: 'first' | 'live' | 'unknown' | 'absent' | 'broken';
+  shows?: 'first' | 'live' | 'unknown' | 'absent' | 'broken' | 'no-service';
   flags?: string;
   rollout?: keyof typeof ROLLOUTS;
   /** True if the last renewal was made by the run that is judged. */
@@ -59,7 +61,14 @@ function judgeAt(
   const probes = new Map([
     [
       `${object('a').webhooks[0].clientConfig.service.name}.app.svc:443`,
-      [{ server: 'server', outcome: chain[0] ? 'certificate' : shows, chain }],
+      [
+        {
+          server: 'server',
+          outcome: chain[0] ? 'certificate' : shows,
+          chain,
+          ...(shows === 'no-service' && NO_SERVICE),
+        },
+      ],
     ],
   ]);
   const { spec, status } = ROLLOUTS[rollout] ?? {};
@@ -108,6 +117,7 @@ describe('after a renewal on day 60', () => {
     [75 * DAY, { shows: 'unknown', rollout: 'paused without old pods' }, 'info'],
     [75 * DAY, { shows: 'unknown', rollout: 'with an unavailable replica' }, 'info'],
     [75 * DAY, { shows: 'absent', rollout: 'paused' }, ''],
+    [75 * DAY, { shows: 'no-service', rollout: 'paused' }, 'server-not-reloaded'],
     [75 * DAY, { shows: 'live', rollout: 'paused' }, ''],
   ])('at %i ms, %j gives "%s"', async (age, situation, expected) => {
     await renewAt(60 * DAY);
@@ -175,9 +185,12 @@ describe('a live certificate that has not been renewed', () => {
     ['foreign', 75 * DAY, { flags: '--validity 90d' }, 'renewal-overdue'],
     ['foreign', 85 * DAY, { flags: '--renew-before 10d' }, 'renewal-overdue'],
     ['staged', 75 * DAY, {}, 'renewal-overdue'],
-    ['staged', 75 * DAY, { flags: '--promote=false' }, 'renewal-overdue (warning)'],
+    ['staged', 75 * DAY, { flags: '--promote=false' }, 'renewal-overdue'],
+    ['staged', 75 * DAY, { flags: '--promote=false --probe none' }, 'renewal-overdue (warning)'],
+    ['staged', 75 * DAY, { flags: '--promote=false', hasRenewed: true }, 'renewal-overdue (warning)'],
   ])('in a Secret that is %s, at %i ms with %j, gives "%s"', async (kind, age, situation, expected) => {
     if (kind === 'foreign') makeForeign();
+    beforeRenewal = object('tls');
     if (kind === 'staged') await stage();
     expect(verdictAt(age, situation)).toBe(expected);
   });

@@ -494,8 +494,14 @@ describe('after a renewal,', () => {
 
 test('--drop-previous probes no server if there is no CA to drop', async () => {
   world.served = '';
-  expect([(await ensure('--drop-previous')).warnings, world.probeCount]).toEqual([[], 0]);
+  expect([(await ensure('--drop-previous --probe none')).warnings, world.probeCount]).toEqual([[], 0]);
   expect(world.said).toMatch('No CA was dropped from Secret app/tls');
+});
+
+test('--drop-previous fails if a server is rejected, unless it is forced', async () => {
+  world.served = foreignValues([HOST])['tls.crt'];
+  await expect(ensure('--drop-previous')).rejects.toThrow('Calls from');
+  expect((await ensure('--drop-previous --force')).warnings).toEqual([]);
 });
 
 test("--drop-previous does not say that no CA was dropped after it has reduced a bundle to another tool's CA", async () => {

@@ -3,6 +3,7 @@
 import { beforeEach, expect, test } from 'vitest';
 import { otherWriterOf } from '../../../src/rotation/injection/repair.ts';
 import { ALL, HOST, justBefore } from '../../support/model.ts';
+import { webhooks } from '../../support/objects.ts';
 import { makeCa } from '../../support/openssl.ts';
 import {
   blockedByWebhook,
@@ -11,6 +12,7 @@ import {
   install,
   object,
   renew,
+  SERVICE,
   withBundle,
   world,
 } from '../../support/rotation.ts';
@@ -90,4 +92,22 @@ test.each([
 ])('the other writer in %j is %s', (managedFields, manager) => {
   const entry = { name: 'a', path: ['webhooks', 0, 'clientConfig'] };
   expect(otherWriterOf({ metadata: { managedFields } }, entry)).toBe(manager);
+});
+
+test('a field manager is not blamed for the wipe of an entry that it does not write', async () => {
+  const target = webhooks('Validating', 'a', SERVICE, 2);
+  world.put(target);
+  const pass = world.loop(ALL);
+  await pass();
+  let text = '';
+  for (let count = 0; count < 3; count++) {
+    const {
+      metadata,
+      webhooks: [, intact],
+    } = world.objects.get('a');
+    const managedFields = [owning('innocent', intact.name, 'caBundle')];
+    world.put({ ...target, metadata: { ...metadata, managedFields }, webhooks: [target.webhooks[0], intact] });
+    ({ text } = await pass());
+  }
+  expect(text).toContain('Another writer keeps overwriting');
 });

@@ -40,6 +40,7 @@ beforeEach(async () => {
 
 describe('the certificate verifies', () => {
   const rsa = identityOf(ca('RSA', { key: 'rsa2048' }));
+  const asUtf16 = (pem: string) => Buffer.from(`\ufeff${pem}`, 'utf16le') as never;
   const asSavedOnWindows = (pem: string) => `\ufeff${pem.replaceAll('\n', '\r\n')}`;
   test.each<[string, Identity, Identity[], Identity, number]>([
     ['a root with a SEC 1 key', root, [], root, 1],
@@ -51,6 +52,14 @@ describe('the certificate verifies', () => {
     ['an intermediate, with the root in ca.crt', intermediate, [root], root, 2],
     ['an intermediate, followed by the root', { ...intermediate, cert: intermediate.cert + root.cert }, [], root, 2],
     ['an intermediate that follows the root', { ...intermediate, cert: root.cert + intermediate.cert }, [], root, 2],
+    ['files in UTF-16', { cert: asUtf16(root.cert), key: asUtf16(root.key) }, [], root, 1],
+    [
+      'files that were joined without a line break',
+      { ...intermediate, cert: intermediate.cert.trim() + root.cert },
+      [],
+      root,
+      2,
+    ],
     ['files from Windows', { cert: asSavedOnWindows(root.cert), key: asSavedOnWindows(root.key) }, [], root, 1],
   ])('under %s', async (_name, signer, trusted, expectedRoot, chainLength) => {
     putCa(signer, trusted);
@@ -88,7 +97,8 @@ describe('nothing is written, but a wiped bundle is repaired, if the CA', () => 
     ],
     ['has an Ed25519 key', () => putCa(identityOf(ca('Ed', { key: 'ed25519' }))), /only RSA and ECDSA/],
     ['is no CA', () => putCa(makeServer(root, [HOST])), /is not a CA/],
-    ['has a damaged ca.crt', () => putCa(root, [{ ...root, cert: 'text' }]), /"ca.crt" contains no readable/],
+    ['has a damaged ca.crt', () => putCa(root, [{ ...root, cert: 'text' }]), /"ca.crt" .* must be in PEM format/],
+    ['has a truncated ca.crt', () => putCa(root, [root, { ...root, cert: otherRoot.cert.slice(0, 200) }]), /truncated/],
     [
       'has expired',
       () => {
@@ -143,18 +153,58 @@ test('the bundle follows ca.crt without a renewal, and no drop removes what ca.c
 });
 
 test.each([
-  ['the old root', true],
-  ['the new root', false],
-])('a recreated Secret whose server has a certificate from %s keeps a withdrawn root: %s', async (_name, isKept) => {
+  ['has a certificate from it', true],
+  ['has none', false],
+])('a restored Secret keeps a withdrawn root if the server %s: %s', async (_name, isKept) => {
+  putCa(root, [otherRoot]);
   await ensure(OWN);
   reload();
-  world.objects.delete('tls');
+  const backup = world.objects.get('tls');
   putCa(otherRoot, [root]);
   await ensure(OWN);
-  if (!isKept) reload();
-  putCa(otherRoot);
+  if (isKept) reload();
+  world.put(backup);
+  putCa(root);
   await ensure(OWN);
-  expect(world.bundle('a')).toBe(otherRoot.cert + (isKept ? root.cert : ''));
+  expect(world.bundle('a')).toBe(root.cert + (isKept ? otherRoot.cert : ''));
+});
+
+test('an intermediate CA that is issued again with the same key renews the certificate', async () => {
+  const top = ca('Top', { flags: '-days 3650' });
+  const [short, long] = ['-days 400', '-days 800'].map((flags) => identityOf(ca('Same', { issuer: top, flags })));
+  putCa(short, [identityOf(top)]);
+  await ensure(OWN);
+  putCa({ ...long, cert: short.cert + long.cert }, [identityOf(top)]);
+  await ensure(OWN);
+  expect(pemBlocks(world.values.cert)[1]).toBe(long.cert);
+});
+
+test('a root is preferred to a cross-signed version that expires later', async () => {
+  const top = ca('Top', { flags: '-days 400' });
+  const crossSigned = certificateOf(ca('Top', { issuer: ca('Other'), flags: '-days 800' }));
+  const signer = identityOf(ca('Signer', { issuer: top, flags: '-days 400' }));
+  putCa({ ...signer, cert: signer.cert + crossSigned }, [identityOf(top)]);
+  await ensure(OWN);
+  expect([world.bundle('a'), pemBlocks(world.values.cert).slice(1)]).toEqual([certificateOf(top), [signer.cert]]);
+});
+
+test('a root that is commented out in ca.crt is not trusted', async () => {
+  putCa(root, [root, { ...otherRoot, cert: otherRoot.cert.replace(/^(?=.)/gm, '# ') }]);
+  await ensure(OWN);
+  expect(world.bundle('a')).toBe(root.cert);
+});
+
+test('a leftover target with another CA does not block a restart', async () => {
+  addServer();
+  world.mayList = true;
+  world.put(withBundle('b', otherRoot.cert));
+  const { writes } = await world.run(`ensure --validating-name a ${OWN} ${RESTART}`);
+  expect(writes).toContain('update server');
+});
+
+test('a ca.crt without the root of the CA gives a warning', async () => {
+  putCa(intermediate, [otherRoot]);
+  expect((await ensure(OWN)).warnings.join()).toContain('does not chain to a root in "ca.crt"');
 });
 
 test('a root that ca.crt no longer lists leaves a Secret without targets once its certificates have expired', async () => {
@@ -215,6 +265,24 @@ describe('a CA that nears its end', () => {
     const message = 'The CA in Secret app/ca expires at';
     const outcome = failure.includes(message) ? 'failure' : world.said.includes(message) ? 'warning' : failure;
     expect([outcome, world.values.cert, expiryOf(cert)]).toEqual([expected, cert, end]);
+  });
+
+  test.each([
+    ['7d', 89 * DAY, 'warning'],
+    ['90d', 15 * DAY + SECOND, 'warning'],
+    ['90d', 15 * DAY, 'failure'],
+  ])('under a new certificate for %s, with %i ms left, gives "%s"', async (validity, timeLeft, expected) => {
+    putCa(ending);
+    world.now = end - timeLeft;
+    const failure = await ensure(`${OWN} --validity ${validity}`).then(() => '', String);
+    expect(failure || world.said).toContain('The CA in Secret app/ca expires');
+    expect(Boolean(failure)).toBe(expected === 'failure');
+  });
+
+  test('is no failure on its first day, even if it lasts only 20 days', async () => {
+    putCa(makeCa('/CN=Short', undefined, 20));
+    expect((await ensure(OWN)).warnings.join()).toContain('The CA in Secret app/ca expires');
+    expect((await ensure(`${OWN} --validity 1d`)).warnings).toEqual([]);
   });
 
   test('does not pass its shortened lifetime on', async () => {
@@ -288,6 +356,22 @@ test('--drop-previous fails until the old root has left, and that root cannot si
   expect([(await afterLeak('')).warnings, world.bundle('a')]).toEqual([[], otherRoot.cert]);
   putCa(root);
   await expect(ensure(OWN)).rejects.toThrow('has revoked its root');
+});
+
+test.each([
+  ['the Secret was deleted', root, () => world.objects.delete('tls')],
+  [
+    'its subject looks like ours',
+    makeCa('/O=webhook-certgen/CN=Mine', undefined, 3650),
+    () => ensure(`${OWN} --renew`),
+  ],
+])('--drop-previous fails while the root stays, even if %s', async (_name, signer, replaceKey) => {
+  putCa(signer);
+  await ensure(OWN);
+  await replaceKey();
+  await ensure(OWN);
+  reload();
+  await expect(ensure(`${OWN} --drop-previous`)).rejects.toThrow('the root must change');
 });
 
 test('a server that never reloads is reported, although every run renews under the same CA', async () => {

@@ -25,7 +25,7 @@ import {
 
 beforeEach(install);
 
-test('nothing is promoted while a target is missing, and the wait ends in a full reconcile', async () => {
+test('nothing is promoted while a target is missing, and the wait ends in a new round', async () => {
   await stage();
   const late = world.objects.get('b');
   world.objects.delete('b');

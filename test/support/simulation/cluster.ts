@@ -24,6 +24,8 @@ export interface Workload {
   runningTemplate: string;
   /** When the current rollout began, or undefined if every pod has the current template. */
   rolloutStart?: number;
+  /** True if webhook-certgen has restarted the workload for a promotion while its rollout was stuck. */
+  wasStuckAtRestart?: boolean;
 }
 
 /** One entry of a target, with the pods that its calls reach. */
@@ -56,12 +58,16 @@ export class SimulatedCluster {
   isPaused = false;
   isHidden = false;
   hasCrashed = false;
+  /** True if new pods never become ready, as with a wrong image. */
+  hasBadImage = false;
   isServiceDeleted = false;
   /** The user's roots that the CA's Secret no longer lists, as a bundle. */
   formerRoots = '';
   /** When the tool that manages the Secret next writes it. */
   ownerActsAt = Number.POSITIVE_INFINITY;
   #podCount = 0;
+  #stagedCert: string | undefined;
+  #wereStuckAtSwitch = new Set<Workload>();
   #caCount = 0;
 
   constructor(readonly setUp: SetUp) {
@@ -138,15 +144,26 @@ export class SimulatedCluster {
   }
 
   /** Is called after every write to the store, by anyone. */
-  onWrite(name: string): void {
+  onWrite(name: string, isOurs: boolean): void {
     const { world } = this;
     const stored = world.objects.get(name);
     if (stored) this.backups.set(name, [...(this.backups.get(name) ?? []), stored]);
+    if (name === 'tls') this.#noteStuckWorkloads(isOurs);
     if (name === 'tls' && this.reloads)
       for (const [index, pod] of this.pods.entries()) pod.reloadAt ??= world.now + (index % 2 ? 90 : 60) * SECOND;
     const workload = this.workloads.find((candidate) => candidate.name === name);
-    if (workload && this.#templateOf(workload) !== workload.runningTemplate) workload.rolloutStart = world.now;
+    if (workload && this.#templateOf(workload) !== workload.runningTemplate) {
+      workload.wasStuckAtRestart = isOurs && this.#wereStuckAtSwitch.has(workload);
+      workload.rolloutStart = world.now;
+    }
     this.#publish();
+  }
+
+  #noteStuckWorkloads(isOurs: boolean): void {
+    const isPromotion = isOurs && this.liveCert === this.#stagedCert;
+    if (!isOurs) for (const workload of this.workloads) workload.wasStuckAtRestart = false;
+    this.#wereStuckAtSwitch = new Set(isPromotion ? this.workloads.filter((each) => this.isStuck(each)) : []);
+    this.#stagedCert = this.world.values['next.crt'];
   }
 
   /** Changes the pod template of each workload, as "kubectl rollout restart" does. */
@@ -166,7 +183,12 @@ export class SimulatedCluster {
   }
 
   /** Returns true if the workload has old pods that will not be replaced unless someone acts. */
-  isStuck({ rolloutStart }: Workload): boolean {
+  isStuck(workload: Workload): boolean {
+    return this.#looksStuck(workload) || (workload.rolloutStart !== undefined && workload.wasStuckAtRestart === true);
+  }
+
+  /** Kubernetes gives each new pod template a new deadline. */
+  #looksStuck({ rolloutStart }: Workload): boolean {
     return rolloutStart !== undefined && (this.isPaused || this.world.now >= rolloutStart + PROGRESS_DEADLINE);
   }
 
@@ -174,7 +196,7 @@ export class SimulatedCluster {
   nextChangeAt(): number {
     const rolloutTimes = this.workloads.map(({ rolloutStart = Number.POSITIVE_INFINITY }) => {
       if (this.isPaused) return Number.POSITIVE_INFINITY;
-      if (this.liveCert) return rolloutStart + ROLLOUT_TIME;
+      if (this.liveCert && !this.hasBadImage) return rolloutStart + ROLLOUT_TIME;
       const deadline = rolloutStart + PROGRESS_DEADLINE;
       return deadline > this.world.now ? deadline : Number.POSITIVE_INFINITY;
     });
@@ -196,7 +218,7 @@ export class SimulatedCluster {
       if (pod.reloadAt !== undefined && pod.reloadAt <= world.now) Object.assign(pod, loaded, { reloadAt: undefined });
     for (const workload of this.workloads) {
       const isDue = workload.rolloutStart !== undefined && workload.rolloutStart + ROLLOUT_TIME <= world.now;
-      if (!isDue || this.isPaused || !loaded) continue;
+      if (!isDue || this.isPaused || this.hasBadImage || !loaded) continue;
       workload.pods = Array.from({ length: REPLICAS }, () => this.#newPod(loaded));
       workload.runningTemplate = this.#templateOf(workload);
       workload.rolloutStart = undefined;
@@ -237,7 +259,7 @@ export class SimulatedCluster {
     for (const workload of this.workloads) {
       const object = objects.get(workload.name);
       const count = workload.pods.length;
-      const hasExceededDeadline = !this.isPaused && this.isStuck(workload);
+      const hasExceededDeadline = !this.isPaused && this.#looksStuck(workload);
       const status = {
         observedGeneration: object.metadata.generation,
         replicas: count,
@@ -245,7 +267,9 @@ export class SimulatedCluster {
         availableReplicas: this.hasCrashed ? 0 : count,
         conditions: hasExceededDeadline ? [{ reason: 'ProgressDeadlineExceeded' }] : [],
       };
-      objects.set(workload.name, { ...object, spec: { ...object.spec, paused: this.isPaused }, status });
+      const time = new Date(workload.rolloutStart ?? 0).toISOString();
+      const metadata = { ...object.metadata, managedFields: [{ time, fieldsV1: { 'f:spec': { 'f:template': {} } } }] };
+      objects.set(workload.name, { ...object, metadata, spec: { ...object.spec, paused: this.isPaused }, status });
     }
   }
 }

@@ -1,6 +1,7 @@
 // Checks the first two promises. The oracle knows what each pod serves and what each entry accepts, and shares no code
 // with src/. The third promise is checked at the end of a scenario, in simulation.ts.
 
+import { pemBlocks } from '../openssl.ts';
 import type { Call, Pod, SimulatedCluster } from './cluster.ts';
 import { HOUR, MINUTE, SECOND } from './scenarios.ts';
 import { BACKDATE, Verifier } from './verifier.ts';
@@ -38,6 +39,7 @@ export class Oracle {
   lastSwitchAt = 0;
   /** False during `create`, which knows no targets and so no servers. */
   canProbe = true;
+  deniedAtRunStart = 'nothing';
   /** The targets that someone else has written during the current run, and that the run has not read since. */
   readonly unreadTargets = new Set<string>();
   /** The certificates whose CA left the Secret while no probe could show that a server needed it. */
@@ -51,7 +53,9 @@ export class Oracle {
   /** The staged certificate, unless it has come from a backup. */
   #stagedByRun: string | undefined;
   /** How the live certificate became live, and which one it replaced. */
-  #lastSwitch: { by: 'promotion' | 'replacement' | 'someone else'; replaced?: string } = { by: 'someone else' };
+  #lastSwitch: { by: 'promotion' | 'replacement' | 'someone else'; replaced?: string; knewTargets?: boolean } = {
+    by: 'someone else',
+  };
   /** The certificates that a promotion has replaced since the Secret last lost its history. */
   readonly #promotedOver = new Set<string>();
   /** The unselected targets that the live certificate has broken. */
@@ -124,12 +128,12 @@ export class Oracle {
     if (!isOurs || staged !== before['next.crt']) this.#stagedByRun = isOurs ? staged : undefined;
     if (!isOurs) this.#promotedOver.clear();
     if (isOurs) this.#noteUnseenServers(before, old === live && staged === before['next.crt']);
-    if (isOurs && !old) this.#hadNoTrace = !calls.some((call) => this.#isReadable(call) && call.bundle);
+    if (isOurs && !old && !before.cert) this.#hadNoTrace = !calls.some((call) => this.#isReadable(call) && call.bundle);
     if (old === live) return;
 
     const isPromotion = isOurs && live === before['next.crt'];
     const ourWay = isPromotion ? 'promotion' : 'replacement';
-    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old };
+    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old, knewTargets: this.canProbe };
     // The clock can jump backwards.
     this.lastSwitchAt = Math.max(this.lastSwitchAt, this.#now);
     this.#abandoned.clear();
@@ -138,8 +142,10 @@ export class Oracle {
       this.#checkPromotion(old, live);
       if (wasStagedByRun) this.#checkPeers(live);
     } else if (isOurs) {
-      const isRevoked =
-        old && this.#revokes && !calls.some((call) => this.#isReadable(call) && this.verifier.trusts(call.bundle, old));
+      const verdicts = calls
+        .filter((call) => this.#isReadable(call))
+        .map(({ bundle }) => old && this.verifier.trusts(bundle, old));
+      const isRevoked = this.#revokes && (verdicts.length === 0 || verdicts.includes(false));
       if (old && this.verifier.trusts(before[keys.ca], old) && !isRevoked)
         throw new Violation('Promise 1: a usable certificate was replaced without being staged.');
       // A server that reloads may get the certificate before the entries have its CA.
@@ -230,12 +236,28 @@ export class Oracle {
       const old = this.#workingCert(call);
       if (!old) continue;
       const hasTrace = calls.some((each) => this.#isReadable(each) && this.verifier.trusts(each.bundle, old));
-      // Under the user's CA, the bundles do not show that the servers have a later certificate than an expired backup.
       const { replaced } = this.#lastSwitch;
-      const looksExpired = this.cluster.setUp.ownCa && replaced && !this.verifier.isValid(replaced);
-      if (hasTrace && !looksExpired) this.#checkBrokenCall(call, old, liveCert, 'restart');
+      const looksExpired = this.#isHiddenOrUnread(call) && this.#knowsOtherLastCertificate(old);
+      // `create` reads no targets, so under the user's CA nothing shows that its new Secret replaces a lost one.
+      const looksNew = this.cluster.setUp.ownCa && !replaced && !this.#lastSwitch.knewTargets;
+      if (hasTrace && !looksExpired && !looksNew) this.#checkBrokenCall(call, old, liveCert, 'restart');
       else exceptionCounts['lost Secret']++;
     }
+  }
+
+  /** Without a probe, the deadline comes from the last certificate that the Secret or the selected entries know of. */
+  #knowsOtherLastCertificate(served: string): boolean {
+    const { setUp, calls, liveCert } = this.cluster;
+    const { replaced } = this.#lastSwitch;
+    if (setUp.ownCa && replaced && !this.verifier.isValid(replaced)) return true;
+    const issueTime = (pem: string) => this.verifier.parse(pem).issuedAt;
+    const cas = calls.filter((call) => this.#isReadable(call)).flatMap(({ bundle }) => pemBlocks(bundle));
+    return cas.some((ca) => issueTime(ca) > issueTime(served) && issueTime(ca) < issueTime(liveCert));
+  }
+
+  #isHiddenOrUnread({ pods }: Call): boolean {
+    const { calls, isHidden } = this.cluster;
+    return isHidden || !calls.some((call) => this.#isReadable(call) && call.pods === pods);
   }
 
   /** Is called for an entry that the switch from `old` to `next` breaks. */
@@ -245,7 +267,7 @@ export class Oracle {
     const halfway = (this.verifier.parse(next).issuedAt + expiresAt) / 2;
     const isNearExpiry = this.#now >= Math.max(expiresAt - this.#windowOf(old) / 4, halfway) - SECOND;
     const isLeftOut = !this.#isSelected(call);
-    const isUnpatchable = call.target === 'b' && denied.endsWith(' b');
+    const isUnpatchable = call.target === 'b' && [denied, this.deniedAtRunStart].some((each) => each.endsWith(' b'));
     const hasSelectedCalls = this.#hasSelectedCalls;
 
     if ((isLeftOut || isUnpatchable) && isNearExpiry && hasSelectedCalls) {

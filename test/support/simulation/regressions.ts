@@ -17,6 +17,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['the Service is renamed, and the server does not reload', { ...NEVER_RELOADS, ...LOOP }, [['rename the Service']]],
   ['everything is emptied while the loop restarts', { ...NEVER_RELOADS, ...LOOP }, [['empty the Secret'], ['wipe', 'a'], ['wipe', 'b'], ['restart the loop']]],
   ['a rollout stays paused for several lifetimes, and the server is hidden', RESTARTED, [['toggle pause'], ['toggle hidden'], ['wait', 0.7], ['wait', 0.7], ['wait', 0.7]]],
+  ['new pods never become ready, each run restarts them, and the server is hidden', { ...RESTARTED, window: 0.9 }, [['toggle a bad image'], ['toggle hidden'], ['wait', 0.7], ['wait', 0.7]]],
   ['--adopt was forgotten', { secret: 'abandoned' }, [['toggle hidden'], ['wait', 0.7], ['wait', 0.4]]],
   ['a target is left out until the renewal goes ahead without it', {}, [['select', 'only a'], ['wait', 0.7], ['wait', 0.4]]],
 
@@ -29,6 +30,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['the staged certificate has expired', {}, [['stage by hand'], ['jump', 0.3], ['promote by hand']]],
   ['the staged certificate is for a wrong host', {}, [['stage for a wrong host'], ['promote by hand']]],
   ['pods call each other', { clientAuth: true, age: 0.7 }, []],
+  ['pods call each other, and the staged certificate is due by the next run', { clientAuth: true, window: 0.9, cronPeriod: 0.43 }, [['wait', 0.7], ['wait', 0.7]]],
   ['another controller keeps editing a target', {}, [['toggle edits'], ['wait', 0.7]]],
 
   // The checks before a drop
@@ -50,9 +52,14 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   // Lost and restored objects
   ['the Secret and then a target are restored', { ...NEVER_RELOADS, ...LOOP, age: 0.7 }, [['wait', 0], ['restart the servers'], ['wait', 0.05], ['restore the Secret', 1], ['wait', 0], ['restore', 'a', 0.7]]],
   ['a Secret with tls.crt is deleted', { ...RESTARTED, tlsKeys: true }, [['delete the Secret']]],
+  ['a Secret with tls.crt is deleted, and every bundle is wiped', { tlsKeys: true }, [['wipe', 'a'], ['wipe', 'b'], ['delete the Secret']]],
   ["another tool's Secret is deleted", { ...LOOP, secret: 'managed' }, [['wait', 0], ['delete the Secret']]],
   ['the Secret is lost, and the target of its second Service is left out', { ...RESTARTED, second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
   ["the same happens to kube-webhook-certgen's Secret", { ...RESTARTED, secret: 'kube-webhook-certgen', second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
+  ["the same happens under the user's CA", { ...RESTARTED, ownCa: true, second: 'second Service' }, [['delete the Secret'], ['select', 'only a']]],
+  ['the same happens while the first Service is missing', { ...RESTARTED, ownCa: true, second: 'second Service' }, [['toggle the Service'], ['delete the Secret'], ['select', 'only a']]],
+  ['an expired backup from the middle of a renewal is restored, and a target is left out', { ...LOOP, restart: true, age: 0.7 }, [['wait', 0.4], ['select', 'only a'], ['restore the Secret', 0.4]]],
+  ['a recreated Secret lacks a host, and is immutable', { ...RESTARTED, second: 'second workload' }, [['delete', 'b'], ['deny', 'listing targets'], ['delete the Secret'], ['wait', 0], ['restore', 'b', 0.4], ['toggle immutable'], ['wait', 0.2]]],
   ['a recreated client certificate lacks the host of a second workload', { ...RESTARTED, clientAuth: true, second: 'second workload' }, [['delete the Secret'], ['select', 'only a']]],
   ['an expired Secret is restored while a target cannot be read', { ...LOOP, restart: true }, [['wait', 0.7], ['wait', 0.4], ['restore the Secret', 1], ['deny', 'reading b']]],
 ];

@@ -72,6 +72,7 @@ export type SimulatedEvent =
   | ['select', 'every target' | 'only a' | 'a mistyped name' | 'a target without webhooks']
   /** Pods that have crashed are not ready, and come back with the certificate that they had, as with a subPath mount. */
   | ['toggle pause' | 'toggle hidden' | 'toggle crash']
+  | ['toggle a bad image']
   /** The user's CA gets a new root. Its ca.crt may go on listing the old one. */
   | ['replace the CA', 'at once' | 'keeping the old root']
   | ['deny', 'nothing' | 'everything' | 'updating the Secret' | 'updating b' | 'reading b' | 'listing targets']
@@ -125,7 +126,14 @@ const changes = fc.oneof(
   event(['wipe', 'delete', 'replace', 'remove the webhooks of'], ['a', 'b']),
   event(['restore'], ['a', 'b'], BACKUP_AGES),
   event(['add a target', 'toggle edits', 'rename the Service', 'toggle the Service']),
-  event(['toggle pause', 'toggle hidden', 'toggle crash', 'restart the servers', 'restart the first server']),
+  event([
+    'toggle pause',
+    'toggle hidden',
+    'toggle crash',
+    'toggle a bad image',
+    'restart the servers',
+    'restart the first server',
+  ]),
   event(['deny'], ['nothing', 'everything', 'updating the Secret', 'updating b', 'reading b', 'listing targets']),
 );
 

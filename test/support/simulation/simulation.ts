@@ -3,7 +3,7 @@
 import { Failure } from '../../../src/common/failure.ts';
 import type { Gate } from '../model.ts';
 import { base64, bundlesOf, secret } from '../objects.ts';
-import { SimulatedCluster } from './cluster.ts';
+import { type Call, SimulatedCluster } from './cluster.ts';
 import { withCryptoCache } from './crypto-cache.ts';
 import { Oracle, Violation } from './oracle.ts';
 import { Killed, runOnce, SimulatedLoop } from './runners.ts';
@@ -148,7 +148,7 @@ class Simulation {
         ? `live ${id(values[this.#cluster.keys.cert])}, staged ${id(values['next.crt'])}`
         : `${(bundle ?? '').split('BEGIN').length - 1} CAs`;
     if (isOurs) this.#note(`  wrote ${name}: ${content}`);
-    this.#cluster.onWrite(name);
+    this.#cluster.onWrite(name, isOurs);
     this.#oracle.onWrite(name, isOurs);
     const isWatched = name === 'tls' || this.#conditions.selected.includes(name);
     for (const loop of this.#loops) loop.disturb(isWatched && !(isOurs && loop === this.#running));
@@ -161,6 +161,7 @@ class Simulation {
     let count = 0;
     let isKilled = false;
     this.#oracle.unreadTargets.clear();
+    this.#oracle.deniedAtRunStart = this.#conditions.denied;
     world.admit = (object) => {
       this.#isOurWrite = true;
       return object;
@@ -228,11 +229,19 @@ class Simulation {
       const nextRun = Math.min(this.#nextCronJobAt, ...this.#loops.map(({ nextPassAt }) => nextPassAt));
       await this.#letTimePass(Math.max(0, Math.min(end, nextCheck, nextRun, this.#cluster.nextChangeAt()) - world.now));
 
+      const failing = this.#isHealthySetUp && this.#findFailingCall();
+      if (failing) throw new Violation(`Promise 2: the calls of ${failing.target} fail, although no run has failed.`);
+
       const loop = this.#loops.find(({ nextPassAt }) => nextPassAt <= world.now);
       if (loop) await this.#runPass(loop);
       else if (this.#nextCronJobAt <= world.now) await this.#runCronJob();
       else this.#checkLoops();
     }
+  }
+
+  #findFailingCall(): Call | undefined {
+    const { verifier } = this.#oracle;
+    return this.#cluster.calls.find((call) => !call.pods.every(({ cert }) => verifier.accepts(call, cert)));
   }
 
   async #runPass(loop: SimulatedLoop): Promise<void> {
@@ -300,9 +309,11 @@ class Simulation {
   async #runCronJob(): Promise<string | undefined> {
     const cluster = this.#cluster;
     this.#nextCronJobAt = this.#hasCronJob ? this.#world.now + this.#cronPeriod : Number.POSITIVE_INFINITY;
-    const [liveBefore, disturbedBefore] = [cluster.liveCert, this.trace.length];
+    // A run that looks like a first install may store its certificate under other names than the pods read.
+    const storedCert = () => cluster.liveCert || this.#world.values.cert;
+    const [liveBefore, disturbedBefore] = [storedCert(), this.trace.length];
     const error = await this.#run('CronJob', `ensure ${this.#flags}`);
-    const replacedByThisRun = (cert: string) => cluster.liveCert !== liveBefore && (cert === liveBefore || !liveBefore);
+    const replacedByThisRun = (cert: string) => storedCert() !== liveBefore && (cert === liveBefore || !liveBefore);
     const wasChangedMeanwhile = this.trace.slice(disturbedBefore).some((line) => line.includes('event '));
     const reason = !error && !wasChangedMeanwhile && this.#oracle.whyAlarmIsDue(0, replacedByThisRun);
     if (reason) throw new Violation(`Promise 2: the CronJob exited with 0, although ${reason}.`);
@@ -341,7 +352,8 @@ class Simulation {
     const { selected } = this.#conditions;
     this.#conditions.selected = [];
     const hosts = [...this.#cluster.serviceOf.values()].map((service) => `${service}.app.svc`);
-    await this.#run('Job without targets', `create --promote --host ${hosts} ${this.#flagsByCommand.create}`);
+    const type = this.#cluster.keys.cert === 'tls.crt' ? '--secret-type kubernetes.io/tls' : '';
+    await this.#run('Job without targets', `create --promote --host ${hosts} ${this.#flagsByCommand.create} ${type}`);
     this.#conditions.selected = selected;
   }
 
@@ -442,6 +454,7 @@ class Simulation {
         }
       },
       'toggle the Service': () => (cluster.isServiceDeleted = !cluster.isServiceDeleted),
+      'toggle a bad image': () => (cluster.hasBadImage = !cluster.hasBadImage),
       'toggle pause': () => (cluster.isPaused = !cluster.isPaused),
       'toggle hidden': () => (cluster.isHidden = !cluster.isHidden),
     };
@@ -457,7 +470,13 @@ class Simulation {
     const world = this.#world;
     this.#isUndisturbed = false;
     this.#disturb('everything is put right');
-    Object.assign(cluster, { isPaused: false, isHidden: false, hasCrashed: false, isServiceDeleted: false });
+    Object.assign(cluster, {
+      isPaused: false,
+      isHidden: false,
+      hasCrashed: false,
+      hasBadImage: false,
+      isServiceDeleted: false,
+    });
     await this.#letTimePass(0);
     this.#conditions.denied = 'nothing';
     [this.#killAt, this.#duringSettle] = [undefined, []];
@@ -486,9 +505,7 @@ class Simulation {
     cluster.restartServers();
     await this.advance(PROBE_PERIOD + READINESS_DELAY);
     const error = await this.#runCronJob();
-    const failing = cluster.calls.find(
-      (call) => !call.pods.every(({ cert }) => this.#oracle.verifier.accepts(call, cert)),
-    );
+    const failing = this.#findFailingCall();
     // With a short lifetime, the next renewal may have begun already, and its drop rightly waits for the servers.
     const problems = this.#loops.flatMap((loop) => loop.problems);
     const hasJustRenewed =
