@@ -8,7 +8,6 @@ import { createBundleParser, sharesCertificate } from '../../pki/bundle.ts';
 import { formatHostPort } from '../../pki/hosts.ts';
 import { type Route, readServices, routeWithNotReady, type ServiceSnapshot } from '../../probe/routes.ts';
 import { isSingleUse } from '../../secret/ca-retention.ts';
-import { skippedPromotion } from '../../secret/live-annotation.ts';
 import type { SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import { type Target, type TargetEntry, type TargetRef, targetEntriesOf, uniqueRefs } from '../../targets/selection.ts';
@@ -52,7 +51,7 @@ export function brokenByPromotion({ live, staged }: SecretState, time: TimeSourc
  */
 export async function findEntriesBrokenByReload(
   context: StepContext,
-  { secret, live, signer }: SecretState,
+  { live, signer }: SecretState,
   selected: Target[],
 ): Promise<UnselectedEntries> {
   const callsHost = callingHostOf(live.chain);
@@ -60,7 +59,7 @@ export async function findEntriesBrokenByReload(
   const parse = createBundleParser();
   const entries = targetEntriesOf(selected).map(({ entry }) => entry);
   const singleUseCas = entries.flatMap(({ bundle }) => parse(bundle)).filter(isSingleUse);
-  const callsSameServer = await callingServerOf(context, signer && skippedPromotion(secret) ? entries : []);
+  const callsSameServer = await callingServerOf(context, signer ? entries : []);
   return findUnselectedEntries(context, selected, (entry, cas) => {
     const usesServer = callsHost(entry, cas) || sharesCertificate(cas, singleUseCas) || callsSameServer(entry, cas);
     return cas.length > 0 && usesServer && !acceptsLive(entry, cas);

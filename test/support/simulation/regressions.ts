@@ -57,6 +57,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['the Secret is lost, and the target of its second Service is left out', { ...RESTARTED, second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
   ["the same happens to kube-webhook-certgen's Secret", { ...RESTARTED, secret: 'kube-webhook-certgen', second: 'second Service' }, [['empty the Secret'], ['select', 'only a']]],
   ["the same happens under the user's CA", { ...RESTARTED, ownCa: true, second: 'second Service' }, [['delete the Secret'], ['select', 'only a']]],
+  ['the same happens while the CA is replaced', { ...RESTARTED, ownCa: true, second: 'second Service' }, [['empty the Secret'], ['select', 'only a'], ['replace the CA', 'at once']]],
   ['the same happens while the first Service is missing', { ...RESTARTED, ownCa: true, second: 'second Service' }, [['toggle the Service'], ['delete the Secret'], ['select', 'only a']]],
   ['an expired backup from the middle of a renewal is restored, and a target is left out', { ...LOOP, restart: true, age: 0.7 }, [['wait', 0.4], ['select', 'only a'], ['restore the Secret', 0.4]]],
   ['a recreated Secret lacks a host, and is immutable', { ...RESTARTED, second: 'second workload' }, [['delete', 'b'], ['deny', 'listing targets'], ['delete the Secret'], ['wait', 0], ['restore', 'b', 0.4], ['toggle immutable'], ['wait', 0.2]]],
