@@ -216,19 +216,6 @@ describe.skipIf(lacking('helm', 'kubectl'))('the library chart', () => {
     expect(code).toBe(1);
   });
 
-  test.each([
-    ['@daily', '72h', '73h'],
-    ['17 3 * * *', '72h', '73h'],
-    ['0 * * * *', '179m', '181m'],
-    ['0 0 * * sun', '21d', '22d'],
-    ['0 0 1 * *', '93d', '94d'],
-    ['@every 10m', '29m', '31m'],
-  ])('refuses the schedule "%s" for a validity of %s, but not of %s', async (schedule, tooShort, validity) => {
-    const { stderr } = await template({ ...LEAST, schedule, validity: tooShort });
-    expect(stderr).toContain('could expire before the schedule');
-    expect(await template({ ...LEAST, schedule, validity })).toMatchObject({ code: 0 });
-  });
-
   test.each(['.', '"tls"', '(dict "secretName" "tls")'])('refuses to be included with %s', async (argument) => {
     const { stderr } = await template({}, 'app', await exampleChart({ 'certgen.yaml': includeOf(argument) }));
     expect(stderr).toContain("webhook-certgen: the include needs the chart's context");

@@ -89,12 +89,6 @@ the same setting in "values". An empty setting counts as unset.
     {{- end -}}
     {{- if or (lt $days 3650.0) (ne ($settings.caSecret | default "none") "none") }}{{ $_ := set $settings "schedule" "@daily" }}{{ end -}}
   {{- end -}}
-  {{- if and $settings.schedule $settings.validity -}}
-    {{- $window := divf (include "webhook-certgen.days" $settings.validity) 3 -}}
-    {{- if le $window (include "webhook-certgen.daysBetweenRuns" $settings.schedule | float64) -}}
-      {{- fail (printf "webhook-certgen: a certificate that is valid for %s could expire before the schedule %q renews it. The schedule must run in the last third of the validity, so use a more frequent schedule or a longer validity." $settings.validity $settings.schedule) -}}
-    {{- end -}}
-  {{- end -}}
   {{- if and $settings.interval $settings.schedule -}}
     {{- fail "webhook-certgen: interval and schedule cannot be used together. The Deployment that interval adds already renews the certificate, so remove schedule." -}}
   {{- end -}}
@@ -109,29 +103,6 @@ the same setting in "values". An empty setting counts as unset.
     {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $secondsPerUnit (regexFind "[a-z]+" .))) -}}
   {{- end -}}
   {{- divf $seconds 86400 -}}
-{{- end -}}
-
-{{- /*
-Returns a number of days that can pass between two runs of a schedule. A field with a list, a range or a step counts as "*", so
-the longest real gap may be longer.
-*/}}
-{{- define "webhook-certgen.daysBetweenRuns" -}}
-  {{- $macros := dict "@yearly" 366 "@annually" 366 "@monthly" 31 "@weekly" 7 "@daily" 1 "@midnight" 1 "@hourly" (divf 1 24) -}}
-  {{- if hasPrefix "@every " . -}}
-    {{- include "webhook-certgen.days" (trimPrefix "@every " .) -}}
-  {{- else if hasKey $macros . -}}
-    {{- get $macros . -}}
-  {{- else -}}
-    {{- $fields := regexSplit " +" . -1 -}}
-    {{- /* A schedule that sets both the day of the month and the day of the week runs on either. */ -}}
-    {{- $daysForDayOfMonth := ternary 30 0 (has (last $fields) (list "*" "?")) -}}
-    {{- $daysForDayOfWeek := ternary 6 0 (regexMatch `^([*?]|\w+)$` (index $fields 2)) -}}
-    {{- $days := 0.0 -}}
-    {{- range $index, $gap := list (divf 1 24) (divf 23 24) $daysForDayOfMonth 334 $daysForDayOfWeek -}}
-      {{- if regexMatch `^\w+$` (index $fields $index) }}{{ $days = addf $days $gap }}{{ end -}}
-    {{- end -}}
-    {{- $days -}}
-  {{- end -}}
 {{- end -}}
 
 {{- /* Prints some text if the value breaks its rule in the schema, and nothing if it is valid. */}}
