@@ -4,8 +4,8 @@ import { usesCertificateResources } from '../../options/options.ts';
 import { earliestPromotionTime } from '../../secret/plan.ts';
 import type { SecretState } from '../../secret/state.ts';
 import type { StepContext, StepResult } from '../step/index.ts';
+import { postponement } from './notices.ts';
 import { PROMOTE_COMMAND } from './plan.ts';
-import { postponement } from './promote.ts';
 
 /** `isLiveNew` is true if the live certificate was not in the Secret when the run began. */
 export function describeNextStep(context: StepContext, secret: SecretState, isLiveNew: boolean): StepResult {
