@@ -24,6 +24,8 @@ export interface SetUp {
   reloads: boolean;
   /** True if the flags include --restart. */
   restart: boolean;
+  /** True if `ensure` has --promote=false, so that it leaves the promotion to a person. */
+  onlyStages: boolean;
   /** True if the pods call each other with the certificate. */
   clientAuth: boolean;
   /** True if the flags include --ca-secret. */
@@ -44,6 +46,7 @@ export const DEFAULT_SET_UP: SetUp = {
   cronPeriod: 0.22,
   reloads: true,
   restart: false,
+  onlyStages: false,
   clientAuth: false,
   ownCa: false,
   secret: 'ours',
@@ -102,12 +105,13 @@ const setUps = fc.record({
     ['hooks', 'cronjob'],
   ),
   lifetime: oneOf(90 * DAY, 90 * DAY, 90 * DAY, HOUR, DAY, 7 * DAY, 365 * DAY, 36_500 * DAY),
-  window: oneOf(undefined, undefined, undefined, undefined, 0.1, 0.5, 2 / 3, 0.9),
+  window: oneOf(undefined, undefined, undefined, undefined, 0.1, 0.5, 2 / 3, 0.9, 0.01),
   cronPeriod: oneOf(0.22, 0.43, 0.95),
   jobFlags: oneOf(undefined, '--renew', '--drop-previous', '--renew --drop-previous'),
   dropAfter: oneOf(undefined, undefined, 0.25, 0, 2),
   reloads: oneOf(true, false),
   restart: oneOf(false, true),
+  onlyStages: oneOf(...Array(9).fill(false), true),
   clientAuth: sometimes,
   ownCa: sometimes,
   secret: oneOf('ours', 'ours', 'ours', 'none', 'kube-webhook-certgen', 'managed', 'abandoned', 'adopted'),
@@ -115,6 +119,10 @@ const setUps = fc.record({
   tlsKeys: oneOf(false, true),
   second: oneOf('same Service', 'second Service', 'second workload'),
 });
+
+/** A window under five minutes is a usage error. */
+const withAllowedWindow = (setUp: SetUp) =>
+  setUp.window ? { ...setUp, window: Math.max(setUp.window, (5 * MINUTE) / setUp.lifetime) } : setUp;
 
 const event = (...parts: unknown[][]) => fc.tuple(...parts.map((values) => oneOf(...values)));
 const BACKUP_AGES = [1, 0.2, 0.4, 0.7];
@@ -162,6 +170,6 @@ const events = fc.oneof(
 );
 
 export const scenarios = fc.record({
-  setUp: setUps,
+  setUp: setUps.map(withAllowedWindow),
   events: fc.array(events, { maxLength: 20, size: 'max' }),
 }) as fc.Arbitrary<Scenario>;

@@ -46,6 +46,7 @@ class Simulation {
   readonly #conditions = { selected: ['a', 'b'], denied: 'nothing' };
   #loops: SimulatedLoop[] = [];
   #hasCronJob = false;
+  #onlyStages: boolean;
   #nextCronJobAt = Number.POSITIVE_INFINITY;
   /** When something that a loop cannot watch last changed, or a loop started. */
   #disturbedAt = 0;
@@ -61,6 +62,7 @@ class Simulation {
   readonly #seenBy = new Map<SimulatedLoop, Set<string>>();
 
   constructor(private readonly setUp: SetUp) {
+    this.#onlyStages = setUp.onlyStages;
     this.#cluster = new SimulatedCluster(setUp);
     this.#oracle = new Oracle(this.#cluster, this.#conditions);
   }
@@ -111,7 +113,8 @@ class Simulation {
   }
 
   get #flags(): string {
-    return Object.values(this.#flagsByCommand).join(' ');
+    const { create, patch } = this.#flagsByCommand;
+    return `${create} ${patch}${this.#onlyStages ? ' --promote=false' : ''}`;
   }
 
   /** Sets up a working webhook whose certificate has the set-up's age, and starts the runners. */
@@ -312,8 +315,12 @@ class Simulation {
     // A run that looks like a first install may store its certificate under other names than the pods read.
     const storedCert = () => cluster.liveCert || this.#world.values.cert;
     const [liveBefore, disturbedBefore] = [storedCert(), this.trace.length];
+    const mayLeavePromotion = this.#onlyStages && !this.#world.values['next.crt'];
     const error = await this.#run('CronJob', `ensure ${this.#flags}`);
-    const replacedByThisRun = (cert: string) => storedCert() !== liveBefore && (cert === liveBefore || !liveBefore);
+    const replacedByThisRun = (cert: string) =>
+      storedCert() === liveBefore
+        ? mayLeavePromotion && cert === liveBefore && Boolean(this.#world.values['next.crt'])
+        : cert === liveBefore || !liveBefore;
     const wasChangedMeanwhile = this.trace.slice(disturbedBefore).some((line) => line.includes('event '));
     const reason = !error && !wasChangedMeanwhile && this.#oracle.whyAlarmIsDue(0, replacedByThisRun);
     if (reason) throw new Violation(`Promise 2: the CronJob exited with 0, although ${reason}.`);
@@ -325,6 +332,7 @@ class Simulation {
     const { reloads, restart, secret: origin, age, runners } = this.setUp;
     const isRenewedInTime =
       age === 0 &&
+      !this.#onlyStages &&
       origin !== 'abandoned' &&
       origin !== 'managed' &&
       runners.some((runner) => runner === 'cronjob' || runner === 'loop');
@@ -490,7 +498,9 @@ class Simulation {
     const isAbandoned = !stored?.metadata.annotations && this.setUp.secret !== 'adopted' && !cluster.hasUpstreamSecret;
     if (isAbandoned || !cluster.liveCert) await cluster.putForeignSecret();
     const everyTarget = [...cluster.serviceOf.keys()];
-    if (this.#conditions.selected.join() !== everyTarget.join()) await this.#select('every target');
+    const hasWrongFlags = this.#onlyStages || this.#conditions.selected.join() !== everyTarget.join();
+    this.#onlyStages = false;
+    if (hasWrongFlags) await this.#select('every target');
 
     cluster.reloads = true;
     this.#hasCronJob ||= this.#loops.length === 0;
