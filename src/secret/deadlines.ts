@@ -70,7 +70,7 @@ export interface CaExpiryTimes {
 /** Returns when to report the end of the user's CA. The usual alarm of a long-lived certificate would come years too early. */
 export function caExpiryTimes(state: SecretState, renewBefore: number | undefined): CaExpiryTimes | undefined {
   const validity = state.signer && liveValidity(state);
-  if (!state.signer || !validity) return undefined;
+  if (state.signer?.notAfter === undefined || !validity) return undefined;
   const { notAfter, lifetime: requested = validity.lifetime } = state.signer;
   const endsCertificate = validity.notAfter >= notAfter;
   // A CA that is itself short-lived must not count as expiring from its first day.

@@ -192,7 +192,8 @@ export const ADD_CA_REMEDY =
 
 /** Says why a run without --ca-secret leaves the certificate alone, and which flag it needs. */
 export function addCaSecretRemedy({ signer }: SecretState): string {
-  return `Your own CA signs the Secret's certificates, so a renewal needs --ca-secret. The Secret's annotation says that the flag was --ca-secret=${signer?.secret}. To go back to self-signed certificates, use --ca-secret=none.`;
+  const hint = signer?.secret ? ` The Secret's annotation says that the flag was --ca-secret=${signer.secret}.` : '';
+  return `Your own CA signs the Secret's certificates, so a renewal needs --ca-secret.${hint} To go back to self-signed certificates, use --ca-secret=none.`;
 }
 
 /** Describes a live certificate that ends together with the user's CA. */
