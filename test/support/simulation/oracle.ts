@@ -14,6 +14,7 @@ export const exceptionCounts = {
   'unlisted target': 0,
   'last-moment change': 0,
   'unseen server': 0,
+  'restored Secret': 0,
   // Promise 2
   'hidden server': 0,
   'recent replacement': 0,
@@ -188,9 +189,17 @@ export class Oracle {
     const { verifier } = this;
     const pod = after.eventualPods.find(({ cert }) => verifier.accepts(before, cert) && !verifier.accepts(after, cert));
     if (!pod) return;
-    if (this.unseen.has(pod.cert) || (this.#revokes && this.cluster.isServiceDeleted))
-      exceptionCounts['unseen server']++;
+    const { isServiceDeleted, hasCrashed, setUp } = this.cluster;
+    const isAbsent = isServiceDeleted || (hasCrashed && !setUp.restart);
+    if (this.unseen.has(pod.cert) || (this.#revokes && isAbsent)) exceptionCounts['unseen server']++;
+    else if (this.#isBackupFromBeforeAdoption) exceptionCounts['restored Secret']++;
     else throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
+  }
+
+  /** Another tool's Secret has no records, so only the dates tell its earlier CAs from later ones. The user's CA is old. */
+  get #isBackupFromBeforeAdoption(): boolean {
+    const { setUp, world } = this.cluster;
+    return setUp.ownCa && setUp.secret === 'adopted' && !world.objects.get('tls')?.metadata.annotations;
   }
 
   /** Returns true if the user has removed the certificate's root, and the Secret has no record of that certificate. */
