@@ -35,7 +35,7 @@ export interface SourceBundle extends CaBundle {
   uid: string | undefined;
   /** These are the short fingerprints of the CAs that the Secret has dropped. */
   dropped: readonly string[];
-  /** These are the short fingerprints of the user's own CAs. Any Secret may hold them, so they say nothing about its history. */
+  /** These are the short fingerprints of the user's present and former CAs. Any Secret may hold them, so they say nothing about its history. */
   signerCas: readonly string[];
   /** This is true if the Secret's bundles are ordered newest first. For another tool's Secret, compare notBefore. */
   ordered: boolean;

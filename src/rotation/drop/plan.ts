@@ -150,5 +150,7 @@ function mayComeBack({ outcome, cause }: Probe, options: DropRequest['options'])
 
 /** Returns the CAs that calls to the server depend on, and that are in `before` but not in `after`. */
 function casNeededBy({ chain }: Probe, before: Certificate[], after: Certificate[], now: number): Certificate[] {
-  return bundleTrusts(before, chain, now) && !bundleTrusts(after, chain, now) ? issuersOf(chain, before) : [];
+  // If the clock has been set back, the server's certificate is not valid yet, but its calls will work again.
+  const time = Math.max(now, chain[0]?.notBefore ?? now);
+  return bundleTrusts(before, chain, time) && !bundleTrusts(after, chain, time) ? issuersOf(chain, before) : [];
 }

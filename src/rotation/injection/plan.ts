@@ -14,6 +14,7 @@ import {
 } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { bundleTrusts } from '../../pki/trust.ts';
+import { isSingleUse } from '../../secret/ca-retention.ts';
 import { mayBeForHost } from '../../secret/checks.ts';
 import { droppedCaIds } from '../../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
@@ -69,9 +70,10 @@ export function prepareInjection(
   // One of the user's own CAs can return to the Secret after it has been removed.
   const presentIds = cas.map(shortFingerprint);
   const dropped = droppedCaIds(secret).filter((id) => !presentIds.includes(id));
+  const signerCas = state.signer ? cas.filter((ca) => !isSingleUse(ca)).map(shortFingerprint) : [];
   return {
     ...request,
-    source: { pem, cas, uid, dropped, signerCas: state.signer?.cas ?? [], ordered: mayModify(state) },
+    source: { pem, cas, uid, dropped, signerCas, ordered: mayModify(state) },
     trustsItself: bundleTrusts(bundle.cas, live.chain, now),
     revokesOtherCas: drop !== undefined && options.dropPrevious === true,
     readsCluster,

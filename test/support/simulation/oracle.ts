@@ -40,6 +40,8 @@ export class Oracle {
   lastSwitchAt = 0;
   /** False during `create`, which knows no targets and so no servers. */
   canProbe = true;
+  /** False during `patch`, which has no --renew-before. */
+  knowsWindow = true;
   deniedAtRunStart = 'nothing';
   /** The targets that someone else has written during the current run, and that the run has not read since. */
   readonly unreadTargets = new Set<string>();
@@ -54,7 +56,12 @@ export class Oracle {
   /** The staged certificate, unless it has come from a backup. */
   #stagedByRun: string | undefined;
   /** How the live certificate became live, and which one it replaced. */
-  #lastSwitch: { by: 'promotion' | 'replacement' | 'someone else'; replaced?: string; knewTargets?: boolean } = {
+  #lastSwitch: {
+    by: 'promotion' | 'replacement' | 'someone else';
+    replaced?: string;
+    wasUsable?: boolean;
+    knewTargets?: boolean;
+  } = {
     by: 'someone else',
   };
   /** The certificates that a promotion has replaced since the Secret last lost its history. */
@@ -96,7 +103,7 @@ export class Oracle {
     const { issuedAt, expiresAt } = this.verifier.parse(cert);
     const { lifetime, window } = this.cluster.setUp;
     const timeAfterIssue = expiresAt - issuedAt;
-    if (window && window * lifetime < timeAfterIssue) return window * lifetime;
+    if (this.knowsWindow && window && window * lifetime < timeAfterIssue) return window * lifetime;
     // From a day upwards, a lifetime includes the backdating.
     return (timeAfterIssue + BACKDATE >= 24 * HOUR ? timeAfterIssue + BACKDATE : timeAfterIssue) / 3;
   }
@@ -134,7 +141,8 @@ export class Oracle {
 
     const isPromotion = isOurs && live === before['next.crt'];
     const ourWay = isPromotion ? 'promotion' : 'replacement';
-    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old, knewTargets: this.canProbe };
+    const wasUsable = Boolean(old) && this.verifier.trusts(before[keys.ca], old);
+    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old, wasUsable, knewTargets: this.canProbe };
     // The clock can jump backwards.
     this.lastSwitchAt = Math.max(this.lastSwitchAt, this.#now);
     this.#abandoned.clear();
@@ -147,7 +155,7 @@ export class Oracle {
         .filter((call) => this.#isReadable(call))
         .map(({ bundle }) => old && this.verifier.trusts(bundle, old));
       const isRevoked = this.#revokes && (verdicts.length === 0 || verdicts.includes(false));
-      if (old && this.verifier.trusts(before[keys.ca], old) && !isRevoked)
+      if (wasUsable && !isRevoked)
         throw new Violation('Promise 1: a usable certificate was replaced without being staged.');
       // A server that reloads may get the certificate before the entries have its CA.
       exceptionCounts['lost Secret']++;
@@ -192,8 +200,15 @@ export class Oracle {
     const { isServiceDeleted, hasCrashed, setUp } = this.cluster;
     const isAbsent = isServiceDeleted || (hasCrashed && !setUp.restart);
     if (this.unseen.has(pod.cert) || (this.#revokes && isAbsent)) exceptionCounts['unseen server']++;
-    else if (this.#isBackupFromBeforeAdoption) exceptionCounts['restored Secret']++;
+    else if (this.#isBackupFromBeforeAdoption || this.#wasReplacedAsRevoked(pod.cert))
+      exceptionCounts['restored Secret']++;
     else throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
+  }
+
+  /** `#onSecretWrite` has checked that a usable certificate is replaced in one step only if it has been revoked. */
+  #wasReplacedAsRevoked(cert: string): boolean {
+    const { by, replaced, wasUsable } = this.#lastSwitch;
+    return by === 'replacement' && replaced === cert && wasUsable;
   }
 
   /** Another tool's Secret has no records, so only the dates tell its earlier CAs from later ones. The user's CA is old. */
@@ -307,7 +322,8 @@ export class Oracle {
    * not ready. `wasReplacedByThisRun` says whether a single run has itself replaced a certificate.
    */
   whyAlarmIsDue(grace: number, wasReplacedByThisRun: (cert: string) => boolean): string | undefined {
-    for (const call of this.cluster.calls) {
+    const { calls, isHidden } = this.cluster;
+    for (const call of calls) {
       for (const pod of call.pods) {
         const hasJustExpired =
           !this.verifier.isValid(pod.cert) && this.#now <= this.verifier.parse(pod.cert).expiresAt + grace;
@@ -318,9 +334,8 @@ export class Oracle {
         const isKnownToBeLeftOut =
           isRejected && this.#abandoned.has(call.target) && this.conditions.denied === 'nothing';
         if (!this.#isSelected(call) && !isKnownToBeLeftOut) exceptionCounts['unselected target']++;
-        else if (this.cluster.isHidden && !(isExpiring && this.#showsWithoutProbe(pod)))
-          exceptionCounts['hidden server']++;
-        else if (wasReplacedByThisRun(pod.cert) || (!isRejected && this.#isOnItsWayOut(pod.cert, grace)))
+        else if (isHidden && !(isExpiring && this.#showsWithoutProbe(pod))) exceptionCounts['hidden server']++;
+        else if (wasReplacedByThisRun(pod.cert) || ((!isRejected || isHidden) && this.#isOnItsWayOut(pod.cert, grace)))
           exceptionCounts['recent replacement']++;
         else
           return `${pod.name}, which ${call.target} calls, has a certificate that ${isRejected ? 'is rejected' : 'expires soon'}`;

@@ -35,6 +35,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
 
   // The checks before a drop
   ['a server does not reload before the drop', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['wait', 0.2]]],
+  ['the clock is set back before the drop', { ...NEVER_RELOADS, ...LOOP, dropAfter: 0 }, [['wait', 0], ['jump', -10], ['run the CronJob']]],
   ['a server is hidden from the drop', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['toggle hidden'], ['wait', 0.2]]],
   ['the Service is missing when the drop is due', { ...NEVER_RELOADS, dropAfter: 0, age: 0.7 }, [['wait', 0], ['toggle the Service'], ['run the CronJob']]],
   ['old pods have crashed during a paused rollout', { ...RESTARTED, dropAfter: 0, age: 0.7 }, [['toggle pause'], ['wait', 0], ['toggle crash'], ['run the CronJob']]],
@@ -47,6 +48,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['each run renews under the same CA, and the server never reloads', { ...NEVER_RELOADS, ownCa: true, window: 0.9 }, [['wait', 0.7], ['wait', 0.7]]],
   ['an expired Secret is restored after the CA is replaced', { ...LOOP, ownCa: true }, [['wait', 0.7], ['replace the CA', 'at once'], ['jump', 0.3], ['restore the Secret', 1]]],
   ['the old root leaves ca.crt after the Secret was recreated', { ...NEVER_RELOADS, ownCa: true }, [['replace the CA', 'keeping the old root'], ['delete the Secret'], ['wait', 0], ['replace the CA', 'keeping the old root'], ['run the CronJob']]],
+  ['a target is added late, after the Secret was lost and the CA replaced', { ...NEVER_RELOADS, window: 0.9, ownCa: true, secret: 'kube-webhook-certgen' }, [['run the CronJob'], ['add a target'], ['delete the Secret'], ['wait', 0.7], ['replace the CA', 'at once'], ['wait', 0.1]]],
   ['the Secret is deleted just after the move to the CA', { ownCa: true, secret: 'kube-webhook-certgen' }, [['wait', 0], ['delete the Secret']]],
 
   // Lost and restored objects

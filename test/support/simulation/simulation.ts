@@ -299,11 +299,13 @@ class Simulation {
   /** Returns the error of the run, if it fails or is killed. */
   async #run(name: string, line: string): Promise<string | undefined> {
     this.#oracle.canProbe = !line.startsWith('create');
+    this.#oracle.knowsWindow = !line.startsWith('patch');
     const error = await runOnce(this.#cluster, line, this.#gate()).catch((cause) => {
       if (cause instanceof Killed) return 'The run was killed.';
       throw cause;
     });
     this.#oracle.canProbe = true;
+    this.#oracle.knowsWindow = true;
     this.#note(`${name}: ${error?.slice(0, 400) ?? 'exit 0'}`);
     if (error && this.#isHealthySetUp) throw new Violation(`Promise 3: the ${name} failed, although nothing is wrong.`);
     return error;
