@@ -73,8 +73,9 @@ function whyNewPodsWouldFail({ secret, selected, servesEveryEntry, time }: Deliv
   const awaited = staged ? hostsCoveredOnlyBy(staged, live, hosts) : [];
   if (awaited.length > 0) return `only the staged certificate covers ${awaited.join(', ')}`;
   // A recreated Secret may lack a host that the lost certificate covered.
-  const withOldCa = selected.targets.flatMap(({ updates }) => updates).filter(({ kept }) => kept.length > 0);
-  const lost = servesEveryEntry ? withOldCa.find(({ entry }) => !mayBeForHost(live, entry.host)) : undefined;
+  const updates = servesEveryEntry ? selected.targets.flatMap((target) => target.updates) : [];
+  const trustingLost = skippedPromotion(secret.secret) ? updates : updates.filter(({ kept }) => kept.length > 0);
+  const lost = trustingLost.find(({ entry }) => !mayBeForHost(live, entry.host));
   return lost && `it does not cover ${lost.entry.host}`;
 }
 

@@ -149,7 +149,7 @@ export class Oracle {
     if (isPromotion) {
       this.#promotedOver.add(old);
       this.#checkPromotion(old, live);
-      if (wasStagedByRun) this.#checkPeers(live);
+      if (wasStagedByRun) this.#checkPeers(old, live);
     } else if (isOurs) {
       const verdicts = calls
         .filter((call) => this.#isReadable(call))
@@ -235,13 +235,14 @@ export class Oracle {
   }
 
   /** Pods that call each other must all have the new CA before one of them presents the new certificate. */
-  #checkPeers(live: string): void {
+  #checkPeers(old: string, live: string): void {
     const { verifier } = this;
     const { setUp, pods } = this.cluster;
     if (!setUp.clientAuth || !setUp.reloads) return;
-    const pod = pods.find(({ ca, cert }) => verifier.trusts(ca, cert) && !verifier.trusts(ca, live));
+    const working = pods.filter(({ ca, cert }) => verifier.trusts(ca, cert) && verifier.trusts(ca, old));
+    const pod = working.find(({ ca }) => !verifier.trusts(ca, live));
     if (!pod) return;
-    const halfway = (verifier.parse(live).issuedAt + verifier.parse(this.#lastSwitch.replaced).expiresAt) / 2;
+    const halfway = (verifier.parse(live).issuedAt + verifier.parse(old).expiresAt) / 2;
     if (this.#now >= halfway - 3 * SECOND) exceptionCounts['blocked renewal']++;
     else throw new Violation(`Promise 1: ${pod.name} does not have the CA of the promoted client certificate.`);
   }
@@ -262,8 +263,8 @@ export class Oracle {
       const hasTrace = calls.some((each) => this.#isReadable(each) && this.verifier.trusts(each.bundle, old));
       const { replaced } = this.#lastSwitch;
       const looksExpired = this.#isHiddenOrUnread(call) && this.#knowsOtherLastCertificate(old);
-      // `create` reads no targets, so under the user's CA nothing shows that its new Secret replaces a lost one.
-      const looksNew = this.cluster.setUp.ownCa && !replaced && !this.#lastSwitch.knewTargets;
+      // Under the user's CA, only targets that trusted the CA beforehand show that a new Secret replaces a lost one.
+      const looksNew = this.cluster.setUp.ownCa && !replaced && (!this.#lastSwitch.knewTargets || this.#hadNoTrace);
       if (hasTrace && !looksExpired && !looksNew) this.#checkBrokenCall(call, old, liveCert, 'restart');
       else exceptionCounts['lost Secret']++;
     }
@@ -297,7 +298,7 @@ export class Oracle {
     if ((isLeftOut || isUnpatchable) && isNearExpiry && hasSelectedCalls) {
       exceptionCounts['blocked renewal']++;
       if (isLeftOut && denied === 'nothing' && write === 'promotion') this.#abandoned.add(call.target);
-    } else if (isLeftOut && denied === 'listing targets' && this.#looksRight) {
+    } else if (isLeftOut && [denied, this.deniedAtRunStart].includes('listing targets') && this.#looksRight) {
       exceptionCounts['unlisted target']++;
     } else if (this.unreadTargets.has(call.target)) {
       exceptionCounts['last-moment change']++;

@@ -63,6 +63,7 @@ export const REGRESSIONS: [string, Partial<SetUp>, SimulatedEvent[]][] = [
   ['the same happens while the first Service is missing', { ...RESTARTED, ownCa: true, second: 'second Service' }, [['toggle the Service'], ['delete the Secret'], ['select', 'only a']]],
   ['an expired backup from the middle of a renewal is restored, and a target is left out', { ...LOOP, restart: true, age: 0.7 }, [['wait', 0.4], ['select', 'only a'], ['restore the Secret', 0.4]]],
   ['a recreated Secret lacks a host, and is immutable', { ...RESTARTED, second: 'second workload' }, [['delete', 'b'], ['deny', 'listing targets'], ['delete the Secret'], ['wait', 0], ['restore', 'b', 0.4], ['toggle immutable'], ['wait', 0.2]]],
+  ["the same happens under the user's CA, while a target is left out", { ...RESTARTED, ownCa: true, second: 'second workload' }, [['delete the Secret'], ['select', 'only a'], ['run the CronJob'], ['toggle immutable'], ['select', 'every target'], ['run the CronJob']]],
   ['a recreated client certificate lacks the host of a second workload', { ...RESTARTED, clientAuth: true, second: 'second workload' }, [['delete the Secret'], ['select', 'only a']]],
   ['an expired Secret is restored while a target cannot be read', { ...LOOP, restart: true }, [['wait', 0.7], ['wait', 0.4], ['restore the Secret', 1], ['deny', 'reading b']]],
 ];

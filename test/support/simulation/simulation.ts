@@ -276,6 +276,9 @@ class Simulation {
     const { calls, isHidden, liveCert } = this.#cluster;
     const { selected, denied } = this.#conditions;
     const hasMissedChange = loop.nextPassAt <= this.#world.now;
+    // A certificate can come back after it has left the servers or expired, but the loop need not remember it that long.
+    const current = this.#cluster.pods.map(({ cert }) => cert).filter((cert) => this.#oracle.verifier.isValid(cert));
+    for (const key of seen) if (key.includes('BEGIN') && !current.some((cert) => key.endsWith(cert))) seen.delete(key);
     if (denied !== 'nothing' || hasMissedChange || loop.problems.some((problem) => problem.startsWith('pass-failed')))
       return;
     for (const call of calls.filter(({ target }) => selected.includes(target))) {
