@@ -59,7 +59,6 @@ export class Oracle {
   #lastSwitch: {
     by: 'promotion' | 'replacement' | 'someone else';
     replaced?: string;
-    wasUsable?: boolean;
     knewTargets?: boolean;
   } = {
     by: 'someone else',
@@ -70,6 +69,9 @@ export class Oracle {
   readonly #abandoned = new Set<string>();
   /** True if no selected entry trusted a server's certificate when the live certificate took the place of a lost one. */
   #hadNoTrace = false;
+  /** The CAs that --drop-previous has removed from a target, and those that it had removed when the Secret was last restored. */
+  #revoked = '';
+  #revokedBeforeRestore = '';
 
   constructor(
     private readonly cluster: SimulatedCluster,
@@ -135,14 +137,14 @@ export class Oracle {
     const wasStagedByRun = this.#stagedByRun === live;
     if (!isOurs || staged !== before['next.crt']) this.#stagedByRun = isOurs ? staged : undefined;
     if (!isOurs) this.#promotedOver.clear();
+    if (!isOurs) this.#revokedBeforeRestore = this.#revoked;
     if (isOurs) this.#noteUnseenServers(before, old === live && staged === before['next.crt']);
     if (isOurs && !old && !before.cert) this.#hadNoTrace = !calls.some((call) => this.#isReadable(call) && call.bundle);
     if (old === live) return;
 
     const isPromotion = isOurs && live === before['next.crt'];
     const ourWay = isPromotion ? 'promotion' : 'replacement';
-    const wasUsable = Boolean(old) && this.verifier.trusts(before[keys.ca], old);
-    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old, wasUsable, knewTargets: this.canProbe };
+    this.#lastSwitch = { by: isOurs ? ourWay : 'someone else', replaced: old, knewTargets: this.canProbe };
     // The clock can jump backwards.
     this.lastSwitchAt = Math.max(this.lastSwitchAt, this.#now);
     this.#abandoned.clear();
@@ -155,7 +157,7 @@ export class Oracle {
         .filter((call) => this.#isReadable(call))
         .map(({ bundle }) => old && this.verifier.trusts(bundle, old));
       const isRevoked = this.#revokes && (verdicts.length === 0 || verdicts.includes(false));
-      if (wasUsable && !isRevoked)
+      if (old && this.verifier.trusts(before[keys.ca], old) && !isRevoked)
         throw new Violation('Promise 1: a usable certificate was replaced without being staged.');
       // A server that reloads may get the certificate before the entries have its CA.
       exceptionCounts['lost Secret']++;
@@ -195,20 +197,16 @@ export class Oracle {
 
   #checkInjection(before: Call, after: Call): void {
     const { verifier } = this;
+    const removed = pemBlocks(before.bundle).filter((ca) => !pemBlocks(after.bundle).includes(ca));
+    if (this.#revokes) this.#revoked += removed.join('');
     const pod = after.eventualPods.find(({ cert }) => verifier.accepts(before, cert) && !verifier.accepts(after, cert));
     if (!pod) return;
     const { isServiceDeleted, hasCrashed, setUp } = this.cluster;
     const isAbsent = isServiceDeleted || (hasCrashed && !setUp.restart);
     if (this.unseen.has(pod.cert) || (this.#revokes && isAbsent)) exceptionCounts['unseen server']++;
-    else if (this.#isBackupFromBeforeAdoption || this.#wasReplacedAsRevoked(pod.cert))
+    else if (this.#isBackupFromBeforeAdoption || verifier.trusts(this.#revokedBeforeRestore, pod.cert))
       exceptionCounts['restored Secret']++;
     else throw new Violation(`Promise 1: the write to ${after.target} removed the CA that ${pod.name} needs.`);
-  }
-
-  /** `#onSecretWrite` has checked that a usable certificate is replaced in one step only if it has been revoked. */
-  #wasReplacedAsRevoked(cert: string): boolean {
-    const { by, replaced, wasUsable } = this.#lastSwitch;
-    return by === 'replacement' && replaced === cert && wasUsable;
   }
 
   /** Another tool's Secret has no records, so only the dates tell its earlier CAs from later ones. The user's CA is old. */
@@ -250,7 +248,7 @@ export class Oracle {
   #checkRestart(pods: Pod[]): void {
     const { liveCert, calls } = this.cluster;
     if (!liveCert) {
-      if (!this.#hadNoTrace)
+      if (!this.#hadNoTrace && this.#lastSwitch.by !== 'someone else')
         throw new Violation('Promise 1: the restarted pods will not find their keys in the Secret.');
       exceptionCounts['lost Secret']++;
       return;

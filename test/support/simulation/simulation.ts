@@ -58,6 +58,8 @@ class Simulation {
   #killAt: number | undefined;
   #duringSettle: SimulatedEvent[] = [];
   #start = 0;
+  /** Runs take turns, so the loops stand still while another run waits. */
+  #lastRunEndedAt = 0;
   /** The certificates of the Secret, and of the targets' working calls, that each loop has seen. */
   readonly #seenBy = new Map<SimulatedLoop, Set<string>>();
 
@@ -293,7 +295,7 @@ class Simulation {
   }
 
   #checkLoops(): void {
-    if (this.#world.now < this.#disturbedAt + PROBE_PERIOD + READINESS_DELAY) return;
+    if (this.#world.now < Math.max(this.#disturbedAt + PROBE_PERIOD, this.#lastRunEndedAt) + READINESS_DELAY) return;
     const reason =
       this.#loops.some(({ isReady }) => isReady) && this.#oracle.whyAlarmIsDue(READINESS_DELAY, () => false);
     if (reason) throw new Violation(`Promise 2: the loop is ready, although ${reason}.`);
@@ -309,6 +311,7 @@ class Simulation {
     });
     this.#oracle.canProbe = true;
     this.#oracle.knowsWindow = true;
+    this.#lastRunEndedAt = this.#world.now;
     this.#note(`${name}: ${error?.slice(0, 400) ?? 'exit 0'}`);
     if (error && this.#isHealthySetUp) throw new Violation(`Promise 3: the ${name} failed, although nothing is wrong.`);
     return error;
