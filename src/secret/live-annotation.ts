@@ -16,6 +16,11 @@ function readLiveAnnotation(secret: KubeObject): JsonObject {
   return objectAt(parseJson(stringAt(secret, ...ANNOTATION_PATH) ?? ''));
 }
 
+/** Returns the Secret with these fields of the annotation set. A field whose value is undefined is removed. */
+function withFields(secret: KubeObject, fields: JsonObject): KubeObject {
+  return withValue(secret, ANNOTATION_PATH, JSON.stringify({ ...readLiveAnnotation(secret), ...fields }));
+}
+
 /**
  * Returns the time at which the certificate became live, or undefined if the annotation is not about this certificate.
  * That can happen because a release that predates the annotation renews without updating it.
@@ -27,12 +32,7 @@ export function liveSince(secret: KubeObject, leaf: Certificate | undefined): nu
 }
 
 export function withLiveSince(secret: KubeObject, leaf: Certificate | undefined, since: number): KubeObject {
-  const record = {
-    ...readLiveAnnotation(secret),
-    certificate: leaf?.fingerprint,
-    since: new Date(since).toISOString(),
-  };
-  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+  return withFields(secret, { certificate: leaf?.fingerprint, since: new Date(since).toISOString() });
 }
 
 /** Returns the validity of the replaced certificate that a server may still present. Its CA may be valid for longer. */
@@ -48,7 +48,7 @@ export function withPreviousValidity(secret: KubeObject, replaced: Validity | un
   const recorded = previousValidity(secret);
   if (!replaced || (recorded && recorded.notAfter > now && recorded.notAfter < replaced.notAfter)) return secret;
   const previous = { expires: new Date(replaced.notAfter).toISOString(), lifetimeSeconds: replaced.lifetime / SECOND };
-  return withValue(secret, ANNOTATION_PATH, JSON.stringify({ ...readLiveAnnotation(secret), previous }));
+  return withFields(secret, { previous });
 }
 
 /** Returns the names of the workloads of --restart whose rollout was stuck when the live certificate became live. */
@@ -57,8 +57,7 @@ export function stuckWorkloadNames(secret: KubeObject): string[] {
 }
 
 export function withStuckWorkloads(secret: KubeObject, names: string[]): KubeObject {
-  const record = { ...readLiveAnnotation(secret), stuck: names.length > 0 ? names : undefined };
-  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+  return withFields(secret, { stuck: names.length > 0 ? names : undefined });
 }
 
 /** Returns true if the live certificate has replaced a lost or unusable one in one step, without the checks of a promotion. */
@@ -67,8 +66,7 @@ export function skippedPromotion(secret: KubeObject): boolean {
 }
 
 export function withSkippedPromotion(secret: KubeObject, isSkipped: boolean): KubeObject {
-  const record = { ...readLiveAnnotation(secret), skippedPromotion: isSkipped || undefined };
-  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+  return withFields(secret, { skippedPromotion: isSkipped || undefined });
 }
 
 /** Returns false if the Secret records that another certificate has been replaced more recently than this one. */
@@ -93,8 +91,8 @@ export function withReplaced(
 ): KubeObject {
   // An expired certificate may come from a backup, in which case the servers have a later one from the same CA.
   const lastExpiry = leaf && leaf.notAfter < now ? now + leaf.lifetime : (leaf?.notAfter ?? 0);
-  const record = { ...readLiveAnnotation(secret), replaced: leaf && shortFingerprint(leaf) };
-  return withReplacedUnder(withValue(secret, ANNOTATION_PATH, JSON.stringify(record)), sharedCas, lastExpiry, now);
+  const recorded = withFields(secret, { replaced: leaf && shortFingerprint(leaf) });
+  return withReplacedUnder(recorded, sharedCas, lastExpiry, now);
 }
 
 /** Records that a certificate from each of these CAs may be valid until `lastExpiry`, and forgets those that have expired. */
@@ -102,11 +100,7 @@ export function withReplacedUnder(secret: KubeObject, cas: Certificate[], lastEx
   const expiries = replacedUnderCas(secret, now);
   for (const id of cas.map(shortFingerprint)) expiries[id] = Math.max(expiries[id] ?? 0, lastExpiry);
   const times = Object.entries(expiries).map(([id, notAfter]) => [id, new Date(notAfter).toISOString()]);
-  const record = {
-    ...readLiveAnnotation(secret),
-    replacedUnder: times.length > 0 ? Object.fromEntries(times) : undefined,
-  };
-  return withValue(secret, ANNOTATION_PATH, JSON.stringify(record));
+  return withFields(secret, { replacedUnder: times.length > 0 ? Object.fromEntries(times) : undefined });
 }
 
 /** Returns the short fingerprints of the CAs that the Secret has dropped. */
@@ -117,5 +111,5 @@ export function droppedCaIds(secret: KubeObject): string[] {
 export function withDroppedCas(secret: KubeObject, cas: Certificate[]): KubeObject {
   if (cas.length === 0) return secret;
   const dropped = [...droppedCaIds(secret), ...cas.map(shortFingerprint)].slice(-MAX_DROPPED_CAS);
-  return withValue(secret, ANNOTATION_PATH, JSON.stringify({ ...readLiveAnnotation(secret), dropped }));
+  return withFields(secret, { dropped });
 }

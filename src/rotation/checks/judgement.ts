@@ -42,7 +42,7 @@ import {
 } from '../servers/index.ts';
 import { failed, type Notice, problem, reportObstacle, type StepResult, warning } from '../step/index.ts';
 import { warnAboutLiveCertificate } from './live-warnings.ts';
-import type { Observation } from './observe.ts';
+import { addressAndBundleOf, type Observation } from './observe.ts';
 import { findReloadObstacle } from './reload-obstacle.ts';
 
 /** The kubelet can take 90 seconds to update a mounted Secret, and a rollout takes a while too. */
@@ -199,7 +199,7 @@ function sightingsOf({ targets, servers, clock, secret }: ServerCase): Sighting[
   const parse = createBundleParser([[secret.bundle.pem, secret.bundle.cas]]);
   const all = [...targetEntriesOf(targets), ...(servers.leftOut?.targetEntries ?? [])];
   const called = all.filter(({ entry }) => !entry.inactiveReason && !entry.skipsVerification);
-  const groups = groupBy(called, ({ entry }) => `${addressOf(entry)} ${entry.bundle}`);
+  const groups = groupBy(called, ({ entry }) => addressAndBundleOf(entry));
   return [...groups.values()].flatMap((targetEntries) => {
     const [{ entry }] = targetEntries;
     const address = addressOf(entry);

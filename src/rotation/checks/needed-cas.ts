@@ -1,6 +1,6 @@
 // Works out which CAs each entry's servers may need, so that a later pass can put back a CA that someone has removed.
 
-import { createBundleParser, uniqueCertificates } from '../../pki/bundle.ts';
+import { commonCertificates, createBundleParser, uniqueCertificates } from '../../pki/bundle.ts';
 import type { Certificate } from '../../pki/certificate.ts';
 import { issuersOf } from '../../pki/trust.ts';
 import type { SecretState } from '../../secret/state.ts';
@@ -9,7 +9,7 @@ import type { Target } from '../../targets/selection.ts';
 import { bundleKey, type NeededCas } from '../injection/index.ts';
 import { addressOf } from '../servers/index.ts';
 import type { StepResult } from '../step/index.ts';
-import type { Observation } from './observe.ts';
+import { addressAndBundleOf, type Observation } from './observe.ts';
 
 /**
  * A server may need the CA of the live certificate, and the CA of the certificate that it presents. Unless every probe
@@ -33,13 +33,12 @@ export function findNeededCas(
   for (const { ref, entries } of targets) {
     for (const entry of entries) {
       // Most entries have the same address and bundle, and verifying a signature is slow.
-      const type = `${addressOf(entry)} ${entry.bundle}`;
+      const type = addressAndBundleOf(entry);
       const inUse = casByEntryType.get(type) ?? casInUse(entry);
       casByEntryType.set(type, inUse);
       const key = bundleKey(ref, entry);
       const isProven = servers?.probes.get(addressOf(entry))?.every(({ outcome }) => outcome === 'certificate');
-      const trusted = new Set(parse(entry.bundle).map(({ fingerprint }) => fingerprint));
-      const unproven = isProven ? [] : (earlier.get(key) ?? []).filter(({ fingerprint }) => trusted.has(fingerprint));
+      const unproven = isProven ? [] : commonCertificates(earlier.get(key) ?? [], parse(entry.bundle));
       neededCas.set(key, uniqueCertificates([...inUse, ...unproven]));
     }
   }

@@ -6,6 +6,7 @@ import type { Probe } from '../../probe/result.ts';
 import { waitDeadline } from '../../secret/deadlines.ts';
 import { liveSince, previousValidity } from '../../secret/live-annotation.ts';
 import { mayModify, type SecretState } from '../../secret/state.ts';
+import type { Entry } from '../../targets/entries.ts';
 import { type Target, targetEntriesOf } from '../../targets/selection.ts';
 import type { WipeMemory } from '../injection/index.ts';
 import { findEntriesBrokenByReload, type UnselectedEntries } from '../selection/index.ts';
@@ -37,6 +38,11 @@ export interface ObservationInput {
   isFirstInstall: boolean;
 }
 
+/** Entries that have the same address and the same caBundle see the same certificates, and accept the same ones. */
+export function addressAndBundleOf(entry: Entry): string {
+  return `${addressOf(entry)} ${entry.bundle}`;
+}
+
 /** `servers` is undefined if the run does not judge the servers. */
 export async function observeServers(
   context: StepContext,
@@ -52,7 +58,7 @@ export async function observeServers(
   if (isFirstInstall && !last) return { servers: undefined, nextWorkAt: clock.now() };
 
   const selected = targetEntriesOf(targets);
-  const bundles = new Set(selected.map(({ entry }) => `${addressOf(entry)} ${entry.bundle}`));
+  const bundles = new Set(selected.map(({ entry }) => addressAndBundleOf(entry)));
   const subject = [secret.secret.metadata.resourceVersion, memory.wipes.repairCount, ...bundles].join();
   if (last?.subject === subject && clock.now() < (last.reuseUntil ?? 0)) return { servers: last };
 

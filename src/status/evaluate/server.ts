@@ -58,21 +58,19 @@ function verifyServer(
     const finding = routeFailure ?? failedHandshakeFinding(workspace, probe, strayPodRemedy, service, isRouteOpen);
     return { verdict: 'unknown', expires: undefined, findings: [finding] };
   }
-  const result = verifyAndExplain(context, probe, secretResult, pod, strayPodRemedy);
+  const verified = verifyServedCertificate(context, probe, secretResult, pod, strayPodRemedy);
+  const result = strayPodRemedy ? verified : withLikelyCause(context, probe, pod, verified);
   return routeFailure ? { ...result, findings: [routeFailure, ...result.findings] } : result;
 }
 
-/** Verifies the certificate, and adds the likely cause to each finding. */
-function verifyAndExplain(
+/** Adds the likely cause to each finding about the server's certificate. */
+function withLikelyCause(
   context: EntryContext,
   probe: Probe,
-  secretResult: Verification,
   pod: Pod | undefined,
-  strayPodRemedy: RemedyStep[] | undefined,
+  result: Verification,
 ): Verification {
   const { entry, cas } = context;
-  const result = verifyServedCertificate(context, probe, secretResult, pod, strayPodRemedy);
-  if (strayPodRemedy) return result;
   const findings =
     pod && generatesOwnCertificate(context, probe, pod)
       ? result.findings.map((finding) => withSelfSigningCause(context, pod, finding))
