@@ -22,7 +22,7 @@ export interface Replacement {
   /** True if another leaf of the same CA serves one of its targets too. Its entries are then selected by Service. */
   sharesTarget: boolean;
   mounts: SecretMount[];
-  /** The Secret of the user's CA that signs the certificate, as NAMESPACE/NAME. */
+  /** The Secret of the user's CA that signs the certificate, as a value of --ca-secret. */
   caSecret: string | undefined;
   /** True if the certificates from that CA appear to be used for mutual TLS. */
   usesMutualTls: boolean;

@@ -20,9 +20,9 @@ const MIN_LIFETIME_FOR_DEFAULT = 7 * DAY;
 export function withResolvedSchedule(options: Options, explanation = ''): Options {
   const { schedule, interval, validity = DEFAULT_VALIDITY } = options;
   if (schedule === NO_SCHEDULE) return { ...options, schedule: undefined };
-  // The user's CA may expire or be replaced, however long the certificate's own lifetime is.
-  const isShort = validity < LONG_LIFETIME;
   if (schedule || interval) return options;
+  const isShort = validity < LONG_LIFETIME;
+  // The user's CA may expire or be replaced, so even a long-lived certificate from that CA needs a schedule.
   if (!isShort && !caSecretRefOf(options))
     return options.adopt && !options.validity ? { ...options, ...longLifetimeFlags(options) } : options;
   const remedy = remedyIfNoDefault(options, validity);

@@ -36,7 +36,7 @@ export interface SourceBundle extends CaBundle {
   /** These are the short fingerprints of the CAs that the Secret has dropped. */
   dropped: readonly string[];
   /** These are the short fingerprints of the user's present and former CAs. Any Secret may hold them, so they say nothing about its history. */
-  signerCas: readonly string[];
+  userCas: readonly string[];
   /** This is true if the Secret's bundles are ordered newest first. For another tool's Secret, compare notBefore. */
   ordered: boolean;
 }
@@ -63,7 +63,7 @@ export function otherCasToKeep(current: CurrentBundle, source: SourceBundle, now
   const valid = unexpired(current.cas, now);
   const others = excludeCertificates(valid, source.cas);
   const secretCas = commonCertificates(valid, source.cas).filter(
-    (ca) => !source.signerCas.includes(shortFingerprint(ca)),
+    (ca) => !source.userCas.includes(shortFingerprint(ca)),
   );
   const isNewer = (ca: Certificate, reference: Certificate): boolean =>
     source.ordered ? valid.indexOf(ca) < valid.indexOf(reference) : ca.notBefore > reference.notBefore;

@@ -31,7 +31,7 @@ const owners = (record?: Record<string, string>) =>
   Object.fromEntries(Object.entries(record).map(([uid, letters]) => [uid, bundle(letters).cas.map(shortFingerprint)]));
 function merged(held: string, record: Record<string, string> | undefined, secret: string, now = NOW, more = {}) {
   const entry = { ...bundle(held), owners: owners(record) };
-  const source = { ...bundle(secret), uid: 'me', dropped: [], signerCas: [], ordered: true, ...more };
+  const source = { ...bundle(secret), uid: 'me', dropped: [], userCas: [], ordered: true, ...more };
   return mergeBundle(entry, source, otherCasToKeep(entry, source, now), now);
 }
 
@@ -73,8 +73,8 @@ test.each([
 });
 
 test("an older CA stays beside the user's own CA, because the Secret may have been recreated", () => {
-  const signerCas = bundle('a').cas.map(shortFingerprint);
-  expect(merged('ab', undefined, 'a', NOW, { signerCas }).pem).toBe(bundle('ab').pem);
+  const userCas = bundle('a').cas.map(shortFingerprint);
+  expect(merged('ab', undefined, 'a', NOW, { userCas }).pem).toBe(bundle('ab').pem);
 });
 
 test("a Secret's bundle with no last line break does not run into the next", () => {

@@ -1,19 +1,19 @@
 // Reports another writer that keeps undoing this process's work.
 
 import type { WipeMemory } from '../injection/index.ts';
-import { DISPUTE_PAUSE, MAX_ROUNDS, type SecretConflicts } from '../issuing/index.ts';
+import { DISPUTE_PAUSE, MAX_REDOS, type SecretConflicts } from '../issuing/index.ts';
 import { CONFLICT_QUIET_TIME, type Conflict, problem, type StepResult } from '../step/index.ts';
 
 interface ConflictKind {
-  /** The conflict is a problem from this many rounds on, until it has been quiet for `quietTime`. */
-  minRounds: number;
+  /** The conflict is a problem once the work has been redone this often, and until it has been quiet for `quietTime`. */
+  minRedos: number;
   quietTime: number;
   /** Returns the message and the remedy. */
   describe(object: string, detail: string | undefined): [string, string];
 }
 
 const BUNDLE_WIPED: ConflictKind = {
-  minRounds: 3,
+  minRedos: 3,
   quietTime: CONFLICT_QUIET_TIME,
   describe: (object, manager) => [
     `${manager ? `The field manager "${manager}"` : 'Another writer'} keeps overwriting the caBundle of ${object}. Calls fail each time, until the bundle is restored.`,
@@ -24,7 +24,7 @@ const BUNDLE_WIPED: ConflictKind = {
 };
 
 const SECRET_EMPTIED: ConflictKind = {
-  minRounds: MAX_ROUNDS + 1,
+  minRedos: MAX_REDOS + 1,
   quietTime: CONFLICT_QUIET_TIME,
   describe: (object) => [
     `Another writer keeps deleting or emptying ${object}, so it is now restored with the same key instead of a new one.`,
@@ -33,7 +33,7 @@ const SECRET_EMPTIED: ConflictKind = {
 };
 
 const CERTIFICATE_REPLACED: ConflictKind = {
-  minRounds: MAX_ROUNDS,
+  minRedos: MAX_REDOS,
   quietTime: DISPUTE_PAUSE,
   describe: (object, difference) => [
     `Another writer keeps putting a certificate into ${object} that does not match the flags of this process: ${difference}. This process leaves that certificate in place, and tries again at ever longer intervals.`,
@@ -53,8 +53,8 @@ export function reportOtherWriters(
   ];
   for (const [target, conflict] of wipes.byTarget) conflicts.push([BUNDLE_WIPED, target, conflict]);
 
-  const reports = conflicts.flatMap(([{ minRounds, quietTime, describe }, object, conflict]) => {
-    if (!conflict || conflict.rounds < minRounds || now >= conflict.lastSeen + quietTime) return [];
+  const reports = conflicts.flatMap(([{ minRedos, quietTime, describe }, object, conflict]) => {
+    if (!conflict || conflict.redoCount < minRedos || now >= conflict.lastSeen + quietTime) return [];
     const notice = problem('other-writer', ...describe(object, conflict.detail), object);
     return { notice, endsAt: conflict.lastSeen + quietTime };
   });

@@ -72,11 +72,12 @@ function whyNewPodsWouldFail({ secret, selected, servesEveryEntry, time }: Deliv
   if (!coversAnyHost(live, hosts)) return 'it does not cover any host that the selected targets call';
   const awaited = staged ? hostsCoveredOnlyBy(staged, live, hosts) : [];
   if (awaited.length > 0) return `only the staged certificate covers ${awaited.join(', ')}`;
-  // A recreated Secret may lack a host that the lost certificate covered.
+  // A recreated Secret may lack a host that the lost certificate covered. Either the Secret records the loss, or an entry
+  // shows it by keeping the old CA.
   const updates = servesEveryEntry ? selected.targets.flatMap((target) => target.updates) : [];
-  const trustingLost = skippedPromotion(secret.secret) ? updates : updates.filter(({ kept }) => kept.length > 0);
-  const lost = trustingLost.find(({ entry }) => !mayBeForHost(live, entry.host));
-  return lost && `it does not cover ${lost.entry.host}`;
+  const affectedByLoss = skippedPromotion(secret.secret) ? updates : updates.filter(({ kept }) => kept.length > 0);
+  const uncovered = affectedByLoss.find(({ entry }) => !mayBeForHost(live, entry.host));
+  return uncovered && `it does not cover ${uncovered.entry.host}`;
 }
 
 /**

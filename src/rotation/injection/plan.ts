@@ -70,10 +70,10 @@ export function prepareInjection(
   // One of the user's own CAs can return to the Secret after it has been removed.
   const presentIds = cas.map(shortFingerprint);
   const dropped = droppedCaIds(secret).filter((id) => !presentIds.includes(id));
-  const signerCas = state.signer ? cas.filter((ca) => !isSingleUse(ca)).map(shortFingerprint) : [];
+  const userCas = state.signer ? cas.filter((ca) => !isSingleUse(ca)).map(shortFingerprint) : [];
   return {
     ...request,
-    source: { pem, cas, uid, dropped, signerCas, ordered: mayModify(state) },
+    source: { pem, cas, uid, dropped, userCas, ordered: mayModify(state) },
     trustsItself: bundleTrusts(bundle.cas, live.chain, now),
     revokesOtherCas: drop !== undefined && options.dropPrevious === true,
     readsCluster,

@@ -12,7 +12,7 @@ import type { SecretState } from '../../secret/state.ts';
 import type { Entry } from '../../targets/entries.ts';
 import type { Target } from '../../targets/selection.ts';
 import { type RevokedCaIds, revokedCasIn, type SelectedTargets } from '../selection/index.ts';
-import { currentConflict, type StepContext, type StepResult, withRound } from '../step/index.ts';
+import { currentConflict, type StepContext, type StepResult, withRedo } from '../step/index.ts';
 import { applyInjection } from './inject.ts';
 import type { BundleMemory, InjectionMemory, WipeMemory } from './memory.ts';
 import { bundleBeforeWipe, lostCas, prepareInjection } from './plan.ts';
@@ -67,7 +67,7 @@ function withWipes(memory: WipeMemory, wiped: Target[], now: number): WipeMemory
   const byTarget = new Map([...memory.byTarget].filter(([, conflict]) => currentConflict(conflict, now)));
   for (const { ref, object, entries } of wiped) {
     const manager = entries.map((entry) => otherWriterOf(object, entry)).find(Boolean);
-    byTarget.set(displayName(ref), withRound(byTarget.get(displayName(ref)), now, manager));
+    byTarget.set(displayName(ref), withRedo(byTarget.get(displayName(ref)), now, manager));
   }
   return { repairCount: memory.repairCount + wiped.length, byTarget };
 }

@@ -9,10 +9,10 @@ import { MAX_OTHER_CAS } from '../../targets/merge.ts';
 import { type Target, targetEntriesOf } from '../../targets/selection.ts';
 import { type Conflict, currentConflict } from '../step/index.ts';
 
-/** A process redoes its work this often before it stops. One round is an accident or a deliberate change. */
-export const MAX_ROUNDS = 2;
+/** A process redoes its work this often before it stops. A single loss may be an accident or a deliberate change. */
+export const MAX_REDOS = 2;
 
-/** After stopping, a process tries again after this time. The pause is eight times as long after each further round. */
+/** After stopping, a process tries again after this time. The pause is eight times as long after each further attempt. */
 export const DISPUTE_PAUSE = MINUTE;
 
 export interface SecretConflicts {
@@ -43,8 +43,8 @@ export function whyDisputed(
  * Returns the earliest time at which the process replaces a disputed certificate again. The process must try again
  * eventually, because the other writer may have been only the old pod of its own Deployment.
  */
-export function nextReplacementTime({ rounds, lastRedone }: Conflict): number {
-  return rounds < MAX_ROUNDS ? 0 : lastRedone + DISPUTE_PAUSE * 8 ** (rounds - MAX_ROUNDS);
+export function nextReplacementTime({ redoCount, lastRedone }: Conflict): number {
+  return redoCount < MAX_REDOS ? 0 : lastRedone + DISPUTE_PAUSE * 8 ** (redoCount - MAX_REDOS);
 }
 
 /**
@@ -59,7 +59,7 @@ export function shouldRestore(
   time: TimeSource,
 ): boolean {
   if (!mayModify(lastContent)) return false;
-  const isRepeated = (currentConflict(emptied, time.now())?.rounds ?? 0) >= MAX_ROUNDS;
+  const isRepeated = (currentConflict(emptied, time.now())?.redoCount ?? 0) >= MAX_REDOS;
   if (!isRepeated && !hasFullEntry(targets, lastContent, time.now())) return false;
   return planSecret(lastContent, policy, time).step === 'keep';
 }

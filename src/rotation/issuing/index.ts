@@ -1,6 +1,6 @@
 // Makes the Secret hold a valid certificate. These steps write only the Secret.
 
-export { DISPUTE_PAUSE, MAX_ROUNDS, type SecretConflicts } from './conflicts.ts';
+export { DISPUTE_PAUSE, MAX_REDOS, type SecretConflicts } from './conflicts.ts';
 export { findDependentTargets } from './dependent-targets.ts';
 export {
   appearedDuringRun,

@@ -13,7 +13,7 @@ import {
   type SecretResult,
   type StepContext,
   updateIfAllowed,
-  withRound,
+  withRedo,
   writeWarning,
 } from '../step/index.ts';
 import type { SecretConflicts } from './conflicts.ts';
@@ -41,8 +41,8 @@ export async function writeSecret(
   const now = context.clock.now();
   let { emptied, replaced } = memory.secretConflicts;
   const wasEmptied = memory.secret.lastComplete !== undefined && before.live.chain.length === 0;
-  if (wasEmptied && secret.live.chain.length > 0) emptied = withRound(emptied, now);
-  if (dispute && hasNewCertificate(before, secret)) replaced = withRound(replaced, now, dispute);
+  if (wasEmptied && secret.live.chain.length > 0) emptied = withRedo(emptied, now);
+  if (dispute && hasNewCertificate(before, secret)) replaced = withRedo(replaced, now, dispute);
   return { ...result, memory: { secretConflicts: { emptied, replaced } } };
 }
 

@@ -1,4 +1,4 @@
-// Words the notices about a certificate that stays staged, or that was promoted without some targets.
+// Builds the notices about a certificate that stays staged, or that was promoted without some targets.
 
 import { Failure } from '../../common/failure.ts';
 import { formatTime } from '../../common/time.ts';

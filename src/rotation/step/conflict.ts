@@ -7,7 +7,7 @@ export const CONFLICT_QUIET_TIME = 15 * MINUTE;
 
 export interface Conflict {
   /** How often this process has redone its work. */
-  rounds: number;
+  redoCount: number;
   lastRedone: number;
   lastSeen: number;
   /** The field manager of the other writer, or the difference between the two certificates. */
@@ -20,9 +20,9 @@ export function currentConflict(conflict: Conflict | undefined, now: number): Co
 }
 
 /** Returns the conflict after this process has redone its work once more. */
-export function withRound(conflict: Conflict | undefined, now: number, detail?: string): Conflict {
-  const rounds = (currentConflict(conflict, now)?.rounds ?? 0) + 1;
-  return { rounds, lastRedone: now, lastSeen: now, detail };
+export function withRedo(conflict: Conflict | undefined, now: number, detail?: string): Conflict {
+  const redoCount = (currentConflict(conflict, now)?.redoCount ?? 0) + 1;
+  return { redoCount, lastRedone: now, lastSeen: now, detail };
 }
 
 /** Returns the conflict after this process has seen its work undone, and has left it that way. */

@@ -1,6 +1,6 @@
 // What all steps have in common: their context, the form of their results, and how they describe problems.
 
-export { CONFLICT_QUIET_TIME, type Conflict, currentConflict, withRound, withSighting } from './conflict.ts';
+export { CONFLICT_QUIET_TIME, type Conflict, currentConflict, withRedo, withSighting } from './conflict.ts';
 export { logDetails, parseStoredSecret, type StepContext, type StepLog } from './context.ts';
 export { type BlockedStep, type Obstacle, type ObstacleCode, reportObstacle } from './obstacle.ts';
 export { catchRejection, updateIfAllowed } from './optional-write.ts';

@@ -60,8 +60,10 @@ class Simulation {
   #start = 0;
   /** Runs take turns, so the loops stand still while another run waits. */
   #lastRunEndedAt = 0;
-  /** The certificates of the Secret, and of the targets' working calls, that each loop has seen. */
+  /** The working calls that each loop has seen, each as its target, its host and its certificate. */
   readonly #seenBy = new Map<SimulatedLoop, Set<string>>();
+  /** The loops that have seen the Secret while another tool managed it. */
+  readonly #sawManagedSecret = new Set<SimulatedLoop>();
 
   constructor(private readonly setUp: SetUp) {
     this.#onlyStages = setUp.onlyStages;
@@ -190,7 +192,7 @@ class Simulation {
   }
 
   #checkRecreation(): void {
-    if (this.setUp.secret === 'managed' && this.#seenBy.get(this.#running)?.has('the managed Secret'))
+    if (this.setUp.secret === 'managed' && this.#sawManagedSecret.has(this.#running))
       throw new Violation('Promise 1: the loop has taken the place of a Secret that another tool manages.');
   }
 
@@ -260,8 +262,8 @@ class Simulation {
       await loop.runPass(this.#gate());
       this.#note(`pass: ${loop.isReady ? 'ready' : 'not ready'} ${loop.problems.join(' | ').slice(0, 400)}`);
       this.#checkRepair(loop, seen);
-      if (wasManaged) seen.add('the managed Secret');
-      else if (this.#world.objects.get('tls')?.metadata.annotations) seen.delete('the managed Secret');
+      if (wasManaged) this.#sawManagedSecret.add(loop);
+      else if (this.#world.objects.get('tls')?.metadata.annotations) this.#sawManagedSecret.delete(loop);
       if (this.#isHealthySetUp && !loop.isReady)
         throw new Violation('Promise 3: the loop is not ready, although nothing is wrong.');
     } catch (error) {
@@ -280,7 +282,7 @@ class Simulation {
     const hasMissedChange = loop.nextPassAt <= this.#world.now;
     // A certificate can come back after it has left the servers or expired, but the loop need not remember it that long.
     const current = this.#cluster.pods.map(({ cert }) => cert).filter((cert) => this.#oracle.verifier.isValid(cert));
-    for (const key of seen) if (key.includes('BEGIN') && !current.some((cert) => key.endsWith(cert))) seen.delete(key);
+    for (const key of seen) if (!current.some((cert) => key.endsWith(cert))) seen.delete(key);
     if (denied !== 'nothing' || hasMissedChange || loop.problems.some((problem) => problem.startsWith('pass-failed')))
       return;
     for (const call of calls.filter(({ target }) => selected.includes(target))) {
